@@ -12,6 +12,7 @@ from multiagentic.cli.options import Names, flag
 Text = str | None
 
 
+@options.reads_tables
 def audit(
     file: options.TableFile,
     group: Annotated[Text, flag("The column of groups.", metavar="COLUMN")] = None,
@@ -57,13 +58,8 @@ def audit(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Bound a black box's parity gap with few queries.
 
@@ -72,15 +68,12 @@ def audit(
     Example: multiagentic audit examples/applications.csv --group sex --of female --decisions
     approved --features income,debt,years
     """
-    given = options.table_format(locals())
     if verify:
         return _verify(file, json)
-    from multiagentic import plots
     from multiagentic.fairness import black_box, files
     from multiagentic.solvers.solving import Clock
     from multiagentic.tables import questions
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
 
     if group is None:
         raise ma.InputError("name the column of groups with --group")
@@ -98,13 +91,13 @@ def audit(
     options.require_outputs(ask, None, [file, candidates, record])
     if record and (record.suffix.lower() != ".json" or not record.parent.is_dir()):
         raise ma.InputError(f"{record}: a record is a .json file in a folder that exists")
-    format, box = Format(**given), model and files.OwnModel(model, at_least)
+    reading, box = Format(**format), model and files.OwnModel(model, at_least)
     roles = files.Columns(
         group=group, decisions=decisions, truth=truth, weight=weight, id=id,
         features=options.listed(features), ignore=options.listed(ignore),
         categorical=options.listed(categorical),
     )  # fmt: skip
-    people = files.PopulationFile(file, roles, format, box)
+    people = files.PopulationFile(file, roles, reading, box)
     groups = people.groups(of, against)
     if method == "gaussian":
         if not box or weight or truth or record or out or plot or budget is not None:
@@ -134,13 +127,13 @@ def audit(
             raise
     else:
         if tell:
-            rows, signs = questions.read_answers(tell, people.id, ids, format)
+            rows, signs = questions.read_answers(tell, people.id, ids, reading)
             if not rows:
                 raise ma.InputError(f"{tell} has nothing in its column {questions.ANSWER!r}")
             auditor.tell(rows, signs)
         if ask:
             questions.require_no_new_answers(
-                ask, people.id, auditor._case.record.answers, ids, format
+                ask, people.id, auditor._case.record.answers, ids, reading
             )
         is_sample = auditor._case.settings.method == "sampling"
         asked = auditor.ask(count=None if is_sample else batch) if ask else []
@@ -150,7 +143,7 @@ def audit(
     notes = [*people.notes, *result.notes]
     if ask and asked:
         shown = people.table.frame[people.features].iloc[asked]
-        questions.write_questions(ask, people.id, [ids[row] for row in asked], shown, format)
+        questions.write_questions(ask, people.id, [ids[row] for row in asked], shown, reading)
         notes.append(
             f"{ask} has the next {len(asked):,} queries. Have its column {questions.ANSWER!r} "
             f"filled with yes or no, then repeat this command with --tell {ask}."
@@ -158,9 +151,9 @@ def audit(
     elif ask:
         notes.append("The audit has ended; there is nothing more to ask.")
     if out:
-        write_table(result._table(people.id), out)
+        output.write(result._table(people.id), out)
     if plot:
-        plots.save(result.plot(), plot)
+        output.draw(result.plot(), plot)
     if json:
         return output.print_json(result.to_dict() | {"notes": notes})
     if result.interval:

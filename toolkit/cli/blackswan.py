@@ -7,15 +7,16 @@ from typing import Annotated, Any
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, output, plan
+from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
+@options.reads_tables
 def blackswan(
     file: options.TableFile,
     discount: Annotated[float | None, flag("The weight of the next step.", metavar="SHARE")] = None,
-    horizon: plan.Horizon = None,
-    start: plan.Start = None,
+    horizon: options.Horizon = None,
+    start: options.Start = None,
     blind: Annotated[
         float, typer.Option(metavar="CHANCE", help="Rarer losses count as none.")
     ] = 0.001,
@@ -31,13 +32,8 @@ def blackswan(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Find the rare losses that a biased planner overlooks, and what they cost.
 
@@ -45,7 +41,6 @@ def blackswan(
 
     Example: multiagentic blackswan examples/boiler.csv --discount 0.99
     """
-    format = options.table_format(locals())
     import pandas as pd
 
     from multiagentic.blackswan import blind_zone
@@ -54,7 +49,7 @@ def blackswan(
     options.require_outputs(out, plot, [file, after])
     arrays.choice(view, "--view", ("human", "ground", "distorted", "estimated"))
     mdp, person = (
-        ma.read_mdp(file, start=plan.starts(start), **format),
+        ma.read_mdp(file, start=options.starts(start), **format),
         ma.Person(losses=blind_zone(blind)),
     )
     aim: dict[str, Any] = {"discount": discount, "horizon": horizon}
@@ -69,7 +64,7 @@ def blackswan(
         name: find(mdp, changed, **aim).to_dict() for name, find in finders.items() if changed
     }
     notes = [*views.plans[view].notes, *(note for one in adapted.values() for note in one["notes"])]
-    plan.save(found, out, plot)
+    output.save(found, out, plot)
     if json:
         return output.print_json(
             found.to_dict() | {"views": views.to_dict(), "notes": notes} | adapted

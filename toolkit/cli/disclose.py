@@ -10,6 +10,7 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
+@options.reads_tables
 def disclose(
     file: options.TableFile,
     radius: Annotated[
@@ -51,13 +52,8 @@ def disclose(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Find which examples of a model are safe to publish.
 
@@ -65,12 +61,9 @@ def disclose(
 
     Example: multiagentic disclose examples/loans.csv --target repaid --radius 0.3 --kappa 0.4
     """
-    format = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.disclosure import files
     from multiagentic.tables.datasets import Roles
     from multiagentic.tables.table import Format, key
-    from multiagentic.tables.writing import write_table
 
     options.require_outputs(out, plot, [file])
     roles = Roles(
@@ -109,9 +102,9 @@ def disclose(
             .assign(**{"model decision": decisions})
             .loc[result.publish]
         )
-        write_table(table.reset_index(names=id) if id else table, out)
+        output.write(table.reset_index(names=id) if id else table, out)
     if plot:
-        plots.save(result.plot(), plot)
+        output.draw(result.plot(), plot)
     if json:
         output.print_json(found)
         return

@@ -13,6 +13,7 @@ from multiagentic.cli.options import flag
 _METHODS = ("least-core", "nucleolus", "prenucleolus", "shapley", "banzhaf", "core")
 
 
+@options.reads_tables
 def game(
     file: options.TableFile,
     method: Annotated[
@@ -41,13 +42,8 @@ def game(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Share out the profit or cost of a cooperative game.
 
@@ -61,12 +57,9 @@ def game(
 
     Example: multiagentic game examples/towns.csv --method nucleolus
     """
-    format = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.credit import files, pictures, stability
     from multiagentic.credit.allocation import by_name
     from multiagentic.solvers import Certificate, arrays, registry
-    from multiagentic.tables.writing import write_table
 
     options.require_outputs(out, plot, [file, check])
     arrays.choice(method, "--method", _METHODS)
@@ -101,10 +94,10 @@ def game(
         worst = ma.deficits(played, own or allocation, count=deficits)
         found["deficits"] = stability.records(worst)
     if out:
-        write_table(table.map(str if exact else float).reset_index(), out)
+        output.write(table.map(str if exact else float).reset_index(), out)
     if plot:
         yours = {"Your payoffs": table["yours"]} if own else {}
-        plots.save(
+        output.draw(
             pictures.draw(allocation.game, yours | {allocation._title: allocation.payoffs}), plot
         )
     if json:

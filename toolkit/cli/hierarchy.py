@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, output, plan
+from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 File = Path | None
@@ -18,10 +18,10 @@ def hierarchy(
     high_steps: Annotated[int | None, flag("Goals in an episode.", metavar="N")] = None,
     slip: Annotated[float, flag("The chance that a move goes nowhere.", metavar="SHARE")] = 0.0,
     reward: Annotated[Names, flag("Of a step on a mark.", metavar="MARK=NUMBER")] = None,
-    learn: plan.Learn = None,
-    runs: plan.Runs = 10,
-    bonus: plan.Bonus = None,
-    noise: plan.Noise = 0.0,
+    learn: options.Learn = None,
+    runs: options.Runs = 10,
+    bonus: options.Bonus = None,
+    noise: options.Noise = 0.0,
     record: Annotated[File, flag("Learn from a rater; keep its answers.", metavar="FILE")] = None,
     ask: Annotated[File, flag("Write the rater's next comparisons.", metavar="FILE")] = None,
     tell: Annotated[File, flag("Read the rater's answers.", metavar="FILE")] = None,
@@ -40,16 +40,17 @@ def hierarchy(
     Example: multiagentic hierarchy examples/office.txt --learn 2000
     """
     from multiagentic import plots
-    from multiagentic.tables.writing import write_table
 
     options.require_outputs(out, plot, [map, ask, tell])
     options.require_outputs(ask, None, [map])
     options.require_output(record, (".json",), [map])
-    plan.require_learning(learn, bonus, noise)
+    options.require_learning(learn, bonus, noise)
     if (record and (reward or learn is not None)) or ((ask or tell) and not record):
         raise ma.InputError("--ask and --tell need --record, which takes no --learn or --reward")
     steps: dict[str, Any] = {"low_steps": low_steps, "high_steps": high_steps, "slip": slip}
-    maze = ma.read_maze(map, encoding=encoding, rewards=plan.amounts(reward, "--reward"), **steps)
+    maze = ma.read_maze(
+        map, encoding=encoding, rewards=options.amounts(reward, "--reward"), **steps
+    )
     check, policy, regrets = maze.check(), maze.best, []
     result = check.to_dict() | {"kinds": maze.kinds.to_dict(), "policy": policy.to_dict()}
     result |= {"low_steps": maze.low_steps, "high_steps": maze.high_steps}
@@ -80,13 +81,13 @@ def hierarchy(
             *result["notes"],
         ]
     if out:
-        write_table(table, out)
+        output.write(table, out)
     if plot:
         drawing, panels = plots.figure(1 + bool(regrets), size=(6.5, 4.6))
         maze.plot(policy=policy, axes=panels[0])
         for regret in regrets:
             regret.plot(axes=panels[1])
-        plots.save(drawing, plot)
+        output.draw(drawing, plot)
     if json:
         return output.print_json(result)
     output.show(table)

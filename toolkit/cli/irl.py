@@ -11,6 +11,7 @@ from multiagentic.cli.options import flag
 File = Path | None
 
 
+@options.reads_tables
 def irl(
     file: options.TableFile,
     features: Annotated[File, flag("Numbers by state, or by arm.", metavar="FILE")] = None,
@@ -28,13 +29,8 @@ def irl(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Learn a policy and a reward from many demonstrators.
 
@@ -42,16 +38,13 @@ def irl(
 
     Example: multiagentic irl examples/offers.csv --features examples/offer-features.csv
     """
-    given = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.irl import files
     from multiagentic.planning.files import naming
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
 
     options.require_outputs(out, plot, [file, features, transitions])
-    table = files.read_behaviour(file, format := Format(**given))
-    others = dataclasses.replace(format, header=True, columns=None, sheet=None)
+    table = files.read_behaviour(file, reading := Format(**format))
+    others = dataclasses.replace(reading, header=True, columns=None, sheet=None)
     settings: dict[str, Any] = {"discount": discount, "method": method, "solver": solver}
     settings = {name: value for name, value in settings.items() if value is not None}
     found: Any
@@ -77,9 +70,9 @@ def irl(
             shown = found.table.join(posterior.best) if posterior else found.table
             shown = shown.reset_index()
         if plot:
-            plots.save(found.plot(width=width) if is_log else found.plot(), plot)
+            output.draw(found.plot(width=width) if is_log else found.plot(), plot)
     if out:
-        write_table(shown, out)
+        output.write(shown, out)
     if json:
         extra = {"posterior": posterior.to_dict()} if posterior else {}
         return output.print_json(found.to_dict() | extra)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from multiagentic.labeling.desk import Desk
 
 
+@options.reads_tables
 def label(
     file: options.TableFile,
     candidates: Annotated[
@@ -60,13 +61,8 @@ def label(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Buy few labels to single out a model, from someone who may skip rows.
 
@@ -76,15 +72,10 @@ def label(
     Example: multiagentic label examples/tumours.csv --candidates examples/tumour_models.csv
     """
     given = locals()
-    from multiagentic import plots
     from multiagentic.labeling.files import open_desk
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
 
-    format, record = (
-        Format(**options.table_format(given)),
-        record or Path(f"{file.stem}.labels.json"),
-    )
+    reading, record = Format(**format), record or Path(f"{file.stem}.labels.json")
     inputs = [file, record, *(candidates or [])]
     options.require_outputs(out, plot, [*inputs, tell, ask])
     options.require_outputs(ask, None, inputs)
@@ -92,18 +83,18 @@ def label(
         name: given[name] for name in ("id", "price", "noise", "epsilon", "delta", "charge", "seed")
     }
     flags |= {"ignore": options.listed(ignore), "categorical": options.listed(categorical)}
-    desk = open_desk(file, candidates or [], record, format, flags, method, budget)
+    desk = open_desk(file, candidates or [], record, reading, flags, method, budget)
     job = desk.job
     if ask and not (tell and options._is_same(ask, tell)):
-        desk.require_told(ask, format)
+        desk.require_told(ask, reading)
     if undo:
         desk.notes.append(f"The last answer, for {job.undo()}, was undone.")
     if tell:
-        desk.tell(tell, format)
+        desk.tell(tell, reading)
     asked = job.ask(count=batch) if ask else []
     job.save(record)
     if asked and ask:
-        desk.write_questions(ask, format)
+        desk.write_questions(ask, reading)
         desk.notes.append(
             f"{ask} has {len(asked):,} row(s) to label. Fill in the answers, then --tell it."
         )
@@ -113,9 +104,9 @@ def label(
         _converse(desk, record)
     now = job.progress
     if out:
-        write_table(now.labels.reset_index(names=desk.id, allow_duplicates=True), out)
+        output.write(now.labels.reset_index(names=desk.id, allow_duplicates=True), out)
     if plot:
-        plots.save(now.plot(), plot)
+        output.draw(now.plot(), plot)
     if json:
         output.print_json(now.to_dict() | {"questions": asked, "notes": desk.notes + now.notes})
         return

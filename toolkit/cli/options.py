@@ -1,7 +1,9 @@
 """Flags that several commands share, and the checks made before any long work."""
 
+import functools
+import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,22 +27,50 @@ Seed = Annotated[int, typer.Option(min=0, metavar="N", help="The seed of every r
 Solver = Annotated[str | None, flag("A name from 'multiagentic solvers'.", metavar="NAME")]
 Jobs = Annotated[int, flag("Local processes; -1 for every core.", metavar="N")]
 Cluster = Annotated[str | None, flag("Run on this Dask scheduler.", metavar="ADDRESS")]
-Separator = Annotated[str | None, flag("If not a comma, semicolon, bar or tab.", metavar="CHAR")]
-Decimal = Annotated[str, flag("The decimal mark, if not a point.", metavar="CHAR")]
-Thousands = Annotated[str | None, flag("The mark between thousands.", metavar="CHAR")]
 Encoding = Annotated[str, flag("The text encoding, if not UTF-8.", metavar="NAME")]
-NoHeader = Annotated[bool, flag("There is no header; columns are 1, 2, …", "--no-header")]
-Columns = Annotated[str | None, flag("Column names for a file without a header.", metavar="A,B")]
-Sheet = Annotated[str | None, flag("The sheet of a workbook.", metavar="NAME")]
+Horizon = Annotated[int | None, flag("The most steps in an episode.", metavar="N")]
+Start = Annotated[Names, flag("If not the first row's state.", metavar="STATE[=CHANCE]")]
+Learn = Annotated[int | None, flag("Learn for so many episodes; show the regret.", metavar="N")]
+Runs = Annotated[int, typer.Option(min=1, metavar="N", help="Independent runs of --learn.")]
+Bonus = Annotated[float | None, flag("Scales how much --learn explores.", metavar="NUMBER")]
+Noise = Annotated[float, flag("The noise on rewards that --learn sees.", metavar="NUMBER")]
+Reading = dict[str, Any]  # the keywords of ``tables.table.Format``
 
 
-def table_format(given: dict[str, Any]) -> dict[str, Any]:
-    """The reader's options among a command's arguments."""
-    same = {
-        name: given[name] for name in ("separator", "decimal", "thousands", "encoding", "sheet")
-    }
-    columns = listed([given["columns"]]) if given["columns"] else None
-    return same | {"header": not given["no_header"], "columns": columns}
+def _reading(
+    *,
+    separator: Annotated[
+        str | None, flag("If not a comma, semicolon, bar or tab.", metavar="CHAR")
+    ] = None,
+    decimal: Annotated[str, flag("The decimal mark, if not a point.", metavar="CHAR")] = ".",
+    thousands: Annotated[str | None, flag("The mark between thousands.", metavar="CHAR")] = None,
+    encoding: Encoding = "utf-8",
+    no_header: Annotated[
+        bool, flag("There is no header; columns are 1, 2, …", "--no-header")
+    ] = False,
+    columns: Annotated[
+        str | None, flag("Column names for a file without a header.", metavar="A,B")
+    ] = None,
+    sheet: Annotated[str | None, flag("The sheet of a workbook.", metavar="NAME")] = None,
+) -> Reading:
+    return {
+        "separator": separator, "decimal": decimal, "thousands": thousands, "encoding": encoding,
+        "header": not no_header, "columns": listed([columns]) if columns else None, "sheet": sheet,
+    }  # fmt: skip
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reader's flags, which reach it as one argument, ``format``."""
+    flags = inspect.signature(_reading).parameters
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        format = _reading(**{name: given.pop(name) for name in flags})
+        command(**given, format=format)
+
+    own = [one for one in inspect.signature(command).parameters.values() if one.name != "format"]
+    vars(run)["__signature__"] = inspect.Signature([*own, *flags.values()])
+    return run
 
 
 def listed(values: Iterable[str] | None) -> list[str]:
@@ -72,3 +102,28 @@ def require_output(
 def _is_same(one: Path, other: Path) -> bool:
     both = one.exists() and other.exists()
     return one.samefile(other) if both else one.resolve() == other.resolve()
+
+
+def require_learning(learn: int | None, bonus: float | None, noise: float) -> None:
+    if learn is None and (bonus is not None or noise):
+        raise multiagentic.InputError("--bonus and --noise apply only to --learn")
+
+
+def starts(given: Names) -> Any:
+    """One state, whose name may have a comma, or several with their chances."""
+    if not given or (len(given) == 1 and "=" not in given[0]):
+        return given[0].strip() if given else None
+    return amounts(given, "--start")
+
+
+def amounts(given: Names, name: str) -> dict[Any, float]:
+    found = {}
+    for one in given or ():
+        label, _, number = one.rpartition("=")
+        try:
+            found[label.strip()] = float(number if label else "")
+        except ValueError:
+            raise multiagentic.InputError(f"{name} takes NAME=NUMBER, not {one!r}") from None
+    if len(found) < len(given or ()):
+        raise multiagentic.InputError(f"{name} has a name twice")
+    return found

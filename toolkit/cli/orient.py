@@ -13,6 +13,7 @@ from multiagentic.cli.options import Names, flag
 File = Path | None
 
 
+@options.reads_tables
 def orient(
     file: options.TableFile,
     skeleton: Annotated[File, flag("The edges, in either direction.", metavar="FILE")] = None,
@@ -42,24 +43,16 @@ def orient(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Orient a causal graph's edges from experiments, and plan the next.
 
     Example: multiagentic orient examples/greenhouse.csv --skeleton examples/greenhouse-edges.csv
     """
-    format = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.discovery import Experiment, files, learn_graph, repeats
     from multiagentic.tables.reading import read_table
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
 
     if sum(one is not None for one in (skeleton, essential, learn)) != 1:
         raise ma.InputError("give one start: --skeleton, --essential or --learn")
@@ -73,7 +66,7 @@ def orient(
     saved = Experiment.load(record) if record and record.exists() else None
     with warnings.catch_warnings(record=True, action="always", category=ma.ResultWarning) as caught:
         if source := skeleton or essential:
-            start = files.read_graph(source, essential=not skeleton, encoding=encoding)
+            start = files.read_graph(source, essential=not skeleton, encoding=format["encoding"])
         elif saved:
             start = saved._design.graph
         else:
@@ -105,11 +98,11 @@ def orient(
         lab.tell(rows, target=target)
     result = lab.result(rows=batch)
     if out:
-        write_table(result._edge_table(), out)
+        output.write(result._edge_table(), out)
     if dot:
         dot.write_text(result.to_dot(), encoding="utf-8")
     if plot:
-        plots.save(result.plot(), plot)
+        output.draw(result.plot(), plot)
     notes += result.notes
     if json:
         return output.print_json(result.to_dict() | {"notes": notes})

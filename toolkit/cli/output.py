@@ -6,6 +6,7 @@ import shutil
 import textwrap
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import multiagentic
@@ -59,6 +60,42 @@ def notes_only() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", multiagentic.ResultWarning)
         yield
+
+
+def write(table: Any, out: Path) -> None:
+    from multiagentic.tables.writing import write_table
+
+    write_table(table, out)
+
+
+def draw(drawing: Any, plot: Path) -> None:
+    from multiagentic import plots
+
+    plots.save(drawing, plot)
+
+
+def save(result: Any, out: Path | None, plot: Path | None) -> None:
+    """A result's ``table`` and its ``plot()``, where they were asked for."""
+    if out:
+        write(result.table, out)
+    if plot:
+        draw(result.plot(), plot)
+
+
+def report_regret(regret: Any, out: Path | None, plot: Path | None, json: bool) -> None:
+    save(regret, out, plot)
+    if json:
+        return print_json(regret.to_dict())
+    table = regret.table.drop(columns=[*regret.losses] * (len(regret.losses) == 1))
+    shown = table.iloc[:: -max(1, len(table) // 10)].iloc[::-1].dropna(axis=1)
+    show(shown.map(lambda cell: float(f"{cell:.6g}") if isinstance(cell, float) else cell))
+    say(
+        f"The learner ({regret.method}) lost {regret.total:.6g} in all against the optimum, which "
+        f"earns {regret.optimum:.6g} an episode. The first run's last policy earns "
+        f"{regret.learned.value:.6g}.",
+        "Low and high are a 95% interval over the runs." * bool(table["low"].notna().any()),
+        *regret.notes,
+    )
 
 
 def _cell(value: Any, digits: int) -> str:

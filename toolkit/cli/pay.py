@@ -5,10 +5,11 @@ from typing import Annotated, Any
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, output, plan
+from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
+@options.reads_tables
 def pay(
     file: options.TableFile,
     payment: Annotated[
@@ -18,8 +19,8 @@ def pay(
         float, typer.Option(metavar="NUMBER", help="The leader's cost of a unit paid.")
     ] = 1.0,
     margin: Annotated[float, flag("Make each wanted action lead by this.", metavar="NUMBER")] = 0.0,
-    horizon: plan.Horizon = None,
-    start: plan.Start = None,
+    horizon: options.Horizon = None,
+    start: options.Start = None,
     method: Annotated[
         str | None,
         flag(
@@ -30,23 +31,18 @@ def pay(
     time_limit: Annotated[
         float, typer.Option(metavar="SECONDS", help="For each search, paid and unpaid.")
     ] = 60.0,
-    learn: plan.Learn = None,
-    runs: plan.Runs = 10,
-    bonus: plan.Bonus = None,
-    noise: plan.Noise = 0.0,
+    learn: options.Learn = None,
+    runs: options.Runs = 10,
+    bonus: options.Bonus = None,
+    noise: options.Noise = 0.0,
     solver: options.Solver = None,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Find what a leader should commit to, and pay its follower, in a Markov game.
 
@@ -55,22 +51,21 @@ def pay(
 
     Example: multiagentic pay examples/supplier.csv --plot supplier.png
     """
-    format = options.table_format(locals())
     options.require_outputs(out, plot, [file])
-    plan.require_learning(learn, bonus, noise)
+    options.require_learning(learn, bonus, noise)
     if learn is not None and (margin or solver):
         raise ma.InputError("--learn takes no --margin or --solver")
-    game = ma.read_markov_game(file, horizon=horizon, start=plan.starts(start), **format)
+    game = ma.read_markov_game(file, horizon=horizon, start=options.starts(start), **format)
     terms: dict[str, Any] = {"payment": payment, "kappa": kappa, "method": method}
     with output.notes_only():
         if learn is not None:
             regret = ma.learn_to_lead(
                 game, learn, bonus=bonus, noise=noise, runs=runs, rng=seed, jobs=jobs, **terms
             )
-            return plan.report_regret(regret, out, plot, json)
+            return output.report_regret(regret, out, plot, json)
         found = ma.lead(game, margin=margin, solver=solver, time_limit=time_limit, **terms)
         unpaid = found.unpaid
-    plan.save(found, out, plot)
+    output.save(found, out, plot)
     if json:
         return output.print_json(found.to_dict())
     _describe(found, unpaid, payment, bool(margin))

@@ -10,6 +10,7 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
+@options.reads_tables
 def reward(
     file: options.TableFile,
     graph: Annotated[Path, flag("A table of cause and effect, or pgmpy's JSON.", metavar="FILE")],
@@ -39,13 +40,8 @@ def reward(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Rank rewards by how far an optimizer would hack them.
 
@@ -56,11 +52,8 @@ def reward(
     Example: multiagentic reward examples/support.csv --outcome loyalty
              --graph examples/support-graph.csv --fixed experience
     """
-    format = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.incentives import choosing, files
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
 
     options.require_outputs(out, plot, [file, graph])
     if frontier and candidate:
@@ -98,9 +91,9 @@ def reward(
             weights = [one.reward.weights for one in result.rewards.values()]
             if node != outcome:
                 table[f"weight of {node}"] = [w if w is None else w.get(node, 0.0) for w in weights]
-        write_table(table, out)
+        output.write(table, out)
     if plot:
-        plots.save(result.plot(), plot)
+        output.draw(result.plot(), plot)
     if json:
         output.print_json(result.to_dict() | {"fit": fit.to_dict(), "notes": notes})
         return

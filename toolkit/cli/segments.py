@@ -5,15 +5,16 @@ from typing import Annotated, Any
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, output, plan
+from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
+@options.reads_tables
 def segments(
     file: options.TableFile,
     feedback: Annotated[str, typer.Option(metavar="KIND", help="binary or sum.")],
-    learn: plan.Learn = None,
-    horizon: plan.Horizon = None,
+    learn: options.Learn = None,
+    horizon: options.Horizon = None,
     count: Annotated[int | None, flag("In an episode.", "--segments", metavar="N")] = None,
     price: Annotated[float | None, flag("Of a label; finds --segments.", metavar="NUMBER")] = None,
     method: Annotated[
@@ -21,20 +22,15 @@ def segments(
     ] = None,
     unknown: Annotated[bool, flag("The transitions must be learnt too.", "--unknown")] = False,
     noise: Annotated[float | None, flag("Of a step in a sum, if not 1.", metavar="NUMBER")] = None,
-    start: plan.Start = None,
-    runs: plan.Runs = 10,
+    start: options.Start = None,
+    runs: options.Runs = 10,
     seed: options.Seed = 0,
     jobs: options.Jobs = 1,
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Estimate each step's reward from feedback on segments, or find how many to pay for.
 
@@ -42,7 +38,6 @@ def segments(
 
     Example: multiagentic segments examples/drives.csv --feedback binary
     """
-    format = options.table_format(locals())
     options.require_outputs(out, plot, [file])
     found: Any
     if learn is None:
@@ -66,13 +61,13 @@ def segments(
             "transitions": "unknown" if unknown else "known", "jobs": jobs,
             "noise": 1.0 if noise is None else noise,
         }  # fmt: skip
-        mdp = ma.read_mdp(file, start=plan.starts(start), **format)
+        mdp = ma.read_mdp(file, start=options.starts(start), **format)
         if count is not None:
             regret = ma.learn_segments(mdp, learn, segments=count, **settings)
-            return plan.report_regret(regret, out, plot, json)
+            return output.report_regret(regret, out, plot, json)
         found = ma.choose_segments(mdp, learn, price or 0, **settings)
         meaning = f"Pay for {found.best} segments an episode: regret and labels then cost least."
-    plan.save(found, out, plot)
+    output.save(found, out, plot)
     if json:
         return output.print_json(found.to_dict())
     output.show(found.table, digits=4)

@@ -36,9 +36,7 @@ def solve(
         _table(found["duals"], "row", "dual"),
     )
     if out and found["x"] is not None:
-        from multiagentic.tables.writing import write_table
-
-        write_table(variables, out)
+        output.write(variables, out)
     took = f"by {solution.solver} in {solution.time:.2g} s"
     if json:
         output.print_json(found)

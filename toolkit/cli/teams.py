@@ -10,6 +10,7 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
+@options.reads_tables
 def teams(
     file: options.TableFile,
     order: Annotated[
@@ -50,13 +51,8 @@ def teams(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Find who contributes what, from the scores of lineups.
 
@@ -69,10 +65,7 @@ def teams(
 
     Example: multiagentic teams examples/league.csv --weight minutes --best 3
     """
-    format = options.table_format(locals())
-    from multiagentic import plots
     from multiagentic.tables.table import Format
-    from multiagentic.tables.writing import write_table
     from multiagentic.teams import files
     from multiagentic.teams.fit import fitted
 
@@ -137,9 +130,9 @@ def teams(
             f"{rivals[0]} is better than {rivals[1]} with probability {found['versus']:.3f}."
         )
     if out:
-        write_table(table.reset_index(), out)
+        output.write(table.reset_index(), out)
     if plot:
-        plots.save(shown.plot(), plot)
+        output.draw(shown.plot(), plot)
     if json:
         output.print_json(found)
         return

@@ -11,6 +11,7 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
+@options.reads_tables
 def value(
     file: options.TableFile,
     target: Annotated[str, flag("The column to predict.", metavar="COLUMN")],
@@ -60,13 +61,8 @@ def value(
     out: options.Out = None,
     plot: options.Plot = None,
     json: options.Json = False,
-    separator: options.Separator = None,
-    decimal: options.Decimal = ".",
-    thousands: options.Thousands = None,
-    encoding: options.Encoding = "utf-8",
-    no_header: options.NoHeader = False,
-    columns: options.Columns = None,
-    sheet: options.Sheet = None,
+    *,
+    format: options.Reading,
 ) -> None:
     """Value the features, the rows or the providers of a data set.
 
@@ -74,7 +70,6 @@ def value(
 
     Example: multiagentic value examples/orchards.csv --target grade --players rows --group orchard
     """
-    format = options.table_format(locals())
     from multiagentic.own_code import load
     from multiagentic.solvers import arrays
     from multiagentic.tables.datasets import Roles
