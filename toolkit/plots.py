@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from multiagentic.saving import replacing
 from multiagentic.solvers.arrays import Floats
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#777777")
@@ -29,7 +30,8 @@ def figure(columns: int = 1, *, rows: int = 1, size: tuple[float, float] = (5.0,
 def save(drawing: Any, path: str | os.PathLike[str]) -> None:
     from matplotlib import pyplot
 
-    drawing.savefig(path, dpi=110)
+    with replacing(path) as draft:
+        drawing.savefig(draft, dpi=110)
     pyplot.close(drawing)
 
 

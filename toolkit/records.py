@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from multiagentic.saving import save_text
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Ints
 
@@ -71,24 +72,12 @@ class Record:
         return ", ".join(str(self.ids[row]) for row in rows)
 
     def save(self, path: str | os.PathLike[str], job: str, state: dict[str, Any]) -> None:
-        """An old file is replaced only once the new one is whole on disk."""
-        path = Path(path)
         text = json.dumps(
             {"format": FORMAT, "version": VERSION, "job": job, "answers": [*self.answers.items()]}
             | {"pending": self.pending, "ids": self.ids, "state": state},
             allow_nan=False,
         )
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with draft.open("w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"{path} cannot be saved: {error.strerror}") from None
-        finally:
-            draft.unlink(missing_ok=True)
+        save_text(path, text)
 
 
 @contextlib.contextmanager

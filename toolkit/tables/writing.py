@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from multiagentic.saving import replacing
 from multiagentic.solvers import InputError
 from multiagentic.tables.table import Format
 
@@ -21,8 +22,7 @@ def write_table(
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: a table's file name must end in {', '.join(SUFFIXES)}")
-    draft = path.with_name(f".{path.stem}.{os.getpid()}{suffix}")
-    try:
+    with replacing(path) as draft:
         if suffix == ".parquet":
             frame.to_parquet(draft, index=False)
         elif suffix == ".xlsx":
@@ -31,9 +31,6 @@ def write_table(
             separator = format.separator or ("\t" if suffix == ".tsv" else ",")
             guarded = frame.map(_guarded).rename(columns=_guarded)
             guarded.to_csv(draft, index=False, sep=separator, encoding=format.encoding)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _guarded(cell: Any) -> Any:
