@@ -1,71 +1,94 @@
 """``multiagentic reproduce``."""
 
-import importlib
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
+from multiagentic.reproduce import PAPERS
 
-JOBS = (
-    "credit",
-    "valuation",
-    "teams",
-    "disclosure",
-    "fairness",
-    "labeling",
-    "incentives",
-    "discovery",
-    "payments",
-    "irl",
-    "hierarchy",
-    "segments",
-    "blackswan",
-)
+Job = Annotated[
+    str | None,
+    typer.Argument(metavar="[JOB]", help=f"One of {', '.join(PAPERS)}.", show_default=False),
+]
+Folder = Annotated[Path, typer.Option(metavar="DIR", help="A folder for the report and results.")]
 
 
 def reproduce(
-    job: Annotated[str, typer.Argument(metavar="JOB", help=f"One of {', '.join(JOBS)}.")],
-    full: Annotated[bool, flag("Run at the paper's size.", "--full")] = False,
+    job: Job = None,
+    full: Annotated[bool, flag("Run at the papers' size.", "--full")] = False,
     data: Annotated[Path | None, flag("A folder with the real data sets.", metavar="DIR")] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A folder for the figures.")] = Path(
-        "out"
-    ),
+    restart: Annotated[bool, flag("Rerun the jobs that have finished.", "--restart")] = False,
+    out: Folder = Path("out"),
     seed: options.Seed = 0,
     jobs: options.Jobs = -1,
     cluster: options.Cluster = None,
     json: options.Json = False,
 ) -> None:
-    """Rerun a paper's experiments and judge its claims.
+    """Rerun the papers' experiments, judge their claims, and write an HTML report.
+
+    Without JOB it runs every job, in about a quarter of an hour. If it is stopped, the same
+    command goes on from the last job that finished.
 
     Example: multiagentic reproduce credit
     """
+    from multiagentic import parallel
+    from multiagentic.reproduce import suite
     from multiagentic.reproduce.claims import Run
+    from multiagentic.reproduce.report import write_report
     from multiagentic.solvers import arrays
 
-    module = importlib.import_module(f"multiagentic.reproduce.{arrays.choice(job, 'JOB', JOBS)}")
+    names = list(PAPERS) if job is None else [arrays.choice(job, "JOB", tuple(PAPERS))]
+    parallel.worker_count(jobs)
     if data is not None and not data.is_dir():
         raise ma.InputError(f"{data} is not a folder")
     try:
         out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise ma.InputError(f"{out} cannot be a folder for figures: {error.strerror}") from None
-    run = Run(job=job, full=full, data=data, out=out, seed=seed, jobs=jobs, cluster=cluster)
-    module.reproduce(run)
+        raise ma.InputError(f"{out} cannot be a folder for results: {error.strerror}") from None
+    runs = [
+        Run(job=name, full=full, data=data, out=out, seed=seed, jobs=jobs, cluster=cluster)
+        for name in names
+    ]
+    report = out / f"{job or 'report'}{runs[0].tag}.html"
+    if job is not None:
+        write_report(report, [result := suite.perform(runs[0])], {})
+        return output.print_json(result | {"report": str(report)}) if json else _one(result, report)
+    results, faults = suite.perform_all(runs, report, restart=restart)
+    if faults:
+        print(f"{len(results)} of {len(runs)} jobs finished; see {report}.", file=sys.stderr)
+        kind = ma.InputError if all(isinstance(f, ma.InputError) for f in faults.values()) else None
+        raise (kind or ma.MultiagenticError)("; ".join(f"{j}: {f}" for j, f in faults.items()))
+    claims = [claim | {"job": one["job"]} for one in results for claim in one["claims"]]
     if json:
-        output.print_json(run.to_dict())
-        return
-    for claim in run.claims:
+        return output.print_json({"claims": claims, "runs": results, "report": str(report)})
+    import pandas as pd
+
+    rows = [(r["job"], len(r["claims"]), _agreed(r["claims"]), r["seconds"]) for r in results]
+    output.show(pd.DataFrame(rows, columns=["job", "claims", "reproduced", "seconds"]))
+    output.say(_tally(claims, report))
+
+
+def _one(result: dict[str, Any], report: Path) -> None:
+    for claim in result["claims"]:
         output.say(
-            f"{claim.verdict.upper()}: {claim.statement} ({claim.source})",
-            f"Published: {claim.published}", f"Measured: {claim.measured}", claim.note,
+            f"{claim['verdict'].upper()}: {claim['statement']} ({claim['source']})",
+            f"Published: {claim['published']}", f"Measured: {claim['measured']}", claim["note"],
         )  # fmt: skip
         print()
-    agreed = sum(claim.verdict == "reproduced" for claim in run.claims)
-    output.say(
-        *run.notes,
-        f"{agreed} of {len(run.claims)} claims were reproduced. Figures: {', '.join(run.figures)}.",
+    output.say(*result["notes"], _tally(result["claims"], report))
+
+
+def _agreed(claims: list[dict[str, str]]) -> int:
+    return sum(claim["verdict"] == "reproduced" for claim in claims)
+
+
+def _tally(claims: list[dict[str, str]], report: Path) -> str:
+    return (
+        f"{_agreed(claims)} of {len(claims)} claims were reproduced. The report, with the figures "
+        f"and the cause of each difference, is {report}."
     )

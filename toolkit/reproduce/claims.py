@@ -1,6 +1,7 @@
 """One run of a job: its settings, and the claims and figures that it gathers."""
 
 import dataclasses
+import hashlib
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -36,21 +37,38 @@ class Run:
     claims: list[Claim] = field(default_factory=list)
     figures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    _shown: list[str | None] = field(default_factory=list)  # each claim's figure
+    _read: dict[str, str] = field(default_factory=dict)  # each data file's digest
 
-    def claim(self, holds: Any, **texts: str) -> None:
+    @property
+    def tag(self) -> str:
+        """Ends the names of files, so that runs with other settings keep their own."""
+        return (
+            "-full" * self.full + "-real" * bool(self.data) + f"-seed{self.seed}" * bool(self.seed)
+        )
+
+    def claim(self, holds: Any, *, figure: str | None = None, **texts: str) -> None:
+        """``figure`` is the name under which the claim's picture is saved, sooner or later."""
         self.claims.append(Claim(verdict="reproduced" if holds else "differs", **texts))
+        self._shown.append(figure and self._picture(figure))
 
     def save(self, drawing: Any, name: str) -> None:
-        plots.save(drawing, path := self.out / f"{self.job}-{name}.png")
-        self.figures.append(str(path))
+        plots.save(drawing, self._picture(name))
+        self.figures.append(self._picture(name))
+
+    def _picture(self, name: str) -> str:
+        return str(self.out / f"{self.job}{self.tag}-{name}.png")
+
+    def locate(self, name: str) -> Path | None:
+        return min(self.data.rglob(name), default=None) if self.data else None
 
     def find(self, name: str) -> Path | None:
         """A data file under ``--data``, if that was given."""
-        if self.data is None:
-            return None
-        if not (found := sorted(self.data.rglob(name))):
+        if found := self.locate(name):
+            self._read[name] = digest(found)
+        elif self.data:
             raise InputError(f"{self.data} has no file named {name}")
-        return found[0]
+        return found
 
     def repeat(self, title: str, work: Callable[[int], Any], times: int) -> list[Any]:
         """``work(seed)`` for independent seeds."""
@@ -65,7 +83,13 @@ class Run:
     def to_dict(self) -> dict[str, Any]:
         claims = [dataclasses.asdict(claim) for claim in self.claims]
         own = {name: getattr(self, name) for name in ("job", "full", "seed", "figures", "notes")}
-        return {"claims": claims, **own}
+        shown = [[k for k, one in enumerate(self._shown) if one == name] for name in self.figures]
+        return {"claims": claims, **own, "figure_claims": shown, "data": self._read}
+
+
+def digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def interval(repeats: Any) -> tuple[Any, Any, Any]:
