@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A strict editable install links each file, so adding or removing one needs a new install.
 FOLDERS := $(shell find toolkit models solvers -type d -not -name __pycache__)
 
-.PHONY: setup test lint demo benchmark
+.PHONY: setup test lint manual demo benchmark
 
 setup: $(VENV)/.installed
 
@@ -24,6 +24,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+manual: setup
+	$(BIN)/mkdocs build --strict
 
 demo: setup
 	$(BIN)/python examples/wine_features.py
