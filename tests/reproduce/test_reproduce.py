@@ -50,6 +50,7 @@ def test_a_verdict_follows_the_scores(setting, lead, verdict):
     scores[:, :, 0, 1] += lead
     removal._judge(run, setting, scores)
     assert run.claims[0].verdict == verdict
+    assert ("is behind truncated Shapley at 5,000" in run.claims[0].note) == (lead < 0)
 
 
 def test_teams_with_a_simulated_league(cli):

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
-from sklearn.neural_network import MLPClassifier
 
 from multiagentic import plots
+from multiagentic.reproduce import network
 from multiagentic.reproduce.claims import Run, interval
-from multiagentic.solvers.arrays import Floats
-from multiagentic.valuation import Valuation, value_data
+from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.valuation import Valuation, value_data, value_players
 from multiagentic.valuation.curves import kept
 from multiagentic.valuation.methods import TITLES
 
 METHODS = ("least-core", "shapley", "group-testing", "leave-one-out", "random")
+_RIVALS = ("truncated Shapley", "group testing", "leave-one-out", "random values")
 _REMOVED = np.arange(11) / 20
 _TESTS = 500  # rows that set the values; as many fresh ones score the curves
 
@@ -34,27 +35,35 @@ def digits(rows: int, rng: np.random.Generator) -> tuple[Floats, Any]:
     return X[order] / 16, y[order] % 2
 
 
+def _logistic(*data: Any, seed: int) -> Valuation:
+    return value_data(LogisticRegression(), *data, method="random", rng=seed, progress=False)
+
+
+def _network(*data: Any, seed: int) -> Valuation:
+    accuracy, n = network.Network(*data, seed=seed), len(data[0])
+    return value_players(accuracy, n, vectorized=True, method="random", rng=seed, progress=False)
+
+
 @dataclass(frozen=True)
 class Setting:
     name: str
     source: str
     draw: Callable[[int, np.random.Generator], tuple[Floats, Any]]
-    model: Any
+    start: Callable[..., Valuation]
     rows: int
     budgets: tuple[int, ...]
     repeats: int
 
 
 def settings(full: bool) -> list[Setting]:
-    budgets, logistic = (5000, 10_000, 25_000, 50_000), LogisticRegression()
-    network = MLPClassifier((8,), solver="lbfgs", max_iter=20)
-    sizes = [(200, budgets[:2], 6), (200, budgets[:1], 4), (30, (200,), 4)]
+    budgets = 5000, 10_000, 25_000, 50_000
+    sizes = [(200, budgets[:2], 6), (200, budgets[:1], 4), (200, budgets[:1], 6)]
     if full:
         sizes = [(200, budgets, 20), (600, budgets, 5), (200, budgets, 20)]
     return [
-        Setting("synthetic", "Figures 8.2 and 8.7", synthetic, logistic, *sizes[0]),
-        Setting("digits", "Figures 8.2 and 8.9", digits, logistic, *sizes[1]),
-        Setting("network", "Figure 8.8", synthetic, network, *sizes[2]),
+        Setting("synthetic", "Figures 8.2 and 8.7", synthetic, _logistic, *sizes[0]),
+        Setting("digits", "Figures 8.2 and 8.9", digits, _logistic, *sizes[1]),
+        Setting("network", "Figure 8.8", synthetic, _network, *sizes[2]),
     ]
 
 
@@ -73,13 +82,14 @@ def reproduce(run: Run) -> None:
 
 
 def _once(setting: Setting, seed: int) -> tuple[Floats, Floats]:
-    """Scores by budget, method, end (best or worst) and step; violations by budget and method."""
+    """Scores by budget, method, end (best or worst) and step; violations by budget and method.
+
+    A larger budget asks for the coalitions of a smaller one again, and none is fitted twice.
+    """
     rng, n = np.random.default_rng(seed), setting.rows
     X, y = setting.draw(n + 2 * _TESTS, rng)
     own, fresh = (
-        value_data(
-            setting.model, X[:n], y[:n], X[part], y[part], method="random", rng=seed, progress=False
-        )
+        setting.start(X[:n], y[:n], X[part], y[part], seed=seed)
         for part in (slice(n, n + _TESTS), slice(n + _TESTS, None))
     )
     counts, violations = np.round(n * (1 - _REMOVED)).astype(np.int64), []
@@ -120,57 +130,93 @@ def _judge(run: Run, setting: Setting, scores: Floats) -> None:
     """A method's merit is its mean accuracy with the worst removed, less that with the best."""
     merit = (scores[:, :, :, 1, 1:] - scores[:, :, :, 0, 1:]).mean(axis=3)
     lead, low, high = interval(merit[:, :, :1] - merit[:, :, 1:])
-    measured = "; ".join(
-        f"at {budget:,} calls, "
+    leads = "; ".join(
+        f"over {rival}, "
         + ", ".join(
-            f"{100 * lead[b, m]:+.1f} ± {100 * (high - lead)[b, m]:.1f} over {method}"
-            for m, method in enumerate(METHODS[1:])
+            f"{100 * a:+.1f} ± {100 * b:.1f}"
+            for a, b in zip(lead[:, m], (high - lead)[:, m], strict=True)
         )
-        for b, budget in enumerate(setting.budgets)
+        for m, rival in enumerate(_RIVALS)
     )
+    budgets = ", ".join(f"{budget:,}" for budget in setting.budgets)
     size = (
-        f"{setting.rows} rows and {setting.repeats} repeats{'' if run.full else ' (see --full)'}. "
+        f"{setting.rows} rows and {setting.repeats} repeats, "
+        f"{'as in the paper' if run.full else 'a smaller run than in the paper'}. "
         "Merit is the mean accuracy with up to half of the worst rows removed, less that with the "
-        "best removed, on test rows that the values never saw. "
+        "best removed, on test rows that the values never saw."
     )
-    texts = {"source": setting.source, "measured": f"the lead in points of merit is, {measured}"}
     if setting.name == "digits":
-        run.claim(
-            (high[:, :2] >= 0).all(), **texts, published="slightly better, or comparable",
-            statement="On natural data the least core ranks rows as well as the Shapley estimates",
-            note=f"Odd against even digits is a substitute for dog-vs-fish; {size}Reproduced if "
-            "neither estimate is significantly ahead at any budget.",
-        )  # fmt: skip
-        return
-    model = "logistic regression" if setting.name == "synthetic" else "a network of 8 hidden units"
+        missed = (high < 0) & (np.arange(len(_RIVALS)) < 2)
+        statement = "On natural data the least core ranks rows as well as the Shapley estimates"
+        published = "slightly better, or comparable"
+        note = (
+            f"Odd against even digits is a substitute for dog-vs-fish. {size} Reproduced if "
+            "neither estimate is significantly ahead at any budget."
+        )
+    else:
+        missed, is_network = low <= 0, setting.name == "network"
+        model = "a neural network" if is_network else "logistic regression"
+        statement = f"On synthetic data, with {model}, the least core ranks rows best"
+        published = "significantly better than every baseline"
+        note = f"{size} Reproduced if every lead is significant at every budget." + is_network * (
+            f" The paper does not describe its network; this one has {network.UNITS} hidden units "
+            f"and takes {network.STEPS} gradient steps."
+        )
     run.claim(
-        (low > 0).all(), **texts, published="significantly better than every baseline",
-        statement=f"On synthetic data, with {model}, the least core ranks rows best",
-        note=f"{size}Reproduced if every lead is significant at every budget"
-        + ("." if run.full else ", which so few repeats can miss."),
+        not missed.any(), statement=statement, source=setting.source, published=published,
+        measured=f"the least core's lead in points of merit at {budgets} calls: {leads}",
+        note=note + _cause(setting, missed & (high >= 0), missed & (high < 0)),
+        figure=f"removal-{setting.name}",
     )  # fmt: skip
+
+
+def _cause(setting: Setting, unclear: Bools, behind: Bools) -> str:
+    """Both matrices have a row for each budget and a column for each rival."""
+
+    def where(cells: Bools) -> str:
+        return " and ".join(
+            f"{rival} at {', '.join(f'{b:,}' for b in np.compress(column, setting.budgets))} calls"
+            for rival, column in zip(_RIVALS, cells.T, strict=True)
+            if column.any()
+        )
+
+    return bool(unclear.any()) * (
+        f" It differs because the lead over {where(unclear)} is smaller than {setting.repeats} "
+        "repeats can tell from zero."
+    ) + bool(behind.any()) * (
+        f" The least core is behind {where(behind)}: its payoffs are set by the few sampled "
+        "coalitions that score highest, where an average uses every call."
+    )
 
 
 def _judge_core(run: Run, violations: dict[tuple[str, int], Floats]) -> None:
-    measured = "; ".join(
-        f"{name} at {budget:,} calls, {truncated:.2%} and {tested:.2%}"
-        for (name, budget), (truncated, tested) in violations.items()
-    )
+    places = [f"{name} at {budget:,} calls" for name, budget in violations]
     shares = np.array(list(violations.values()))
+    measured = "; ".join(
+        f"{at}, {a:.3%} and {b:.1%}" for at, (a, b) in zip(places, shares, strict=True)
+    )
+    inside = [at for at, pair in zip(places, shares, strict=True) if not pair.all()]
     run.claim(
-        (shares > 0).all(), source="§8.11.2.3",
+        not inside, source="§8.11.2.3",
         statement="The estimated Shapley value is not in the estimated least core",
         published="in every setting some coalition, and mostly 1% of them, gets under 95%",
         measured=f"the shares under 95% for truncated Shapley and group testing are: {measured}",
-        note="Reproduced if both estimates leave some sampled coalition short in every setting.",
+        note="A coalition is short if its payoffs and the subsidy come to under 95% of its value. "
+        "Reproduced if both estimates leave some sampled coalition short in every setting."
+        + bool(inside) * (
+            f" One leaves none in {' and '.join(inside)}: what leaves coalitions short is mostly "
+            "the estimate's sampling error, which falls as the budget grows."
+        ),
     )  # fmt: skip
     first, *_, last = (pair for (name, _), pair in violations.items() if name == "synthetic")
     ahead = int((shares[:, 1] > shares[:, 0]).sum())
+    holds = ahead > len(shares) / 2 and last.sum() < first.sum()
     run.claim(
-        ahead > len(shares) / 2 and last.sum() < first.sum(), source="§8.11.2.3",
+        holds, source="§8.11.2.3",
         statement="Group testing leaves more coalitions short, and a larger budget fewer",
         published="both trends hold",
         measured=f"group testing has more in {ahead} of {len(shares)} settings; on synthetic data "
         f"the mean share goes from {first.mean():.2%} to {last.mean():.2%} with the budget",
-        note="Reproduced if that is most settings, and the share falls.",
+        note="Reproduced if that is most settings, and the share falls."
+        + (not holds) * " Each share is a mean of few repeats, whose noise can hide a trend.",
     )  # fmt: skip

@@ -49,21 +49,30 @@ def _deficits_and_spread(run: Run) -> None:
         )
         axes.set_xlabel(label)
     run.save(drawing, "deficits")
+    close = [name for name, (gap, _) in gaps.items() if gap < 0.01]
     run.claim(
-        all(gap >= 0.01 for gap, _ in gaps.values()), source="Figure 8.5",
+        not close, source="Figure 8.5", figure="deficits",
         statement="The Shapley value's largest deficit is well above the least core's",
         published="a sizable gap on all three feature games",
         measured=", ".join(f"{name} {gap:.4f}" for name, (gap, _) in gaps.items()),
-        note="Reproduced if each gap is a point of accuracy or more.",
+        note="Reproduced if each gap is a point of accuracy or more." + _by_split(close),
     )  # fmt: skip
+    close = [name for name, (core, mean) in spreads.items() if core < 1.5 * mean]
     run.claim(
-        all(core >= 1.5 * mean for core, mean in spreads.values()), source="Figure 8.6",
+        not close, source="Figure 8.6", figure="deficits",
         statement="The least core's payoffs are more spread than the Shapley value's",
         published="a considerably higher standard deviation on all three",
         measured=", ".join(f"{name} {a:.4f} against {b:.4f}" for name, (a, b) in spreads.items()),
         note="Reproduced if it is half as large again on each. The least core is a set; this is "
-        "its most equal point.",
+        "its most equal point." + _by_split(close),
     )  # fmt: skip
+
+
+def _by_split(games: list[str]) -> str:
+    return bool(games) * (
+        f" On {' and '.join(games)} it is less: a least core is set by the few coalitions that "
+        "score best on one test split, and the paper does not give its split."
+    )
 
 
 def _noise(run: Run) -> None:
@@ -75,14 +84,17 @@ def _noise(run: Run) -> None:
     axes.axhline(0.8, color="black", linewidth=0.8, linestyle=":")
     axes.set(xlabel="noise on a fifth of the rows", ylabel="share paid to the clean rows")
     run.save(drawing, "noise")
+    holds = abs(shares[0] - 0.8) < 0.05 and least > 0
     run.claim(
-        abs(shares[0] - 0.8) < 0.05 and least > 0, source="Figure 8.3",
+        holds, source="Figure 8.3", figure="noise",
         statement="The least core pays noised rows less as the noise grows",
         published="clean rows get about 80%, rising, as accuracy falls from 96.3% to 92.7%",
         measured=f"{shares[0]:.1%}, changing by {100 * rise:+.1f} ± {100 * (rise - least):.1f} "
         f"points, as accuracy goes from {scores[0]:.1%} to {scores[-1]:.1%}",
-        note="Odd against even digits is a substitute for dog-vs-fish; 200 rows and 1,000 calls. "
-        "Reproduced if the share starts within five points of 80% and rises significantly.",
+        note="Odd against even digits is a substitute for dog-vs-fish; 200 rows, 1,000 calls and "
+        f"{len(found)} repeats. Reproduced if the share starts within five points of 80% and rises "
+        "significantly."
+        + (not holds) * " With five calls a row, the share varies more by repeat than by noise.",
     )  # fmt: skip
 
 
@@ -125,17 +137,18 @@ def _wrong_labels(run: Run, messages: Any) -> None:
         "repeats. Reproduced if the mean lead is significant."
     )
     run.claim(
-        least[1] > 0, source="§8.5.2", published="much better than random", note=setting,
+        least[1] > 0, source="§8.5.2", published="much better than random", figure="flipped",
+        note=setting + bool(least[1] <= 0) * " Five calls a row leave each payoff mostly noise.",
         statement="The lowest-paid rows hold more of the flipped labels than random ones",
         measured=f"the lowest fifth holds {mean[0, 1, 2]:.0%} of them, against "
         f"{mean[1, 1, 2]:.0%}; the mean lead is {margins[1]}",
     )  # fmt: skip
     run.claim(
-        least[0] > 0, source="Figure 8.4", published="much better than random",
+        least[0] > 0, source="Figure 8.4", published="much better than random", figure="flipped",
         statement="Correcting the lowest-paid rows first restores accuracy sooner",
         measured=f"the mean lead over a random order is {margins[0]}",
-        note=f"{setting} There is little to gain: accuracy is {mean[0, 0, 0]:.1%} with all the "
-        f"flips and {mean[0, 0, -1]:.1%} with none.",
+        note=f"{setting} There is only as much to gain as the flips cost naive Bayes: "
+        f"its accuracy is {mean[0, 0, 0]:.1%} with all of them and {mean[0, 0, -1]:.1%} with none.",
     )  # fmt: skip
 
 

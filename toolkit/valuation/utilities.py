@@ -69,12 +69,14 @@ class Utility(ABC):
 class FunctionUtility(Utility):
     def __init__(
         self,
-        function: Callable[[list[Any]], float],
+        function: Callable[[Any], Any],
         players: tuple[Hashable, ...],
         empty: float,
         key: str | None,
+        vectorized: bool,
     ) -> None:
         self.function, self.players, self.empty, self._key = function, players, empty, key
+        self._vectorized = vectorized
 
     def key(self) -> str:
         if not self._key:
@@ -83,8 +85,19 @@ class FunctionUtility(Utility):
             )
         return fingerprint("function", self._key, self.players)
 
-    def _score(self, coalition: Bools) -> float:
+    def _score(self, coalition: Bools) -> Any:
+        if self._vectorized:
+            return self._batch(coalition[None])[0]
         return self.function(list(itertools.compress(self.players, coalition)))
+
+    def _quick(self, coalitions: Bools) -> Floats:
+        if self._vectorized:
+            with contextlib.suppress(Exception):  # one at a time then shows which ones fail
+                return self._batch(coalitions)
+        return super()._quick(coalitions)
+
+    def _batch(self, coalitions: Bools) -> Floats:
+        return np.array(self.function(coalitions.copy()), dtype=np.float64).reshape(len(coalitions))
 
 
 class ModelUtility(Utility):

@@ -115,15 +115,17 @@ def value_features(
 
 
 def value_players(
-    utility: Callable[[list[Any]], float],
+    utility: Callable[[Any], Any],
     players: int | Iterable[Hashable],
     *,
     empty: float = 0.0,
     key: str | None = None,
+    vectorized: bool = False,
     **options: Unpack[Options],
 ) -> Valuation:
     """As :func:`value_data`, for any function of a non-empty list of players.
 
+    With ``vectorized``, it takes a boolean matrix, one coalition a row, and returns their scores.
     A ``store`` needs ``key``, a text that you change whenever the function or its data change.
 
     Examples
@@ -136,7 +138,7 @@ def value_players(
     if not isinstance(players, Iterable):
         players = range(arrays.whole(players, "players"))
     names = arrays.names(players, "players")
-    own = FunctionUtility(utility, names, empty_number(empty), key)
+    own = FunctionUtility(utility, names, empty_number(empty), key, vectorized)
     return _value(lambda seed: own, len(names), **options)
 
 
