@@ -1,9 +1,9 @@
 """Time each job beside its peer and print a Markdown table: ``run.py [JOB or WORD ...]``.
 
-Each side runs in a process of its own, on one thread, and the best of three runs counts (of one, if
-a run takes over 20 s). Compiling is the extra time of a first run with an empty cache. Cases on
-real data run if MESSAGES, STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and
-ecoli70 files.
+Each side runs in a process of its own, on one thread. The best of up to four runs counts: fewer
+once the repeats have taken 5 s, and one if it takes over 20 s. Compiling is the extra time of a
+first run, on a cache that starts empty for each kind of work. Cases on real data run if MESSAGES,
+STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and ecoli70 files.
 """
 
 import importlib
@@ -203,7 +203,7 @@ def measure(module: str, function: str, arguments: list[int], repeats: int) -> d
     if ":" in function:
         module, function = function.split(":")
     work, times = getattr(importlib.import_module(module), function)(*arguments), []
-    while len(times) < repeats and (not times or times[-1] < 20):
+    while len(times) < repeats and sum(times[1:]) < 5 and sum(times[:1]) < 20:
         start = time.perf_counter()
         answer = float(work())
         times.append(time.perf_counter() - start)
@@ -220,18 +220,23 @@ def apart(cache: str, module: str, function: str, *rest: object) -> dict[str, fl
     return json.loads(subprocess.check_output(command, env=os.environ | settings))
 
 
-def row(title: str, function: str, arguments: list[int], peer: str = "", name: str = "") -> str:
-    with tempfile.TemporaryDirectory() as cache:
-        cold, ours = (apart(cache, "ours", function, arguments, runs) for runs in (1, 4))
-        compiling = f"{max(0, cold['first'] - ours['first']):.0f}" if os.listdir(cache) else ""
-        cells = [title, f"{ours['best']:.3g}", f"{ours['megabytes']:.0f}", compiling, "", "", ""]
-        if peer:
-            theirs = apart(cache, "peers", peer, arguments, 3)
-            if abs(theirs["answer"] - ours["answer"]) > AGREEMENT.get(function, 1e-6):
-                raise SystemExit(f"{title}: {ours['answer']} against {name}'s {theirs['answer']}")
-            ratio = theirs["best"] / ours["best"]
-            times = f"{math.floor(ratio) if ratio > 20 else math.floor(10 * ratio) / 10}×"
-            cells[4:] = f"{name} {theirs['best']:.3g}", f"{theirs['megabytes']:.0f}", times
+def row(
+    caches: str, title: str, function: str, arguments: list[int], peer: str = "", name: str = ""
+) -> str:
+    cache = Path(caches, function.replace(":", "-"))
+    before, compiling = set(cache.rglob("*")), ""
+    ours = apart(str(cache), "ours", function, arguments, 4)
+    if set(cache.rglob("*")) != before:  # the compiler's time and memory are not the work's
+        cold, ours = ours, apart(str(cache), "ours", function, arguments, 4)
+        compiling = f"{max(0, cold['first'] - ours['first']):.0f}"
+    cells = [title, f"{ours['best']:.3g}", f"{ours['megabytes']:.0f}", compiling, "", "", ""]
+    if peer:
+        theirs = apart(str(cache), "peers", peer, arguments, 4)
+        if abs(theirs["answer"] - ours["answer"]) > AGREEMENT.get(function, 1e-6):
+            raise SystemExit(f"{title}: {ours['answer']} against {name}'s {theirs['answer']}")
+        ratio = theirs["best"] / ours["best"]
+        times = f"{math.floor(ratio) if ratio > 20 else math.floor(10 * ratio) / 10}×"
+        cells[4:] = f"{name} {theirs['best']:.3g}", f"{theirs['megabytes']:.0f}", times
     return f"| {' | '.join(cells)} |"
 
 
@@ -241,7 +246,8 @@ if __name__ == "__main__":
     else:
         print("| Work | Seconds | MB | Compiling, s | Peer, s | Peer's MB | Speed-up |")
         print("|---|--:|--:|--:|--:|--:|--:|")
-        for job, cases in CASES.items():
-            for case in cases:
-                if re.search("|".join(sys.argv[1:]), f"{job} {case[0]}"):
-                    print(row(*case), flush=True)
+        with tempfile.TemporaryDirectory() as caches:
+            for job, cases in CASES.items():
+                for case in cases:
+                    if re.search("|".join(sys.argv[1:]), f"{job} {case[0]}"):
+                        print(row(caches, *case), flush=True)
