@@ -28,6 +28,7 @@ _PRIORS = {
     "loss_curvature_rest": (0.5, 0.7),
     "precision": (5.0, 1.5),
 }
+_MEDIANS, _DEVIATIONS = np.transpose(list(_PRIORS.values()))
 _LEAST_CURVATURE = 0.3  # the 1992 curve rises only above 0.28
 
 
@@ -51,10 +52,9 @@ class Trials:
 
     def density(self, logs: Floats) -> float:
         """The log posterior of the parameters' logs, up to a constant."""
-        medians, deviations = np.transpose(list(_PRIORS.values()))
         with np.errstate(all="ignore"):
             fit = np.logaddexp(0, (1 - 2 * self.is_first) * self.odds(np.exp(logs), np)).sum()
-        found = -fit - (((logs - np.log(medians)) / deviations) ** 2).sum() / 2
+        found = -fit - (((logs - np.log(_MEDIANS)) / _DEVIATIONS) ** 2).sum() / 2
         return float(found) if np.isfinite(found) else -1e300
 
     def model(self) -> Any:
@@ -68,6 +68,11 @@ class Trials:
         return built
 
 
+def slicer(trials: Trials, rng: np.random.Generator) -> Slicer:
+    mode = optimize.minimize(lambda logs: -trials.density(logs), np.log(_MEDIANS), method="BFGS")
+    return Slicer(trials.density, mode.x, mode.hess_inv + 1e-6 * np.eye(6), rng)
+
+
 class LotteryStep(BlockedStep):  # type: ignore[misc]
     """Elliptical slices through all six parameters, which need no compiler and no gradient."""
 
@@ -78,9 +83,7 @@ class LotteryStep(BlockedStep):  # type: ignore[misc]
     def __init__(self, vars: Any, *, trials: Trials, rng: np.random.Generator, **_: Any) -> None:
         self.vars, self.tune, self.rng = vars, False, rng
         self.names = [f"{name}_log__" for name in _PRIORS]
-        start = np.log([median for median, _ in _PRIORS.values()])
-        mode = optimize.minimize(lambda point: -trials.density(point), start, method="BFGS")
-        self.slicer = Slicer(trials.density, mode.x, mode.hess_inv + 1e-6 * np.eye(6), rng)
+        self.slicer = slicer(trials, rng)
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
         moved = self.slicer.step(np.array([point[name] for name in self.names]), self.rng)

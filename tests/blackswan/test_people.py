@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,6 +57,7 @@ def test_conditions_are_reported():
         (lambda: ma.prospect_value([1, 2], [1.5, -0.5]), "at least 0"),
         (lambda: ma.Person(losses=bs.tversky_kahneman(0.2)), "losses decreases near"),
         (lambda: ma.Person(value=np.negative), "value distortion decreases"),
+        (lambda: ma.Person(value=np.sqrt).value([4, -1]), "not finite at -1"),
         (lambda: ma.Person(gains=lambda p: p / 2), "keep 1"),
         (lambda: ma.Person(value=lambda x: max(x, 0)), "NumPy array"),
         (lambda: ma.fit_person(trials(3)[0].assign(chosen=1)), "trial 0 needs two lotteries"),
@@ -99,11 +102,67 @@ def trials(count):
 def test_parameters_are_recovered():
     choices, truth = trials(900)
     found = ma.fit_person(choices, draws=400, chains=2, log_likelihood=True, rng=0)
-    table = found.summary.loc[list(truth)]
+    table = found.table.loc[list(truth)]
     width = table["high"] - table["low"]
     assert (abs(table["median"] - pd.Series(truth)) < width).all()  # four standard deviations
     assert (width.drop("aversion") < 1.56 / 2).all()  # half of the narrowest prior interval
     assert found.data["log_likelihood"]["first"].shape == (2, 400, 900)
+    assert found.person.value([-50, 50]) == pytest.approx([-1.2 * 50**0.95, 50**0.7], rel=0.5)
+
+
+def calibration(seed, count=80, draws=200):
+    """For a person drawn from the prior: the share of draws below each true parameter."""
+    from multiagentic.models.choices import lotteries
+
+    rng = np.random.default_rng(seed)
+    true = rng.lognormal(np.log([0.9, 0.9, 1.5, 0.5, 0.5, 5]), [0.4, 0.4, 0.7, 0.7, 0.7, 1.5])
+    person = ma.Person(
+        value=bs.power_value(gains=true[0], losses=true[1], aversion=true[2]),
+        gains=bs.tversky_kahneman(0.3 + true[3]), losses=bs.tversky_kahneman(0.3 + true[4]),
+    )  # fmt: skip
+    amounts, chances = rng.uniform(0, 1, (count, 2, 2)), rng.uniform(0, 1, (count, 2, 2))
+    amounts *= [-1, 1] / np.median(amounts)  # each lottery has one loss and one gain
+    chances[..., 1] = 1 - chances[..., 0]
+    weights = np.stack([person.losses(chances[..., 0]), person.gains(chances[..., 1])], axis=2)
+    odds = true[5] * (weights * person.value(amounts)).sum(axis=2) @ [1, -1]
+    is_first = 1.0 * (rng.random(count) < special.expit(odds))
+    asked = lotteries.Trials(amounts, 0 * chances, chances, is_first)
+    slicer = lotteries.slicer(asked, rng)
+    path = itertools.accumulate(
+        range(draws), lambda x, _: slicer.step(x, rng), initial=slicer.centre
+    )
+    return (np.array([*path]) < np.log(true)).mean(axis=0)
+
+
+def test_the_intervals_cover():
+    """Those shares are uniform if the posterior is right."""
+    apart = np.abs(np.array([calibration(seed) for seed in range(25)]) - 0.5)
+    for level in (0.5, 0.95):
+        error = np.sqrt(level * (1 - level) / apart.size)
+        assert (apart < level / 2).mean() == pytest.approx(level, abs=4 * error)
+
+
+def test_stakes_in_billions_and_no_loss():
+    choices = trials(90)[0].query("trial % 3 == 0").eval("outcome = 1e9 * outcome")
+    with pytest.warns(ma.ResultWarning) as caught:
+        found = ma.fit_person(choices, draws=50, chains=2, rng=0)
+    assert any("No trial has a loss" in str(one.message) for one in caught)
+    assert -found.person.value(-5e10) / found.person.value(5e10) == pytest.approx(1.5, abs=1)
+
+
+@pytest.mark.parametrize(
+    ("utility", "outcomes", "sure"),
+    [
+        (np.log1p, [-0.5, 0.5, 0.5], (0.5 * 1.5**2) ** (1 / 3) - 1),
+        (np.sqrt, [1, 9], 4),
+        (lambda x: -np.expm1(-x), [-2, 2], -np.log(np.cosh(2))),
+        (lambda x: x, [1e-300, 3e-300], 2e-300),
+    ],
+)
+def test_textbook_utilities(utility, outcomes, sure):
+    person, chances = ma.Person(value=utility), [1 / len(outcomes)] * len(outcomes)
+    found = ma.prospect_value(outcomes, chances, person=person, theory="expected")
+    assert found.certainty_equivalent == pytest.approx(sure, rel=1e-9, abs=0)
 
 
 def test_the_sampled_density_is_the_models():

@@ -173,3 +173,72 @@ def test_adapting_under_a_discount():
     assert (found.change, found.optimality) == (pytest.approx(max(every)), "deterministic")
     with pytest.raises(ma.InputError, match="same actions"):
         ma.robust_policy(ma.MDP(*models[0]), ma.MDP(*models[1], terminal=[2]), discount=0.8)
+
+
+def ring(states, chance):
+    rows = [
+        (s, "a", t % states, 0.5 - chance / 2 * (s == 0), 1)
+        for s in range(states)
+        for t in (s, s + 1)
+    ]
+    return table(*rows, (0, "a", 0, chance, -1e6))
+
+
+def test_a_wait_of_any_length_is_right_or_said_to_be_unknown():
+    found = ma.black_swans(lottery((1e-30, -9000)), discount=0.9)
+    assert (found.mean_time, found.steps_until(0.5)) == pytest.approx((1e30, np.log(2) * 1e30))
+    found = ma.black_swans(lottery((1e-300, -9000)), discount=0.9)
+    assert np.isnan([found.mean_time, found.steps_until(0.5)]).all()
+    assert "nor is its mean" in found.to_dict()["notes"][0]
+
+
+def test_the_mean_wait_of_a_chain_that_settles_slowly(monkeypatch):
+    """Each turn of the ring gives two tries, and the other states take two steps each."""
+    monkeypatch.setattr(hitting, "_EFFORT", 10**6)
+    found = ma.black_swans(ring(700, 1e-12), discount=0.9)
+    assert found.mean_time == pytest.approx(1e12 + 699 * (1e12 - 1), rel=1e-9)
+    assert np.isnan(found.chance_within(10**6))
+    assert "not known past" in found.notes[0]
+
+
+def test_the_discount_hides_no_far_loss():
+    mdp = table(*((s, "a", s + 1, 1, 1) for s in range(300)), (300, "a", 0, 1, -1e6))
+    assert ma.black_swans(mdp, discount=0.5).mean_time == 301
+
+
+def test_no_bound_is_promised_past_the_horizon():
+    assert ma.black_swans(lottery((1e-4, -9000)), horizon=5).bounds()["corrected"] == np.inf
+
+
+def test_the_printed_expressions_by_hand():
+    """A loss x seems x / 2, so with the margin 100 the least black swan is 200."""
+    person = ma.Person(value=lambda x: x / 2).blinded(0.001)
+    found = ma.black_swans(lottery((1e-4, -1000)), person=person, discount=0.9, margin=100).bounds()
+    assert found["printed"] == pytest.approx(1 + np.log(0.5 / 0.4e-4) / np.log(1 - 0.4 * 0.01))
+    assert found["printed_gap"] == pytest.approx((800e-4 - 200 * 0.01) * 800 * 100 / 1000**2)
+
+
+def test_an_outcome_in_two_rows_is_distorted_as_one():
+    one, two = (
+        ma.perceive(mdp, discount=0.9, rng=0).table["seems"].iloc[:3].to_numpy()
+        for mdp in (lottery((0.2, -9)), lottery((0.1, -9), (0.1, -9)))
+    )
+    assert one == pytest.approx(two)
+
+
+def test_a_forbidden_action_hides_no_harm():
+    before, after = (
+        table((0, "go", 0, 1, -loss), (0, "never", 0, 1, -1e12 - 2 * loss)) for loss in (0, 50)
+    )
+    assert not ma.antifragile_policy(before, after, horizon=2).exists
+
+
+@pytest.mark.parametrize("find", [ma.robust_policy, ma.antifragile_policy])
+def test_the_best_policy_wins_a_tie(find):
+    mdp = table((0, "poor", 0, 1, 0), (0, "good", 0, 1, 5))
+    assert find(mdp, mdp, horizon=2).after.value == 10
+
+
+def test_a_long_horizon_is_refused_at_once():
+    with pytest.raises(ma.InputError, match="past the limit"):
+        ma.black_swans(hazard(1e-4), policy=["go", "go"], horizon=10**9)

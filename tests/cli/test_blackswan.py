@@ -1,12 +1,14 @@
+import functools
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from support import EXAMPLES
 
+import multiagentic as ma
 from multiagentic.reproduce import blackswan
 
-BOILER = EXAMPLES / "boiler.csv"
+BOILER, LOTTERIES = EXAMPLES / "boiler.csv", EXAMPLES / "lotteries.csv"
 
 
 def test_the_boiler(cli):
@@ -32,9 +34,25 @@ def test_probabilities_that_do_not_sum_to_one(cli):
 
 
 def test_the_reproduction_with_few_runs(cli, monkeypatch):
-    monkeypatch.setattr(blackswan, "RUNS", 4)
+    monkeypatch.setattr(blackswan, "RUNS", 10)
     claims = cli("reproduce", "blackswan", "--jobs=1", "--json").json["claims"]
     differs = {claim["source"] for claim in claims if claim["verdict"] == "differs"}
-    assert len(claims) == 11
+    assert len(claims) == 12
     assert differs >= {"Example 1", "Theorem 9", "Theorem 15, as printed", "Theorem 17"}
-    assert not differs & {"Theorem 8", "Theorem 15, as corrected", "Theorem 19"}
+    assert not differs & {"Theorem 9, as corrected", "Theorem 15, as corrected", "Theorem 19"}
+
+
+def test_a_person_fitted_to_their_choices(cli, monkeypatch):
+    monkeypatch.setattr(ma, "fit_person", functools.partial(ma.fit_person, draws=100, chains=2))
+    alone = cli("blackswan", "--choices", LOTTERIES, "--json", "--out=p.csv", "--plot=p.png").json
+    both = cli("blackswan", BOILER, "--choices", LOTTERIES, "--discount=.99", "--json").json
+    usual = cli("blackswan", BOILER, "--discount=.99", "--json").json
+    assert both["fit"] == alone
+    assert pd.read_csv("p.csv")["parameter"].tolist() == list(alone["parameters"])
+    assert both["views"]["distorted"]["seems"] != usual["views"]["distorted"]["seems"]
+
+
+def test_choices_that_cannot_be_read(cli):
+    Path("t.csv").write_text(LOTTERIES.read_text().replace("yes", "perhaps", 1))
+    assert "'perhaps' is neither yes nor no" in cli("blackswan", "--choices=t.csv").err
+    assert cli("blackswan").status == cli("blackswan", "--choices=t.csv", "--horizon=3").status == 2

@@ -3,12 +3,12 @@
 import dataclasses
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import optimize, sparse
 
-from multiagentic.blackswan.events import Events
+from multiagentic.blackswan.events import affordable, steady_task
 from multiagentic.models import MDP
 from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import Stage, assemble, owned, positions
@@ -23,10 +23,11 @@ MOST_LISTED, _MOST_ROUNDS = 1024, 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Adaptation:
-    """One policy's plans ``before`` and ``after``. It is best among all policies (``exact``), among
-    the ``deterministic`` stationary ones, or only ``local``ly.
+    """One policy, as a plan ``before`` a change of environment and as one ``after`` it.
 
-    ``exists`` is false if the change harms even this policy, when one that gains was wanted.
+    Its ``optimality`` is among all policies (``exact``), among the ``deterministic`` stationary
+    ones, or only ``local``. ``exists`` is false if the change harms even this policy, when one that
+    gains was wanted.
     """
 
     before: Plan
@@ -37,6 +38,7 @@ class Adaptation:
 
     @property
     def change(self) -> float:
+        """The value after, less the value before."""
         return self.after.value - self.before.value
 
     @property
@@ -70,26 +72,39 @@ class Adaptation:
 def antifragile_policy(
     before: MDP, after: MDP, *, discount: float | None = None, horizon: int | None = None
 ) -> Adaptation:
-    """The policy that gains most by the change. It may do so by being poor before."""
+    """The policy whose value gains most when the model ``before`` becomes the model ``after``.
+
+    It may do so by being poor before. The models must have the same states, actions and start. Give
+    a ``discount``, a ``horizon`` or both.
+    """
     pair = _Pair.of(before, after, discount, horizon)
-    policy, change, optimality = pair.extreme(1)
-    exists = bool(change >= -pair.slack)
+    found, optimality = pair.extreme(1)
+    if (usual := pair.usual()).change >= found.change - usual.slack - found.slack:
+        found = usual
+    exists = found.change >= -found.slack
     verb = "exists" if optimality == "exact" else "was found"
     note = f"No policy {verb} that the change does not harm; this one loses least."
-    return pair.result(policy, optimality, exists, (note,) * (not exists))
+    return pair.result(found.policy, optimality, exists, (note,) * (not exists))
 
 
 def robust_policy(
     before: MDP, after: MDP, *, discount: float | None = None, horizon: int | None = None
 ) -> Adaptation:
-    """The policy whose value changes least. If some gain and some lose, a mixture does neither."""
+    """The policy whose value changes least when the model ``before`` becomes the model ``after``.
+
+    If some gain and some lose, a mixture does neither. The arguments are as for
+    ``antifragile_policy``.
+    """
     pair = _Pair.of(before, after, discount, horizon)
-    (up, most, first), (down, least, second) = pair.extreme(1), pair.extreme(-1)
-    if not least < -pair.slack < pair.slack < most:
-        policy, change, kind = (
-            (up, most, first) if abs(most) <= abs(least) else (down, least, second)
-        )
-        return pair.result(policy, "exact" if abs(change) <= pair.slack else kind, True, ())
+    (most, first), (least, second), usual = pair.extreme(1), pair.extreme(-1), pair.usual()
+    found, kind = min((most, first), (least, second), key=lambda one: abs(one[0].change))
+    is_crossed = least.change < 0 < most.change and abs(found.change) > found.slack
+    if abs(usual.change) <= usual.slack + (0 if is_crossed else abs(found.change) + found.slack):
+        found, is_crossed = usual, False
+    if not is_crossed:
+        kind = "exact" if abs(found.change) <= found.slack else kind
+        return pair.result(found.policy, kind, True, ())
+    up, down = most.policy, least.policy
     stage, steps = pair.tasks[0].parts.at(0), range(pair.tasks[0].horizon or 1)
 
     def mixed(share: float) -> Policy:
@@ -97,8 +112,16 @@ def robust_policy(
             [share * up.weights(stage, t) + (1 - share) * down.weights(stage, t) for t in steps]
         )
 
-    share = optimize.brentq(lambda one: pair.change(mixed(one)), 0, 1, xtol=1e-14)
+    share = optimize.brentq(
+        lambda one: pair.tried(mixed(one)).change, 0, 1, xtol=1e-20, maxiter=500
+    )
     return pair.result(mixed(share), "exact", True, ())
+
+
+class _Tried(NamedTuple):
+    policy: Policy
+    change: float
+    slack: float  # the most that the change may be off by
 
 
 @dataclass(frozen=True)
@@ -109,7 +132,7 @@ class _Pair:
 
     @classmethod
     def of(cls, before: MDP, after: MDP, discount: float | None, horizon: int | None) -> "_Pair":
-        first, second = (Events.of(one, None, discount, horizon).task for one in (before, after))
+        first, second = (steady_task(one, discount, horizon) for one in (before, after))
         ours, theirs, stage = first.parts, second.parts, second.parts.at(0)
         state = positions(ours.states, theirs.states, "the second model")
         action = positions(ours.actions, theirs.actions, "the second model")[stage.action]
@@ -127,13 +150,15 @@ class _Pair:
         parts = dataclasses.replace(ours, stages=(aligned,), costs=())
         return cls((first, dataclasses.replace(second, parts=parts)))
 
-    @property
-    def slack(self) -> float:
-        return 1e-9 * max(float(np.abs(task.parts.at(0).reward).max()) for task in self.tasks)
+    def tried(self, policy: Policy) -> _Tried:
+        found = [task.evaluate(policy) for task in self.tasks]
+        old, new = (float(self.tasks[0].parts.start @ one.values) for one in found)
+        slack = sum(float(one.error) for one in found) + 1e-12 * (abs(old) + abs(new))
+        return _Tried(policy, new - old, slack)
 
-    def change(self, policy: Policy) -> float:
-        old, new = (task.parts.start @ task.evaluate(policy).values for task in self.tasks)
-        return float(new - old)
+    def usual(self) -> _Tried:
+        """The best policy after the change, which wins a tie."""
+        return self.tried(self.tasks[1].solve().policy)
 
     def result(
         self, policy: Policy, optimality: str, exists: bool, notes: tuple[str, ...]
@@ -143,47 +168,46 @@ class _Pair:
         )
         return Adaptation(old, new, optimality, exists, notes)
 
-    def extreme(self, sign: int) -> tuple[Policy, float, str]:
-        """The policy with the highest change times ``sign``, that change, and how sure it is."""
+    def extreme(self, sign: int) -> tuple[_Tried, str]:
+        """The policy with the highest change times ``sign``, and how sure that is."""
         task, (old, new) = self.tasks[0], (one.parts.at(0) for one in self.tasks)
         simple = self._best(old._replace(reward=sign * (new.reward - old.reward)))
         if task.horizon == 1 or not (old.matrix() - new.matrix()).count_nonzero():
-            return simple, self.change(simple), "exact"
+            return self.tried(simple), "exact"
         links, reached, places = old.matrix() + new.matrix(), task.parts.start > 0, []
         for step in range(task.horizon or 1):
             is_open = (np.diff(old.first) > 1) & (reached | (task.horizon is None))
             places += [(step, state) for state in np.flatnonzero(is_open)[:20]]
             reached = (1.0 * reached[old.owners()]) @ links > 0
         options = [range(*old.first[state : state + 2]) for _, state in places[:20]]
-        if np.prod([float(len(one)) for one in options]) > MOST_LISTED:
+        if np.prod([float(len(one)) for one in options]) > min(MOST_LISTED, affordable(task)):
             starts = (
                 simple,
                 self._best(new._replace(reward=sign * new.reward)),
                 self._best(old._replace(reward=-sign * old.reward)),
             )
-            return (
-                *max((self._climb(one, sign) for one in starts), key=lambda one: sign * one[1]),
-                "local",
-            )
-        rows, found = np.array(simple.rows), []
-        for picks in itertools.product(*options):
+            ends = (self._climb(self.tried(one), sign) for one in starts)
+            return max(ends, key=lambda one: sign * one.change), "local"
+        rows = np.array(simple.rows)
+
+        def picked(picks: tuple[int, ...]) -> _Tried:
             for place, pick in zip(places, picks, strict=True):
                 rows[place] = pick
-            found.append((policy := Policy(list(rows.copy())), self.change(policy)))
+            return self.tried(Policy(list(rows.copy())))
+
+        best = max(map(picked, itertools.product(*options)), key=lambda one: sign * one.change)
         # Over a horizon the change is linear in each step's choices, so no mixture does better.
-        return (
-            *max(found, key=lambda one: sign * one[1]),
-            "exact" if task.horizon else "deterministic",
-        )
+        return best, "exact" if task.horizon else "deterministic"
 
     def _best(self, stage: Stage) -> Policy:
         return self.tasks[0].with_stages(stage).solve().policy
 
-    def _climb(self, policy: Policy, sign: int) -> tuple[Policy, float]:
+    def _climb(self, found: _Tried, sign: int) -> _Tried:
         """Each step's best choices given the other steps', from the last to the first."""
-        value, stages = self.change(policy), [task.parts.at(0) for task in self.tasks]
+        stages = [task.parts.at(0) for task in self.tasks]
         states, discount = stages[0].owners(), self.tasks[0].discount
         for _ in range(_MOST_ROUNDS):
+            policy = found.policy
             masses = [
                 [np.bincount(states, own)[states] for own in task.occupancy(policy)]
                 for task in self.tasks
@@ -200,7 +224,7 @@ class _Pair:
                 scores = sign * (masses[1][step] * worths[1] - masses[0][step] * worths[0])
                 rows[step] = Policy([scores]).likeliest(stages[0], 0)
                 values = [np.r_[own, 0][rows[step]] for own in worths]
-            if sign * (new := self.change(Policy(rows))) <= sign * value + self.slack:
+            if sign * ((new := self.tried(Policy(rows))).change - found.change) <= new.slack:
                 break
-            policy, value = Policy(rows), new
-        return policy, value
+            found = new
+        return found

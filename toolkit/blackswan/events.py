@@ -1,5 +1,6 @@
 """The events of a process, how often a policy meets them, and what they seem worth together."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.choices.person import Person, blind_zone, given, slopes
+from multiagentic.models.choices.person import Person, given, slopes
 from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import Stage, owners
 from multiagentic.planning import chains
@@ -15,7 +16,31 @@ from multiagentic.planning.task import Task
 from multiagentic.solvers import InputError, SolverError
 from multiagentic.solvers.arrays import Floats, Ints, Matrix
 
-BLIND = 0.001
+BLIND, MOST_STEPS, MOST_VISITS = 0.001, 10_000, 2 * 10**7
+_EFFORT, _LEAST_VISITS = 2 * 10**8, 1e-280
+
+
+def steady_task(mdp: Any, discount: float | None, horizon: int | None) -> Task:
+    task = Task.of(mdp, discount, horizon, 0.0)
+    if task.parts.steps or task.is_endless or not len(task.parts.at(0).reward):
+        raise InputError(
+            "this needs a model with actions that is the same at every step, and a discount "
+            "below 1 or a horizon"
+        )
+    if (task.horizon or 0) > MOST_STEPS:
+        raise InputError(f"the horizon is past the limit of {MOST_STEPS:,} steps; give a discount")
+    return task
+
+
+def affordable(task: Task) -> float:
+    """How many policies a search can value in some seconds. It keeps their visits by step."""
+    stage = task.parts.at(0)
+    if (task.horizon or 0) * len(stage.reward) > MOST_VISITS:
+        raise InputError(
+            f"the horizon times the pairs of a state and an action is past the limit of "
+            f"{MOST_VISITS:,}; give a discount"
+        )
+    return _EFFORT / (len(stage.chance) + 3000) / (task.horizon or 30)
 
 
 @dataclass(frozen=True)
@@ -29,13 +54,8 @@ class Events:
     def of(
         cls, mdp: Any, person: Person | None, discount: float | None, horizon: int | None
     ) -> "Events":
-        task = Task.of(mdp, discount, horizon, 0.0)
-        if task.parts.steps or task.is_endless or not len(task.parts.at(0).reward):
-            raise InputError(
-                "this needs a model with actions that is the same at every step, and a discount "
-                "below 1 or a horizon"
-            )
-        return cls(task, given(person or Person(losses=blind_zone(BLIND))))
+        usual = given(person, lambda: Person().blinded(BLIND))
+        return cls(steady_task(mdp, discount, horizon), usual)
 
     @property
     def stage(self) -> Stage:
@@ -67,17 +87,23 @@ class Events:
         discount, horizon = self.task.discount, self.task.horizon
         return float((discount ** np.arange(horizon)).sum() if horizon else 1 / (1 - discount))
 
-    def visits(self, policy: Policy) -> Floats:
-        """Steps × pairs over a horizon, or else one row. Tiny ones keep their digits."""
+    def visits(self, policy: Policy) -> Iterator[Floats]:
+        """Of each pair: at each step of a horizon, or else in all. Tiny ones keep their digits."""
         if self.task.horizon:
-            return np.array([*self.task.occupancy(policy)])
+            yield from self.task.occupancy(policy)
+            return
         mixer = self.stage.mixer(policy.weights(self.stage, 0))
         chain, start = mixer @ self.stage.matrix(), self.task.parts.start
-        return np.array([_visits(chain, start, self.task.discount) @ mixer])
+        found = _visits(chain, start, self.task.discount)
+        if self.task.discount and not found.all():  # the discount must not hide a far state
+            is_met = np.isfinite(chains.distances(sparse.csr_array(chain.T), start > 0))
+            found = np.maximum(found, _LEAST_VISITS * is_met)
+        yield found @ mixer
 
-    def chances(self, visits: Floats) -> Floats:
+    def chances(self, visits: Iterable[Floats]) -> Floats:
         """Each event's share of the steps. What is left is the time after an end."""
-        by_entry = np.repeat(visits.sum(axis=0), np.diff(self.stage.begin)) * self.stage.chance
+        total: Any = sum(visits)
+        by_entry = np.repeat(total, np.diff(self.stage.begin)) * self.stage.chance
         return np.asarray(np.bincount(self.of_entry, by_entry) / self.length)
 
     def seeming(self, chances: Floats) -> float:
@@ -97,10 +123,9 @@ class Events:
             found[side] = np.cumsum((steps * slopes(curve, running))[::-1])[::-1]
         return found
 
-    def by_pair(self, amounts: Floats, chance: Floats | None = None) -> Floats:
+    def by_pair(self, amounts: Floats) -> Floats:
         """The mean of an amount for each event."""
-        chance = self.stage.chance if chance is None else chance
-        return np.add.reduceat(chance * amounts[self.of_entry], self.stage.begin[:-1])
+        return np.add.reduceat(self.stage.chance * amounts[self.of_entry], self.stage.begin[:-1])
 
 
 def _visits(chain: Matrix, start: Floats, discount: float) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic import posteriors
+from multiagentic import plots, posteriors
 from multiagentic.blackswan.prospects import merged
 from multiagentic.models.choices.person import Person, power_value, tversky_kahneman
 from multiagentic.models.decisions.building import filled, require_columns
@@ -17,27 +17,46 @@ from multiagentic.solvers.arrays import Floats, Seed
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PersonFit:
-    """``summary`` has each parameter's median, 95% interval, R-hat and effective sample size, and
-    ``person`` those medians. ``data`` is ArviZ data, and ``model`` the ``pm.Model``."""
+    """A person's fitted distortions.
+
+    ``table`` has each parameter's median, 95% interval, R-hat and effective sample size, and
+    ``person`` is made from medians. ``data`` is ArviZ data, and ``model`` the ``pm.Model``.
+    """
 
     person: Person
-    summary: pd.DataFrame
+    table: pd.DataFrame
     data: Any
     model: Any
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        return {"parameters": self.summary.to_dict("index"), "notes": list(self.notes)}
+        return {"parameters": self.table.to_dict("index"), "notes": list(self.notes)}
+
+    def plot(self) -> Any:
+        """The fitted weightings, with 95% intervals."""
+        drawing, (axes,) = plots.figure(size=(5.0, 4.6))
+        grid = np.linspace(0, 1, 41)
+        for side, name in (("gains", "gain_curvature"), ("losses", "loss_curvature")):
+            drawn = np.quantile(self.data["posterior"][name].values, np.linspace(0.001, 0.999, 200))
+            curves = [tversky_kahneman(min(one, 100))(grid) for one in drawn]
+            plots.band(axes, grid, *np.quantile(curves, [0.5, 0.025, 0.975], axis=0), side)
+        axes.plot([0, 1], [0, 1], color="black", linewidth=0.8)
+        axes.set(xlabel="probability", ylabel="weight, with 95% interval")
+        axes.legend(frameon=False)
+        return drawing
 
     def __repr__(self) -> str:
-        return f"<PersonFit: {self.summary['median'].round(2).to_dict()}>"
+        return f"<PersonFit: {self.table['median'].round(2).to_dict()}>"
 
 
 def fit_person(
     choices: pd.DataFrame, *, draws: int = 1000, chains: int = 4, log_likelihood: bool = False,
     rng: Seed = None,
 ) -> PersonFit:  # fmt: skip
-    """Cumulative prospect theory with the 1992 curves, and logistic noise on the difference.
+    """Someone's distortions, from their choices between lotteries.
+
+    The model is cumulative prospect theory with the 1992 curves, and logistic noise on the
+    difference in value. It takes ``draws`` in each of ``chains``.
 
     ``choices`` has a row for each outcome, with ``trial``, ``lottery``, ``outcome``,
     ``probability`` and ``chosen``. Each trial has two lotteries, of which one is chosen.
@@ -60,19 +79,25 @@ def fit_person(
             ends = np.quantile(data["posterior"][name].values, [0.5, 0.025, 0.975])
             measures = {k: v[0] for k, v in posteriors.diagnostics(data, name).items()}
             rows[name] = dict(zip(("median", "low", "high"), ends, strict=True)) | measures
-    summary = pd.DataFrame(rows).T
-    found, notes = summary["median"], posteriors.convergence_notes(data, summary)
-    if not ((amounts > 0).any(axis=(1, 2)) & (amounts < 0).any(axis=(1, 2))).any():
+    table = pd.DataFrame(rows).T.rename_axis("parameter")
+    notes = posteriors.convergence_notes(data, table)
+    has_gain, has_loss = ((sign * amounts > 0).any(axis=(1, 2)) for sign in (1, -1))
+    if not has_gain.any() or not has_loss.any():
+        side = "loss" if has_gain.any() else "gain"
+        notes += (f"No trial has a {side}, so its two figures and the aversion are the prior's.",)
+    elif not (has_gain & has_loss).any():
         notes += ("No trial has both a gain and a loss, so the aversion is mostly the prior's.",)
     for note in notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
-    up, down, aversion, gains, losses, _ = found
+    up, down, _, gains, losses, _ = table["median"]
+    # The aversion is well known only at the size of the stakes, which may be far from 1.
+    aversion = np.median(data["posterior"]["aversion_at_stake"].values) * trials.unit ** (up - down)
     person = Person(
         value=power_value(gains=up, losses=down, aversion=aversion),
         gains=tversky_kahneman(gains),
         losses=tversky_kahneman(losses),
     )
-    return PersonFit(person=person, summary=summary, data=data, model=model, notes=notes)
+    return PersonFit(person=person, table=table, data=data, model=model, notes=notes)
 
 
 def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
@@ -81,13 +106,8 @@ def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
     found, is_first = [], []
     for trial, rows in table.groupby(filled(table, "trial").to_numpy(), sort=False):
         sides = [one for _, one in rows.groupby(filled(rows, "lottery").to_numpy(), sort=False)]
-        if (
-            sorted(
-                tuple(one["chosen"].unique()) for one in sides if one["chosen"].isin([0, 1]).all()
-            )
-            != [(0,), (1,)]
-            or len(sides) != 2
-        ):
+        said = [set(one["chosen"]) for one in sides]
+        if said not in ([{0}, {1}], [{1}, {0}]):
             raise InputError(
                 f"trial {trial!r} needs two lotteries, with chosen 1 for one and 0 for the other"
             )
@@ -102,6 +122,6 @@ def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
     width = max(one.shape[1] for one in found)
     padded = np.array([np.pad(one, ((0, 0), (0, width - one.shape[1]))) for one in found])
     amounts, before, after = padded.swapaxes(0, 1).reshape(3, -1, 2, width)
-    if not amounts.any():
-        raise InputError("every outcome is 0, so the choices show nothing")
+    if not 1e-30 <= np.abs(amounts).max() <= 1e30:
+        raise InputError("the largest outcome's size must be from 1e-30 to 1e30")
     return amounts, before, after, np.array(is_first)

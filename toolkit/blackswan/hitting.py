@@ -12,12 +12,13 @@ from multiagentic.models.decisions.stage import Stage
 from multiagentic.planning import chains
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
 
-MOST_DENSE, _DOUBLINGS, _EFFORT = 600, 80, 2 * 10**9
+MOST_DENSE, _MOST_DOUBLINGS, _MOST_KEPT, _EFFORT = 600, 400, 3 * 10**7, 2 * 10**9
 
 
 class Hitting:
     """``mean`` is infinite if a hit is not certain, and NaN if it is not known. ``least`` is the
-    lowest chance of a hit in one step, over the states that can come before the first.
+    lowest chance of a hit in one step, over the states that can come before the first. Chances
+    are known up to the step ``last``.
 
     A small chain is squared again and again. A large one is stepped until its shape settles, after
     which the tail is geometric.
@@ -29,7 +30,7 @@ class Hitting:
         hits = np.add.reduceat(stage.chance * is_hit, stage.begin[:-1])
         safe = stage._replace(chance=stage.chance * ~is_hit).matrix()
         self._powers: list[tuple[Floats, Floats]] = []
-        self._tail, self.mean, self.is_whole = (0.0, 0.0), math.inf, True
+        self._tail, self.mean, self.last = (0.0, 0.0), math.inf, math.inf
         if horizon:
             mass, found, self.least = start, [0.0], 1.0
             for step in range(horizon):
@@ -57,31 +58,35 @@ class Hitting:
 
     def within(self, steps: int) -> float:
         """NaN past the last step that is known."""
+        if steps > self.last:
+            return math.nan
         if self._powers:
             mass, found = self._start, 0.0
             for bit, (power, hits) in enumerate(self._powers):
-                if min(steps, 2**_DOUBLINGS - 1) >> bit & 1:
+                if min(steps, 2 ** len(self._powers) - 1) >> bit & 1:
                     mass, found = mass @ power, found + float(mass @ hits)
             return float(min(found, 1))
         if (beyond := steps - len(self._found) + 1) <= 0:
             return float(min(self._found[steps], 1))
         rest, rate = self._tail
         later = -rest * math.expm1(beyond * math.log1p(-min(rate, 1 - 1e-16)))
-        return float(min(self._found[-1] + later, 1)) if self.is_whole else math.nan
+        return float(min(self._found[-1] + later, 1))
 
     def _square(self, chain: Matrix, start: Floats, hits: Floats, spared: Floats) -> float:
         power, time, self._start = chain.toarray(), np.ones(len(start)), start
-        for _ in range(_DOUBLINGS):
+        for _ in range(min(_MOST_DOUBLINGS, _MOST_KEPT // max(1, power.size))):
             # Rounding would let the rows drift from their true sums, by more than a tiny chance.
             totals = power.sum(axis=1) + hits + spared
             power = np.where(power > 1e-150, power / totals[:, None], 0)
             self._powers.append((power, hits))
             hits, spared, time = hits + power @ hits, spared + power @ spared, time + power @ time
-            power = power @ power
-        return float(start @ time)
+            if not (power := power @ power).any():
+                return float(start @ time)
+        self.last = 2 ** len(self._powers) - 1
+        return math.nan
 
-    def _step(self, chain: Matrix, mass: Floats, hits: Floats, spared: Floats) -> float:
-        backward, found, time = sparse.csr_array(chain.T), [0.0], 0.0
+    def _step(self, chain: Matrix, start: Floats, hits: Floats, spared: Floats) -> float:
+        backward, found, time, mass = sparse.csr_array(chain.T), [0.0], 0.0, start
         for step in itertools.count(1):
             alive, new = mass.sum(), backward @ mass
             time += alive
@@ -97,8 +102,25 @@ class Hitting:
                     self._tail, time = (left * hit / alive / rate, rate), time + left / rate
                 break
             if step * (chain.nnz + 20_000) > _EFFORT:
-                self.is_whole, time = False, math.nan
+                self.last, time = step, _mean(chain, start, hits, int(mass.argmax()))
                 break
             mass = new
         self._found = np.array(found)
         return float(time)
+
+
+def _mean(chain: Matrix, start: Floats, hits: Floats, hub: int) -> float:
+    """The mean wait for a certain hit, from the trips that end in one or at the state ``hub``.
+
+    Those are short however rare a hit is, so their linear system is well conditioned.
+    """
+    trips = sparse.csr_array(chain * (np.arange(len(start)) != hub))
+    if not chains.can_factor(trips):
+        return math.nan
+    try:
+        lengths, ends = chains.factor(trips, 1).solve(np.c_[np.ones(len(hits)), hits]).T
+    except RuntimeError:  # singular: some trips never end, as far as rounding can tell
+        return math.nan
+    if not (lengths.min() > 0 and lengths.max() < 1e10 and ends[hub] > 1e-290):
+        return math.nan
+    return float(start @ (lengths + (1 - ends) * lengths[hub] / ends[hub]))

@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.blackswan.events import Events
+from multiagentic.blackswan.events import Events, affordable
 from multiagentic.models import MDP, Person
 from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import Stage, assemble, owners
 from multiagentic.planning import Plan, planner
+from multiagentic.planning.result import records
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
-_MOST_LISTED, _MOST_STEPS, _EFFORT = 256, 20, 3 * 10**6
+_MOST_LISTED, _MOST_ROUNDS = 256, 20
 _SHARES = (1, 0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01, 0.001)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Perceptions:
-    """``table`` has, for each view, what its preferred policy ``seems`` worth, its ``true`` value,
-    its ``cost`` against the best, and whether it is ``exact`` or ``local`` for that view.
+    """The policy that each of four views of a model prefers.
 
+    ``table`` has, for each view, what that policy ``seems`` worth, its ``true`` value, its ``cost``
+    against the best, and whether it is ``exact`` or ``local`` for that view.
     ``plans`` has those policies in the true model, and ``models`` the two views that are MDPs.
     """
 
@@ -33,7 +35,11 @@ class Perceptions:
     models: dict[str, MDP]
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(self.table.to_dict("index"))
+        views = self.table.to_dict("index")
+        return {
+            view: row | {"policy": records(self.plans[view].probabilities.reset_index())}
+            for view, row in views.items()
+        }
 
     def __repr__(self) -> str:
         return f"<Perceptions: the human's policy costs {self.table.loc['human', 'cost']:.6g}>"
@@ -43,24 +49,27 @@ def perceive(
     mdp: MDP, *, person: Person | None = None, discount: float | None = None,
     horizon: int | None = None, samples: int = 1000, rng: Seed = None,
 ) -> Perceptions:  # fmt: skip
-    """Four views of a model: the ``ground`` truth; the ``distorted`` one, whose rewards and
-    transition chances are each distorted; the ``human`` one, which weighs all events as one
-    lottery; and the same in a model ``estimated`` from so many ``samples`` of each action.
+    """Which policy a biased ``person`` prefers, and what it truly costs.
 
-    The default person has the 1992 curves, and is blind to losses rarer than 0.001.
+    The four views are the ``ground`` truth; the ``distorted`` one, whose rewards and transition
+    chances are each distorted; the ``human`` one, which weighs all events as one lottery; and the
+    same in a model ``estimated`` from so many ``samples`` of each action. Give a ``discount``, a
+    ``horizon`` or both. The default person is ``Person().blinded(0.001)``.
     """
     events = Events.of(mdp, person, discount, horizon)
-    task, start = events.task, events.task.parts.start
+    task, start, tries = events.task, events.task.parts.start, affordable(events.task)
     distorted = task.with_stages(_distorted(events))
     estimated = task.with_stages(
-        _estimated(events.stage, arrays.whole(samples, "samples"), arrays.generator(rng))
+        _estimated(
+            events.stage, min(arrays.whole(samples, "samples"), 2**62), arrays.generator(rng)
+        )
     )
     solved = {"ground": task.solve(), "distorted": distorted.solve()}
     found = {view: (one.policy, float(start @ one.values), "exact") for view, one in solved.items()}
     seeds = [one.policy for one in solved.values()]
-    found["human"] = (*preferred(events, seeds), "local")
+    found["human"] = (*preferred(events, seeds, tries), "local")
     found["estimated"] = (
-        *preferred(Events(estimated, events.person), [*seeds, found["human"][0]]),
+        *preferred(Events(estimated, events.person), [*seeds, found["human"][0]], tries),
         "local",
     )
     plans = {
@@ -74,34 +83,32 @@ def perceive(
     return Perceptions(table, plans, models)
 
 
-def preferred(events: Events, seeds: list[Policy]) -> tuple[Policy, float]:
+def preferred(events: Events, seeds: list[Policy], tries: float) -> tuple[Policy, float]:
     """Frank–Wolfe on the visits, from the best of several policies.
 
     The human value is not linear in the visits, so it has no Bellman equation, and the best policy
     may mix.
     """
     stage, task = events.stage, events.task
-    rounds = int(np.clip(_EFFORT / len(stage.chance) / (task.horizon or 10), 2, _MOST_STEPS))
+    rounds = int(np.clip(tries / 10, 2, _MOST_ROUNDS))
 
-    def scored(policy: Policy) -> tuple[float, Floats, Policy]:
-        visits = events.visits(policy)
-        return events.seeming(events.chances(visits)), visits, policy
+    def visited(policy: Policy) -> Floats:
+        return np.array([*events.visits(policy)])
 
     def best_for(amounts: Floats) -> Policy:
         return task.with_stages(stage._replace(reward=events.by_pair(amounts))).solve().policy
 
-    floors = np.quantile(
-        np.unique(events.values), [0, 0.1, 0.3]
-    )  # as if the worst could not happen
+    floors = np.quantile(np.unique(events.values), [0, 0.1, 0.3])
+    # As if the worst could not happen.
     blinded = (best_for(np.where(events.values < floor, 0, events.values)) for floor in floors)
-    starts = sorted(
-        map(scored, itertools.chain(seeds, blinded, _listed(stage))), key=lambda one: -one[0]
-    )
+    policies = itertools.chain(seeds, blinded, _listed(stage, min(tries, _MOST_LISTED)))
+    starts = [(events.seeming(events.chances(events.visits(one))), one) for one in policies]
     ends = []
-    for value, visits, policy in starts[: max(1, rounds // 5)]:
+    for value, policy in sorted(starts, key=lambda one: -one[0])[: max(1, rounds // 5)]:
+        visits = visited(policy)
         for _ in range(rounds):
             here = events.chances(visits)
-            towards = events.visits(other := best_for(events.margins(here)))
+            towards = visited(other := best_for(events.margins(here)))
             there = events.chances(towards)
             new, share = max((events.seeming(here + s * (there - here)), s) for s in _SHARES)
             if new <= value + 1e-9 * abs(value):
@@ -112,9 +119,9 @@ def preferred(events: Events, seeds: list[Policy]) -> tuple[Policy, float]:
     return max(ends, key=lambda one: one[1])
 
 
-def _listed(stage: Stage) -> Iterator[Policy]:
+def _listed(stage: Stage, most: float) -> Iterator[Policy]:
     """Every deterministic, stationary policy, if they are few."""
-    if np.log(np.maximum(np.diff(stage.first), 1)).sum() <= np.log(_MOST_LISTED + 0.5):
+    if np.log(np.maximum(np.diff(stage.first), 1)).sum() <= np.log(most + 0.5):
         choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.first))
         yield from (Policy([np.array(one)]) for one in itertools.product(*choices))
 
@@ -130,12 +137,16 @@ def _policy(stage: Stage, visits: Floats, otherwise: Policy) -> Policy:
 
 
 def _distorted(events: Events) -> Stage:
-    """Each chance is weighted alone, and each action's are then scaled to sum to 1."""
+    """Each chance is weighted alone, and each action's are then scaled to sum to 1.
+
+    Entries with the same reward and next state are one outcome.
+    """
     stage, person, pair = events.stage, events.person, owners(events.stage.begin)
-    chance = np.minimum(stage.chance, 1)
-    is_loss = np.asarray(stage.outcomes() < 0)
-    weights: Any = np.where(is_loss, person.losses(chance), person.gains(chance))
-    weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, chance)
+    same = np.unique(events.of_entry * stage.size + stage.target, return_inverse=True)[1]
+    chance = np.minimum(np.bincount(same, stage.chance), 1)[same]
+    weights: Any = np.where(stage.outcomes() < 0, person.losses(chance), person.gains(chance))
+    weights = weights / np.bincount(same)[same]
+    weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, stage.chance)
     return _rebuilt(stage, weights, events.values[events.of_entry])
 
 

@@ -15,7 +15,10 @@ THEORIES = ("cumulative", "prospect", "expected")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Prospect:
-    """``table`` has each distinct outcome's probability, decision weight and distorted value."""
+    """A lottery's ``value`` to a person, and the sure amount that has that value.
+
+    ``table`` has each distinct outcome's probability, decision weight and distorted value.
+    """
 
     value: float
     certainty_equivalent: float
@@ -32,15 +35,17 @@ class Prospect:
 def prospect_value(
     outcomes: Any, probabilities: Any, *, person: Person | None = None, theory: str = "cumulative"
 ) -> Prospect:
-    """By ``cumulative`` prospect theory, by ``prospect`` theory's separate weights, or by
-    ``expected`` utility, which distorts only the amounts.
+    """What a lottery with these ``outcomes`` and ``probabilities`` is worth to a ``person``.
+
+    The ``theory`` is ``cumulative`` prospect theory, ``prospect`` theory with its separate weights,
+    or ``expected`` utility, which distorts only the amounts.
 
     Examples
     --------
     >>> round(prospect_value([-1000, 0], [0.01, 0.99]).value, 3)
     -38.964
     """
-    person, amounts, chances = given(person or Person()), *merged(outcomes, probabilities)
+    person, amounts, chances = given(person, Person), *merged(outcomes, probabilities)
     weights: Any = chances
     if arrays.choice(theory, "theory", THEORIES) == "cumulative":
         weights = person._weights(amounts, chances)

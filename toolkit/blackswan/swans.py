@@ -14,7 +14,7 @@ from multiagentic import plots
 from multiagentic.blackswan.events import Events
 from multiagentic.blackswan.hitting import Hitting
 from multiagentic.models import MDP, Person
-from multiagentic.models.choices.person import increments, slopes
+from multiagentic.models.choices.person import ROUNDING, increments, slopes
 from multiagentic.models.decisions.policies import Policy, read_policy
 from multiagentic.models.decisions.stage import owners
 from multiagentic.planning.result import records
@@ -22,12 +22,18 @@ from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools
 
 FORMS = ("discrete", "continuous")
+_TESTS = ["is_misjudged", "is_rare", "is_unseen"]
+_NEVER = 2**401  # more steps than any that is known
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BlackSwans:
-    """``losses`` has every loss that the policy can meet, ranked by its expected total, and
-    ``table`` those that are black swans. A ``probability`` is a share of the discounted steps."""
+    """The losses that a person overlooks under one policy, and the wait for the first.
+
+    ``losses`` has every loss that the policy can meet, ranked by its expected total. A
+    ``probability`` is a share of the discounted steps. ``value`` is the policy's true value, and
+    ``perceived_value`` what it seems worth.
+    """
 
     losses: pd.DataFrame
     value: float
@@ -39,7 +45,8 @@ class BlackSwans:
 
     @property
     def table(self) -> pd.DataFrame:
-        found = self.losses[self.losses[["is_misjudged", "is_rare", "is_unseen"]].all(axis=1)]
+        """The losses that are black swans."""
+        found = self.losses[self.losses[_TESTS].all(axis=1)]
         return found.filter(regex="^(?!is_)").reset_index(drop=True)
 
     @property
@@ -66,18 +73,29 @@ class BlackSwans:
         return ""
 
     @property
+    def notes(self) -> tuple[str, ...]:
+        """On the model, and on any part of the wait that is not known."""
+        last, found = self._hitting.last, self._events.task.parts.notes
+        mean = ", nor is its mean" * math.isnan(self.mean_time)
+        short = f"The wait is not known past {last:.3g} steps{mean}: the chain settles too slowly."
+        return (*found, short) if last < math.inf else found
+
+    @property
     def mean_time(self) -> float:
         """In steps, to the first black swan. Infinite if there may be none; NaN if not known."""
         return self._hitting.mean
 
     def chance_within(self, steps: int) -> float:
         """Of a black swan in so many steps. NaN if the chain is too large and slow to tell."""
-        return self._hitting.within(arrays.whole(steps, "steps", least=0))
+        return self._hitting.within(min(arrays.whole(steps, "steps", least=0), _NEVER))
 
     def steps_until(self, chance: float) -> float:
         """The fewest steps in which a black swan is this likely; infinite if it never is."""
-        chance, low, high = arrays.share(chance, "the chance"), 0, 2**70
-        while high - low > 1:
+        chance = arrays.share(arrays.number(chance, "the chance", 0, 1), "the chance")
+        low, high = 0, 1
+        while self._hitting.within(high) < chance and high < _NEVER:
+            low, high = high, 2 * high
+        while high - low > max(1, low >> 52):
             middle = (low + high) // 2
             low, high = (middle, high) if self._hitting.within(middle) < chance else (low, middle)
         found = self._hitting.within(high)
@@ -90,11 +108,15 @@ class BlackSwans:
         """
         exact, least, table = self.steps_until(chance), self._hitting.least, self.table
         corrected = math.log1p(-chance) / math.log1p(-min(least, 1 - 1e-16)) if least else math.inf
-        found = {"exact": exact, "corrected": float(np.ceil(corrected))}
+        is_late = corrected > (self._events.task.horizon or math.inf)
+        found = {"exact": exact, "corrected": math.inf if is_late else float(np.ceil(corrected))}
         if table.empty:
             return found | {"printed": math.nan, "printed_gap": math.nan}
         (margin, rare), value = self._limits, self._events.person.value
-        largest, smallest = float(np.abs(self._events.amounts).max()), table["probability"].min()
+        largest, smallest = (
+            float(np.abs(self._events.amounts).max()),
+            float(table["probability"].min()),
+        )
         sizes = np.geomspace(1e-12, 1, 500) * table["loss"].min()
         is_over = value(-sizes) + sizes > margin
         edge = sizes[np.flatnonzero(~is_over)[-1] :][:2] if not is_over.all() else None
@@ -103,11 +125,10 @@ class BlackSwans:
             if edge is None
             else optimize.brentq(lambda x: value(np.array([-x]))[0] + x - margin, *edge)
         )
-        share = (largest - least_loss) / (2 * largest)
-        return found | {
-            "printed": 1 + math.log(chance / (share * smallest)) / math.log1p(-share * rare),
-            "printed_gap": 2 * share * margin * (2 * share * smallest - least_loss / largest * rare)
-        }  # fmt: skip
+        share = max(1 - least_loss / largest, 1e-16) / 2
+        logs = math.log(chance / share) - math.log(smallest)
+        gap = 2 * share * margin * (2 * share * smallest - least_loss / largest * rare)
+        return found | {"printed": 1 + logs / math.log1p(-share * rare), "printed_gap": gap + 0.0}
 
     def to_dict(self) -> dict[str, Any]:
         times = {"mean": self.mean_time, **self.bounds()}
@@ -118,6 +139,7 @@ class BlackSwans:
             "perceived_value": self.perceived_value,
             "gap": self.gap,
             "times": {name: time if math.isfinite(time) else None for name, time in times.items()},
+            "notes": list(self.notes),
         }
 
     def plot(self) -> Any:
@@ -128,7 +150,7 @@ class BlackSwans:
             plots.plain(f"{s}: {a} (-{x:.3g})")
             for s, a, x in shown[["state", "action", "loss"]].to_numpy()
         ]
-        marks = np.where(shown[["is_misjudged", "is_rare", "is_unseen"]].all(axis=1), "● ", "")
+        marks = np.where(shown[_TESTS].all(axis=1), "● ", "")
         seen = self._events.length * shown["perceived_probability"] * shown["perceived_loss"]
         for offset, name, amounts in (
             (-0.2, "true", shown["expected_loss"]),
@@ -140,10 +162,10 @@ class BlackSwans:
         )
         left.set(xlabel="expected total loss", title="The largest risks (● black swan)")
         left.invert_yaxis()
-        left.legend(frameon=False)
-        last = self._events.task.horizon or np.nan_to_num(
-            self.steps_until(0.99), nan=1e4, posinf=1e4
-        )
+        if len(shown):
+            left.legend(frameon=False)
+        most = self._hitting.within(int(min(self._hitting.last, _NEVER)))
+        last = self._events.task.horizon or (self.steps_until(0.99 * most) if most else 100)
         steps = np.unique(np.linspace(0, last, 150).round())
         right.plot(steps, [self.chance_within(int(step)) for step in steps], ".-", markersize=2)
         right.set(
@@ -179,12 +201,12 @@ def black_swans(
     form: str = "discrete",
     order: str = "reward",
 ) -> BlackSwans:
-    """The losses under a policy, by default the best, that are misjudged, rare and unseen.
+    """The losses under a ``policy``, by default the best, that a ``person`` overlooks.
 
     Such a loss seems over ``margin`` smaller than it is, has a probability under ``rare``, and gets
     a weight of at most ``tolerance`` times that. The weight is what it adds to the weighting of a
     running sum, in ``order`` of ``reward`` or ``probability``. In the ``continuous`` form it is
-    its probability times the slope there. The default person is as for :func:`perceive`.
+    its probability times the slope there. The other arguments are as for ``perceive``.
     """
     events = Events.of(mdp, person, discount, horizon)
     limits = arrays.number(margin, "the margin", 0, 1e200), arrays.number(rare, "rare", 0, 1)
@@ -216,11 +238,11 @@ def black_swans(
         "loss": -amounts[met], "perceived_loss": -events.values[met],
         "expected_loss": -events.length * chances[met] * amounts[met],
         "is_misjudged": amounts[met] - events.values[met] < -limits[0],
-        "is_rare": chances[met] < limits[1],
+        "is_rare": chances[met] < limits[1] * (1 - ROUNDING),
         "is_unseen": weights <= arrays.number(tolerance, "the tolerance", 0, 1) * chances[met],
     })  # fmt: skip
     is_swan = np.zeros(len(chances), dtype=bool)
-    is_swan[met] = losses[["is_misjudged", "is_rare", "is_unseen"]].all(axis=1)
+    is_swan[met] = losses[_TESTS].all(axis=1)
     return BlackSwans(
         losses=losses.sort_values("expected_loss", ascending=False, ignore_index=True),
         value=float(events.length * chances @ amounts), perceived_value=events.seeming(chances),

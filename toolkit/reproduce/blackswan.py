@@ -1,5 +1,6 @@
 """Lee and others: black swans in a model that never changes."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,16 @@ from multiagentic.blackswan import (
     black_swans,
     perceive,
     prospect_value,
+    tversky_kahneman,
     underweighting,
 )
 from multiagentic.models import MDP, Person
-from multiagentic.planning import evaluate_policy, plan
+from multiagentic.planning import evaluate_policy
 from multiagentic.reproduce.claims import Run, interval
+from multiagentic.solvers.arrays import Floats
 
 RUNS, SAMPLES = 100, (10**3, 10**4, 10**5, 10**6, 10**7)
+_EPISODES, _STEPS = 500, 2000  # of one batch of simulation
 
 
 def table(*rows: tuple[Any, ...]) -> MDP:
@@ -43,37 +47,66 @@ def reproduce(run: Run) -> None:
     sparsity(run, runs)
 
 
+def _person(rng: np.random.Generator, *, value: Any = None) -> Person:
+    """A random one who meets the slides' Definitions 2 and 5."""
+    bend, aversion, gains, losses = rng.uniform([0.3, 1.2, 0.5, 1.2], [1, 3, 0.9, 3])
+
+    def bent(x: Floats) -> Any:
+        return bend * np.log1p(np.abs(x) / bend) * np.where(x < 0, -aversion, 1)
+
+    return Person(value=value or bent, gains=tversky_kahneman(gains), losses=underweighting(losses))
+
+
 def insurance(run: Run) -> None:
-    people = {"1992": Person(), "deck's": Person(losses=underweighting(2))}
-    for name, person in people.items():
+    for name, person, fact in (
+        ("Tversky and Kahneman's", Person(), "overweights"),
+        ("the slides' S-shaped", Person(losses=underweighting(2)), "underweights"),
+    ):
         risk, premium = (
             prospect_value(*one, person=person).value
             for one in (([-1000, 0], [0.01, 0.99]), ([-15], [1]))
         )
         run.claim(
             premium > risk, source="Example 1", published="the premium is paid",
-            statement=f"With the {name} weighting of losses, a person insures at a loss",
+            statement=f"With {name} weighting, a person pays 15 to insure a 1% risk of 1,000",
             measured=f"the risk is worth {risk:.3f}, and the premium {premium:.3f}",
-            note="The premium must seem better. That needs a rare loss to be overweighted.",
+            note="The premium must seem better, which needs a rare loss to be overweighted. This "
+            f"weighting {fact} it: 1% seems {person.losses(0.01):.2%}.",
         )  # fmt: skip
 
 
 def deviations(run: Run, runs: int) -> None:
-    short, two, three = np.sum(run.repeat("Distorted models", _deviates, runs), axis=0)
+    sure, risky, by_action, by_state, three = np.sum(run.repeat("Distortion", _deviates, runs), 0)
     example = table((0, "stay", 0, 1, 0), (0, "move", 1, 1, -1), (1, "stay", 1, 1, 1.5))
-    cost = _cost(example, Person(), 2)
-    for holds, source, statement, published, measured in (
-        (short == 0, "Theorem 8", "With one step", "never", f"in {short} of {runs} models"),
-        (two == 0 and not cost, "Theorem 9", "With two states", "never",
-         f"in {two} of {runs} models, and at a cost of {cost:g} where paying 1 leads to 1.5"),
-        (three > 0, "Theorem 10", "With three states, two steps and true rewards", "sometimes",
-         f"in {three} of {runs} models"),
-    ):  # fmt: skip
-        run.claim(
-            holds, source=source, published=published, measured=measured,
-            statement=f"{statement}, distortion {published} changes the best policy",
-            note="A change is a true cost above 0. Each action has one sure reward.",
-        )  # fmt: skip
+    cost = _cost(example, _person(np.random.default_rng(run.seed)), 2)
+    rule = "A change is a true cost above 0, to a random person who meets the slides' conditions."
+    run.claim(
+        sure == 0 < risky, source="Theorem 8", published="never",
+        statement="With one step, distortion never changes the best policy",
+        measured=f"in {sure} of {runs} models with sure rewards, and {risky} with risky ones",
+        note=f"{rule} There must be none with sure rewards, as the slides' model has. There must "
+        "be some when an action is a lottery, as in Example 1, where the theorem does not apply.",
+    )  # fmt: skip
+    run.claim(
+        by_action == 0 and not cost, source="Theorem 9", published="never",
+        statement="With two states, distortion never changes the best policy",
+        measured=f"in {by_action} of {runs} models, and at a cost of {cost:g} where paying 1 leads "
+        "to 1.5",
+        note=f"{rule} The slides' reason is that distortion keeps the order of two chances. That "
+        "leaves out rewards that depend on the action: a loss now can seem to outweigh a larger "
+        "gain later.",
+    )  # fmt: skip
+    run.claim(
+        by_state == 0, source="Theorem 9, as corrected", published="never",
+        statement="With two states whose rewards do not depend on the action, it never does",
+        measured=f"in {by_state} of {runs} models", note=rule,
+    )  # fmt: skip
+    run.claim(
+        three > 0, source="Theorem 10", published="sometimes",
+        statement="With three states and two steps, distorted chances alone can change it",
+        measured=f"in {three} of {runs} models",
+        note="There must be a true cost in some model. Rewards are seen as they are.",
+    )  # fmt: skip
 
 
 def _cost(mdp: MDP, person: Person, horizon: int) -> float:
@@ -83,65 +116,96 @@ def _cost(mdp: MDP, person: Person, horizon: int) -> float:
 
 def _deviates(seed: int) -> list[bool]:
     rng = np.random.default_rng(seed)
-    cases = (4, 1, Person()), (2, 3, Person()), (3, 2, Person(value=lambda x: x))
-    models = (MDP(rng.dirichlet([0.5] * n, (n, 2)), rng.normal(size=(n, 2))) for n, *_ in cases)
-    return [_cost(mdp, case[2], case[1]) > 0 for mdp, case in zip(models, cases, strict=True)]
+
+    def drawn(states: int, rewards: tuple[int, ...]) -> MDP:
+        chances = rng.dirichlet([0.5] * states, (states, 2))
+        amounts = rng.normal(size=rewards)
+        return table(*(
+            (*place, chances[place], np.broadcast_to(amounts, chances.shape)[place])
+            for place in np.ndindex(chances.shape)
+        ))  # fmt: skip
+
+    person = _person(rng)
+    cases = (
+        (drawn(3, (3, 2, 1)), person, 1),
+        (drawn(3, (3, 2, 3)), person, 1),
+        (drawn(2, (2, 2, 1)), person, 3),
+        (drawn(2, (2, 1, 1)), person, 3),
+        (drawn(3, (3, 2, 1)), _person(rng, value=lambda x: x), 2),
+    )
+    return [_cost(*case) > 0 for case in cases]
 
 
 def swans(run: Run, runs: int) -> None:
     mdp = hazard(2e-4)
     found = black_swans(mdp, discount=0.95, margin=100)
-    mean, low, high = interval(run.repeat("Estimated values", _estimates, runs))
-    bounds = found.bounds()
+    mean, low, high = interval(run.repeat("Estimated values", _estimates, runs // 2))
+    (errors, gaps), bounds = mean, found.bounds()
     run.claim(
-        mean[-1] < mean[0] / 10 and abs(found.gap) > 10 * mean[-1], source="Theorem 14",
+        errors[-1] < errors[0] / 10 and gaps[-1] > 10 * errors[-1], source="Theorem 14",
         statement="The error of estimation vanishes, and the gap of perception does not",
-        published="a gap of at least the order of the slides' expression",
-        measured=f"the error falls from {mean[0]:.3g} to {mean[-1]:.3g}; the gap is "
-        f"{found.gap:.4g}, and the expression {bounds['printed_gap']:.3g}",
-        note="The error must fall tenfold, to under a tenth of the gap. The expression has no "
-        "constant and can be negative, so it is not tested.",
+        published="a gap of at least the order of the slides' expression", figure="gap-and-time",
+        measured=f"the error falls from {errors[0]:.3g} to {errors[-1]:.3g}, and the estimate "
+        f"stays {gaps[-1]:.4g} from the truth; the expression is {bounds['printed_gap']:.3g}",
+        note="The error must fall tenfold, to under a tenth of that distance. The expression has "
+        "no constant and can be negative, so it is not tested.",
     )  # fmt: skip
-    rows = mdp.simulate([*["go"] * 2], episodes=20 * runs, horizon=2000, rng=run.seed)
-    times = rows[rows["reward"] < 0].groupby("episode")["step"].min().to_numpy() + 1
-    for kind in ("printed", "corrected"):
+    times = np.concatenate(run.repeat("Waits", _waits, max(1, runs // 25)))
+    for kind, remark in (
+        ("printed", "The printed formula solves for the chance of a first hit at exactly that "
+         "step, so it is below 1 for any chance above one step's."),
+        ("corrected", "The bound is log(1 − δ)/log(1 − p), for the least chance p in one step."),
+    ):  # fmt: skip
         steps = max(1, int(np.ceil(bounds[kind])))
         run.claim(
             found.chance_within(steps) >= 0.5, source=f"Theorem 15, as {kind}",
-            statement="So many steps meet a black swan with the chance ½", published="at least 0.5",
+            statement="The bound's steps meet a black swan with the chance ½",
+            published="at least 0.5", figure="gap-and-time",
             measured=f"the bound is {bounds[kind]:,.0f} steps, and the chance in {steps:,} is "
             f"{found.chance_within(steps):.3g}; {bounds['exact']:,.0f} are needed",
-            note=f"The exact chance must reach ½. In 2,000 steps it is "
-            f"{found.chance_within(2000):.3f}, and by simulation {len(times) / (20 * runs):.3f}, "
-            f"with a standard error of {0.5 / np.sqrt(20 * runs):.3f}.",
+            note=f"The exact chance must reach ½. {remark} As a check, the exact chance in "
+            f"{_STEPS:,} steps is {found.chance_within(_STEPS):.3f}, and the simulated one "
+            f"{np.isfinite(times).mean():.3f} ± {1 / np.sqrt(len(times)):.3f}.",
         )  # fmt: skip
     drawing, (left, right) = plots.figure(2)
-    plots.band(left, SAMPLES, mean, np.maximum(low, mean / 10), high, "error of estimation")
-    left.axhline(abs(found.gap), color="black", linestyle="--", label="gap of perception")
+    for k, name in enumerate(("from the human value", "from the true value")):
+        plots.band(left, SAMPLES, mean[k], np.maximum(low[k], mean[k] / 10), high[k], name)
+    left.set_ylabel("distance of the estimate")
     left.set(xscale="log", yscale="log", xlabel="samples of each action")
-    grid = np.arange(0, 2001, 50)
+    grid = np.arange(0, _STEPS + 1, 50)
     right.plot(grid, [found.chance_within(int(step)) for step in grid], label="exact")
-    right.plot(grid, (times[:, None] <= grid).sum(axis=0) / (20 * runs), ".", label="simulated")
+    right.plot(grid, (times[:, None] <= grid).mean(axis=0), ".", label="simulated")
     right.set(xlabel="steps", ylabel="chance of a black swan so far")
     for axes in (left, right):
         axes.legend(frameon=False)
     run.save(drawing, "gap-and-time")
 
 
-def _estimates(seed: int) -> list[float]:
+def _estimates(seed: int) -> Floats:
+    """How far each estimate is from the human value, and from the true one."""
     tables = (perceive(hazard(2e-4), discount=0.95, samples=n, rng=seed).table for n in SAMPLES)
-    return [abs(one.loc["estimated", "seems"] - one.loc["human", "seems"]) for one in tables]
+    found = [one.loc["estimated", "seems"] - one.loc["human", ["seems", "true"]] for one in tables]
+    return np.abs(np.array(found, dtype=np.float64).T)
+
+
+def _waits(seed: int) -> Floats:
+    rows = hazard(2e-4).simulate(["go", "go"], episodes=_EPISODES, horizon=_STEPS, rng=seed)
+    times = rows[rows["reward"] < 0].groupby("episode")["step"].min() + 1
+    return np.asarray(times.reindex(range(_EPISODES)).fillna(np.inf))
 
 
 def sparsity(run: Run, runs: int) -> None:
-    found = np.array(run.repeat("Antifragile policies", _beaten, runs // 2))
+    found = np.array(run.repeat("Antifragile policies", _margins, runs // 2))
     for k, (source, case) in enumerate((("Theorem 17", "one step"), ("Theorem 19", "three steps"))):
+        beaten, missed = (found[:, k] > 1e-9).sum(), (found[:, k] < -1e-9).sum()
         run.claim(
-            not found[:, k].any(), source=source, published="1-sparse",
+            not beaten and not missed, source=source, published="1-sparse",
             statement=f"Over {case}, an antifragile policy needs one action in each state",
-            measured=f"a mixed policy gained more in {found[:, k].sum()} of {len(found)} models",
-            note="None of 20 random mixtures may beat the best pure policy. That holds for every "
-            "horizon, since the gain is linear in each step's choices.",
+            measured=f"of {len(found)} pairs of models, the best mixture gains more in {beaten}, "
+            f"and less in {missed}",
+            note="The best pure policy must gain just as much as the best of all policies that mix "
+            f"in tenths, {11 ** (1 + 4 * k):,} in all. The gain is linear in each step's choices, "
+            "so the horizon need not be short.",
         )  # fmt: skip
     before, after = (MDP(np.ones((1, 2, 1)), [rewards]) for rewards in ([0, 1], [1, 2]))
     even = [evaluate_policy(one, [[0.5, 0.5]], horizon=1).value for one in (before, after)]
@@ -150,19 +214,28 @@ def sparsity(run: Run, runs: int) -> None:
         even[1] - even[0] < best - 1e-9, source="Theorem 17", published="unique",
         statement="Over one step, that policy is the only solution",
         measured=f"where two actions gain {best:g}, an even mixture gains {even[1] - even[0]:g}",
-        note="No other policy may gain as much. A tie breaks that.",
+        note="No other policy may gain as much. The theorem leaves out ties: if two actions "
+        "gain the same, so does every mixture of them.",
     )  # fmt: skip
 
 
-def _beaten(seed: int) -> list[bool]:
+def _margins(seed: int) -> list[float]:
+    """What the best mixture gains over the antifragile policy; infinite if that one mixes."""
     rng, found = np.random.default_rng(seed), []
-    models = [MDP(rng.dirichlet([1, 1], (2, 2)), rng.normal(size=(2, 2))) for _ in range(2)]
+    models = [(rng.dirichlet([1, 1], (2, 2)), rng.normal(size=(2, 2))) for _ in range(2)]
     for horizon in (1, 3):
-        best, gains = antifragile_policy(models[0], models[1], horizon=horizon), []
-        for _ in range(20):
-            rewards = 3 * rng.normal(size=(horizon, 2, 2))
-            mixed = plan(MDP([np.full((2, 2, 2), 0.5)] * horizon, rewards), temperature=1)
-            old, new = (evaluate_policy(one, mixed, horizon=horizon).value for one in models)
-            gains.append(new - old)
-        found.append(best.sparsity > 1 or max(gains) > best.change + 1e-9)
+        best = antifragile_policy(MDP(*models[0]), MDP(*models[1]), horizon=horizon)
+        old, new = (_all_values(*one, horizon) for one in models)
+        found.append((new - old).max() - best.change if best.sparsity == 1 else np.inf)
     return found
+
+
+def _all_values(chances: Floats, rewards: Floats, horizon: int) -> Floats:
+    """From the first of two states, for each policy that mixes two actions in tenths."""
+    tenths = np.linspace(0, 1, 11)
+    shares, values = np.array([*itertools.product(tenths, tenths)])[:, None], np.zeros((1, 2))
+    for left in reversed(range(horizon)):
+        worths = rewards + np.einsum("sat,pt->psa", chances, values)
+        own = shares if left else tenths[:, None, None]
+        values = (own * worths[..., 0] + (1 - own) * worths[..., 1]).reshape(-1, 2)
+    return values[:, 0]
