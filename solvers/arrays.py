@@ -125,7 +125,7 @@ def whole(value: Any, name: str, *, least: int = 1) -> int:
 
 
 def share(value: float, name: str) -> float:
-    if not 0 < value < 1:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
         raise InputError(f"{name} must lie strictly between 0 and 1, not {value!r}")
     return float(value)
 

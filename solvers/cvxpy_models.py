@@ -19,7 +19,7 @@ from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.registry import Backend, named
 from multiagentic.solvers.solution import Solution, Status
-from multiagentic.solvers.solving import Clock, first_success, solve
+from multiagentic.solvers.solving import Clock, solve
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -69,7 +69,20 @@ def solve_model(model: Any, solver: str | None, clock: Clock) -> Solution:
             "a cvxpy model that is not linear needs continuous variables and the solver "
             "cvxpy, cvxpy:clarabel or cvxpy:scs"
         )
-    return first_success(lambda backend: _solve_conic(model, backend, clock), engines)
+    unproved = None
+    for backend in engines:
+        found = _solve_conic(model, backend, clock)
+        if found.status == Status.FEASIBLE:
+            unproved = unproved or (found, [variable.value for variable in model.variables()])
+        elif found.status == Status.OPTIMAL or not (unproved or found.status == Status.FAILED):
+            return found
+        if clock.left() == 0:
+            break
+    if unproved is None:
+        return found
+    for variable, value in zip(model.variables(), unproved[1], strict=True):
+        variable.save_value(value)
+    return unproved[0]
 
 
 def _solve_linear(model: Any, solver: str | None, clock: Clock) -> Solution:
@@ -101,23 +114,36 @@ def _solve_linear(model: Any, solver: str | None, clock: Clock) -> Solution:
 
 def _solve_conic(model: Any, backend: Backend, clock: Clock) -> Solution:
     engine = backend.name.split(":")[1]
-    report = run(model, engine, clock.left())
+    report = run(model, engine, clock.left(), conic=True)
     status = report.status
-    if status == Status.UNBOUNDED:
-        feasible = run(cp.Problem(cp.Minimize(0), model.constraints), engine, clock.left()).status
-        status = Status.UNBOUNDED if feasible == Status.OPTIMAL else feasible
-    if status not in (Status.OPTIMAL, Status.TIME_LIMIT) or model.objective.value is None:
+    if status in (Status.UNBOUNDED, Status.INFEASIBLE):  # a large objective can mislead an engine
+        rules = model.constraints + model.objective.expr.domain
+        feasible = run(cp.Problem(cp.Minimize(0), rules), engine, clock.left()) if rules else None
+        if feasible and feasible.status != Status.OPTIMAL:
+            status = feasible.status if status == Status.UNBOUNDED else status
+        elif status == Status.INFEASIBLE:
+            reason = "The solver said infeasible, but there is a feasible point."
+            return _empty(model, Status.FAILED, backend.name, clock, reason)
+    if (
+        status not in (Status.OPTIMAL, Status.FEASIBLE, Status.TIME_LIMIT)
+        or model.objective.value is None
+    ):
         return _empty(model, status, backend.name, clock, report.message)
     violation = max((_violation(constraint) for constraint in model.constraints), default=0.0)
     if not violation <= TOLERANCE:
-        status = Status.FAILED if status == Status.OPTIMAL else status
+        status = status if status == Status.TIME_LIMIT else Status.FAILED
         return _empty(model, status, backend.name, clock, "The solver's point is not feasible.")
     check = Certificate(True, "feasibility", f"largest violation {violation:.1e}")
     if status == Status.OPTIMAL and not _has_run_away(model):
         return _read(model, status, backend.name, clock, 0.0, True, check)
-    reason = "The point is far larger than the data, so the model may be unbounded."
+    if status == Status.TIME_LIMIT:
+        reason = "Time ran out."
+    elif _has_run_away(model):
+        reason = "The point is far larger than the data, so the model may be unbounded."
+    else:
+        reason = f"{report.message} Units in which the numbers are near 1 help."
     found = _read(model, Status.FEASIBLE, backend.name, clock, np.inf, False, check)
-    return replace(found, message=reason if status == Status.OPTIMAL else "Time ran out.")
+    return replace(found, message=reason)
 
 
 def _has_run_away(model: Any) -> bool:

@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import shutil
 import tempfile
 import warnings
 from collections.abc import Hashable, Sequence
@@ -79,10 +78,14 @@ def write_problem(problem: LinearProgram, path: str | os.PathLike[str]) -> None:
         highs.passColName(j, name)
     for i, name in enumerate(_tokens(problem.rows or range(m), "r", suffix)):
         highs.passRowName(i, name)
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "model" + suffix)
-        highs.writeModel(str(copy))
-        shutil.copyfile(copy, path)
+    try:  # beside the target, so that an old file gives way only to a whole new one
+        with tempfile.TemporaryDirectory(dir=(target := Path(path).resolve()).parent) as folder:
+            copy = Path(folder, "model" + suffix)
+            if highs.writeModel(str(copy)).name == "kError":
+                raise InputError(f"{path} cannot be saved: HiGHS could not write it")
+            copy.replace(target)
+    except OSError as error:
+        raise InputError(f"{path} cannot be saved: {error.strerror}") from None
 
 
 def _format(path: Path) -> str:

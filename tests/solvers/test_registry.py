@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import multiagentic as ma
 from multiagentic.solvers import Backend, Report, Status, registry
+from multiagentic.solvers.backends import via_cvxpy
 
 PLAN = ma.LinearProgram([1, 2], A_ub=[[-1, -1]], b_ub=[-1])
 
@@ -137,5 +139,47 @@ def test_an_engine_that_ends_with_no_status_has_failed(monkeypatch):
     def give_up(*args, **options):
         raise ValueError("Cannot unpack invalid solution: Solution(status=UNKNOWN)")
 
-    monkeypatch.setattr("cvxpy.Problem.solve", give_up)
+    monkeypatch.setattr("cvxpy.Problem.unpack_results", give_up)
     assert ma.solve(ma.LinearProgram([1], bounds=(0, 1)), solver="cvxpy").status == "failed"
+
+
+@pytest.mark.parametrize("solver", [None, "cvxpy:clarabel", "cvxpy:scs"])
+@pytest.mark.parametrize("size", [1e-3, 1, 1e3, 1e6])
+@pytest.mark.parametrize("shape", ["ball", "logarithm", "squares"])
+def test_a_conic_answer_is_right_or_not_called_optimal(shape, size, solver, monkeypatch):
+    monkeypatch.setitem(via_cvxpy._ENGINES["scs"][0], "max_iters", 2000)
+    x, w = cp.Variable(3), np.array([1.0, 2, 2])
+    objective, rule, truth = {
+        "ball": (cp.Maximize(w @ x), cp.sum_squares(x) <= size**2, 3 * size),
+        "logarithm": (cp.Maximize(cp.sum(cp.log(x))), cp.sum(x) <= 3 * size, 3 * np.log(size)),
+        "squares": (cp.Minimize(cp.sum_squares(x - size * w)), cp.norm(x) <= size, 4 * size**2),
+    }[shape]
+    model = cp.Problem(objective, [rule])
+    found = ma.solve(model, solver=solver)
+    assert found.status in (("optimal",) if size == 1 else ("optimal", "feasible", "failed"))
+    if found.status == "optimal":
+        assert found.objective == pytest.approx(truth, rel=2e-6, abs=1e-8)
+    if found.status == "feasible":
+        assert (np.isinf(found.bound), bool(found.message)) == (True, True)
+        assert found.x.to_numpy() == pytest.approx(x.value)
+
+
+def test_a_model_that_only_its_objective_makes_infeasible():
+    x = cp.Variable()
+    assert ma.solve(cp.Problem(cp.Maximize(cp.log(x)), [x <= -1])).status == "infeasible"
+
+
+def test_a_program_is_saved_whole_or_not_at_all(tmp_path, monkeypatch):
+    program, old = ma.LinearProgram([1, 2]), tmp_path / "plan.lp"
+    with pytest.raises(ma.InputError, match="cannot be saved"):
+        program.write(tmp_path / "absent" / "plan.lp")
+
+    def interrupted(self, name):
+        Path(name).write_text("half")
+        raise KeyboardInterrupt
+
+    old.write_text("old")
+    monkeypatch.setattr("highspy.Highs.writeModel", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        program.write(old)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
