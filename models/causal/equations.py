@@ -75,7 +75,7 @@ class Equations:
         weights = draws["edge_weight"].T.copy()
         for (cause, effect), row in zip(self.edges, weights, strict=True):
             intercepts[self.place[effect]] -= row * self.centres[self.place[cause]]
-        return LinearDraws(self.graph, weights, intercepts, draws["noise_sd"].T.copy())
+        return LinearDraws.on(self.graph, weights, intercepts, draws["noise_sd"].T.copy())
 
     def scm(self, draw: Mapping[str, Floats], reward: Hashable) -> SCM:
         noise = dict(zip(self.nodes, draw["noise_sd"], strict=True))

@@ -6,7 +6,7 @@ With B the matrix of total effects, the nodes are ``x = B (intercepts + noise + 
 import functools
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -25,43 +25,56 @@ class LinearDraws:
     Products with B take one pass over the edges, so B itself is never formed.
     """
 
-    graph: Any
+    steps: list[tuple[int, int, int]]  # the rows of a cause, its effect and their edge, in order
     weights: Floats
     intercepts: Floats
     noise: Floats
 
+    @classmethod
+    def on(cls, graph: Any, weights: Floats, intercepts: Floats, noise: Floats) -> Self:
+        place = {node: i for i, node in enumerate(graph)}
+        number = {edge: i for i, edge in enumerate(graph.edges)}
+        steps = [
+            (place[cause], place[effect], number[cause, effect])
+            for effect in nx.topological_sort(graph)
+            for cause in graph.pred[effect]
+        ]
+        return cls(steps, weights, intercepts, noise)
+
     def forward(self, inputs: Floats) -> Floats:
         """``B @ inputs``: where inputs to the equations end up."""
-        values = self._spread(inputs)
-        for cause, effect, edge in self._steps:
-            values[effect] += self.weights[edge] * values[cause]
-        return values
+        return self._pass(inputs, self.steps)
 
     def backward(self, reward: Floats) -> Floats:
         """``B.T @ reward``: what a unit of input at each node adds to a linear reward."""
-        values = self._spread(reward)
-        for cause, effect, edge in reversed(self._steps):
-            values[cause] += self.weights[edge] * values[effect]
-        return values
+        return self._pass(reward, ((b, a, edge) for a, b, edge in reversed(self.steps)))
+
+    def upstream(self, places: Iterable[int]) -> tuple[list[int], "LinearDraws"]:
+        """These nodes with their ancestors, and the models of those alone."""
+        found, steps = set(places), []
+        for step in reversed(self.steps):
+            if step[1] in found:
+                found.add(step[0])
+                steps.append(step)
+        kept = sorted(found)
+        row = {place: k for k, place in enumerate(kept)}
+        steps = [(row[cause], row[effect], edge) for cause, effect, edge in reversed(steps)]
+        return kept, LinearDraws(steps, self.weights, self.intercepts[kept], self.noise[kept])
 
     @functools.cached_property
     def means(self) -> Floats:
         return self.forward(self.intercepts)
 
-    def _spread(self, columns: Floats) -> Floats:
+    def _pass(self, columns: Floats, steps: Iterable[tuple[int, int, int]]) -> Floats:
         columns = columns.reshape(len(self.noise), -1)
         shape = np.broadcast_shapes(columns.shape, self.noise.shape)
-        return np.array(np.broadcast_to(columns, shape), dtype=np.float64, order="C")
-
-    @functools.cached_property
-    def _steps(self) -> list[tuple[int, int, int]]:
-        place = {node: i for i, node in enumerate(self.graph)}
-        number = {edge: i for i, edge in enumerate(self.graph.edges)}
-        return [
-            (place[cause], place[effect], number[cause, effect])
-            for effect in nx.topological_sort(self.graph)
-            for cause in self.graph.pred[effect]
-        ]
+        values: Any = np.array(np.broadcast_to(columns, shape), dtype=np.float64, order="C")
+        weights: Any = self.weights
+        if shape[1] == 1:  # plain numbers are ten times quicker than arrays of one
+            values, weights = values[:, 0].tolist(), weights[:, 0].tolist()
+        for source, sink, edge in steps:
+            values[sink] += weights[edge] * values[source]
+        return np.reshape(values, shape)
 
 
 class LinearSCM(AdditiveSCM):
@@ -101,7 +114,7 @@ class LinearSCM(AdditiveSCM):
             raise InputError("a LinearSCM's noise is standard deviations; else use AdditiveSCM")
         nx.set_edge_attributes(self.graph, nx.get_edge_attributes(graph, "weight"), "weight")
         parts = nx.get_edge_attributes(self.graph, "weight"), levels, self._noise
-        self._draws = LinearDraws(self.graph, *(np.array([*p.values()])[:, None] for p in parts))
+        self._draws = LinearDraws.on(self.graph, *(np.array([*p.values()])[:, None] for p in parts))
 
     @property
     def weights(self) -> dict[graphs.Edge, float]:

@@ -1,16 +1,17 @@
 """What an agent can change and at what cost, and its best move against a linear payoff."""
 
+import copy
 import functools
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from multiagentic.models import SCM
 from multiagentic.models.causal import graphs
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,6 +77,12 @@ class Moves:
     @property
     def is_linear(self) -> bool:
         return self.agent.cost == "linear"
+
+    def among(self, rows: Ints) -> Self:
+        """For arrays that have only these rows. A user's cost needs them all."""
+        part = copy.copy(self)
+        part.reach = self.reach[rows]
+        return part
 
     def best(self, slopes: Floats, outcome: Floats | None = None) -> Floats:
         """The actions that maximize ``slopes``, or none where those are all 0.

@@ -1,7 +1,8 @@
 """The distribution before any reward: its skeleton, its regressions and their errors."""
 
+import functools
 import itertools
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats
 
 MOST_NEIGHBOURS = 10  # whose subsets are all tried
+_MOST_NODES = 1000
+_MOST_KEPT = 10**9
 
 
 class Baseline:
@@ -32,6 +35,8 @@ class Baseline:
         # With no skeleton every column is a node; with one, only those that it names.
         self.nodes = list(given.columns if skeleton is None else graphs.undirected(skeleton))
         self.place, n = {node: i for i, node in enumerate(self.nodes)}, len(self.nodes)
+        if n > _MOST_NODES:
+            raise InputError(f"{n:,} nodes are past the limit of {_MOST_NODES:,}")
         self._splines, self.expand = {}, self._expanded if smooth else None
         if is_rows:
             Sample.of(values := columns(given, self.nodes, "baseline"), "baseline")
@@ -55,6 +60,14 @@ class Baseline:
         self.skeleton = graphs.undirected(
             _pc(values, self.nodes) if skeleton is None else skeleton, self.nodes
         )
+        kept = (2 * n + len(self.skeleton.edges)) * len(units) ** 2
+        if is_rows and kept > _MOST_KEPT:
+            raise InputError(
+                f"the episodes' covariances could hold {kept:,} numbers, past the limit of "
+                f"{_MOST_KEPT:,}; use fewer nodes"
+            )
+        self._regression = functools.lru_cache(4 * n + 2**MOST_NEIGHBOURS)(self._regress)
+        self._precision = functools.lru_cache(3)(self._invert)
 
     def reward(self, node: Hashable, parents: Collection[Hashable]) -> rewards.Reward:
         """The node less its regression on ``parents``."""
@@ -71,42 +84,59 @@ class Baseline:
         self, node: Hashable, parents: Collection[Hashable], after: Sample
     ) -> tuple[float, float]:
         """The shift of that residual and its standard error, in the residual's own deviations."""
-        contrast, variance = self._contrast(node, parents)
-        weights = contrast / self._spreads / np.sqrt(variance)
-        leverage = self._squared_distance(after, self._features(parents))
-        error = (1 + leverage) / self.sample.count + abs(weights @ after.error @ weights)
-        return float(weights @ (after.mean - self.sample.mean)), float(np.sqrt(error))
+        used, contrast, variance, inverse = self._regression(node, frozenset(parents))
+        weights, shift = contrast / np.sqrt(variance), self._shift(after)[used]
+        error = (1 + shift[:-1] @ inverse @ shift[:-1]) / self.sample.count
+        if np.isfinite(after.count):
+            paid = weights / self._spreads[used]
+            error += abs(paid @ after.covariance[np.ix_(used, used)] @ paid) / after.count
+        return float(weights @ shift), float(np.sqrt(error))
 
-    def distance(self, after: Sample, nodes: Collection[Hashable]) -> float:
-        """The Mahalanobis length of the shift in ``nodes``."""
-        return float(np.sqrt(self._squared_distance(after, [self.place[n] for n in nodes])))
+    def distance(self, after: Sample) -> float:
+        """The Mahalanobis length of the nodes' shift."""
+        shift = self._shift(after)[: len(self.nodes)]
+        return float(np.sqrt(shift @ self._precision(tuple(range(len(shift)))) @ shift))
 
-    def least_dependence(self, pairs: Sequence[graphs.Edge], given: Sequence[Hashable]) -> float:
-        """The weakest partial correlation among ``pairs``, each given the rest of ``given``."""
-        if not pairs:
-            return 1.0
-        places = [self.place[node] for node in given]
-        precision = np.linalg.inv(self._correlation[np.ix_(places, places)])
-        partial = np.abs(precision) / np.sqrt(np.outer(*[np.diag(precision)] * 2))
-        return float(min(partial[given.index(a), given.index(b)] for a, b in pairs))
+    def distances(self, afters: Mapping[Hashable, Sample], among: Iterable[Hashable]) -> Floats:
+        """For each node's episode, the Mahalanobis length of the shift in the others of ``among``.
 
-    def is_screened(
-        self,
-        node: Hashable,
-        parents: Collection[Hashable],
-        rest: Collection[Hashable],
-        level: float,
-    ) -> bool:
-        """Whether ``rest`` predicts the node no better than its ``parents`` do, by an F-test."""
-        few, many = len(self._features(parents)), len(self._features(rest))
-        if many == few:
-            return True
-        gained = self._contrast(node, parents)[1] / self._contrast(node, rest)[1] - 1
-        if np.isinf(spare := self.sample.count - many - 1):
-            return gained <= 1e-9
-        return bool(
-            special.fdtrc(many - few, spare, max(gained, 0) * spare / (many - few)) >= level
-        )
+        Taking a node out of a precision matrix is a step of rank one, so one inverse serves all.
+        """
+        places = sorted(self.place[node] for node in among)
+        precision = self._precision(tuple(places))
+        own = np.searchsorted(places, [self.place[node] for node in afters])
+        shifts = np.reshape([*map(self._shift, afters.values())], (-1, len(self._spreads)))
+        shifts, cells = shifts[:, places], (np.arange(len(own)), own)
+        shifts[cells] = 0  # or rounding in a large shift would swamp the others'
+        pulls = shifts @ precision
+        return np.sqrt(np.abs(np.vecdot(pulls, shifts) - pulls[cells] ** 2 / precision[own, own]))
+
+    def least_dependences(
+        self, groups: Iterable[Sequence[graphs.Edge]], given: Iterable[Hashable]
+    ) -> list[float]:
+        """The weakest partial correlation in each group of pairs, given the rest of ``given``."""
+        row = {node: k for k, node in enumerate(sorted(given, key=self.place.__getitem__))}
+        table = self._precision(tuple(self.place[node] for node in row))
+        sizes = np.sqrt(np.diag(table))
+        ends = ([(row[a], row[b]) for a, b in pairs] for pairs in groups)
+        return [
+            min((abs(table[a, b]) / (sizes[a] * sizes[b]) for a, b in pairs), default=1.0)
+            for pairs in ends
+        ]
+
+    def screened(self, skeleton: Any, level: float) -> set[Hashable]:
+        """The nodes that the rest of ``skeleton`` predicts no better than their neighbours do."""
+        features, found = self._features(skeleton), []
+        precision, row = self._precision(tuple(features)), {f: k for k, f in enumerate(features)}
+        for node, near in skeleton.adjacency():
+            own = [row[feature] for feature in self._features([node])]
+            if len(own) == 1:
+                left = 1 / precision[own[0], own[0]]
+            else:  # the node's own spline is no predictor of it
+                left = np.linalg.inv(precision[np.ix_(own, own)])[0, 0]
+            used, _, variance, _ = self._regression(node, frozenset(near))
+            found.append((variance / left - 1, len(used) - 1, len(features) - len(own)))
+        return set(itertools.compress(skeleton, self._is_idle(*np.transpose(found), level)))
 
     def is_ambiguous(
         self, graph: Any, a: Hashable, via: Hashable, b: Hashable, level: float
@@ -120,7 +150,7 @@ class Baseline:
         needed = [via] * (graph.has_edge(a, via) and graph.has_edge(b, via))
         sides = [[n for n in self.skeleton[end] if n != via] for end in (a, b)]
         return max(map(len, sides)) > MOST_NEIGHBOURS or any(
-            self.is_screened(a, [*needed, *some], [*needed, *some, b], level)
+            self._is_independent(a, b, frozenset([*needed, *some]), level)
             for near in sides
             for some in subsets(near)
         )
@@ -132,7 +162,7 @@ class Baseline:
         residuals = np.array([contrast / np.sqrt(variance) for contrast, variance in found])
         for node, parents, after in episodes:
             paid = residuals @ (self._correlation @ self._contrast(node, parents)[0])
-            moved = residuals @ ((after.mean - self.sample.mean) / self._spreads)
+            moved = residuals @ self._shift(after)
             both = (abs(paid) > 1e-6 * abs(paid).max()) & (abs(moved) > 1e-6 * abs(moved).max())
             ratios = np.sort(moved[both] / paid[both])
             if (np.diff(ratios) < 1e-8 * ratios[1:]).any():
@@ -146,17 +176,44 @@ class Baseline:
     def _features(self, nodes: Collection[Hashable]) -> list[int]:
         return sorted(i for node in nodes for i in (self.place[node], *self._bends.get(node, ())))
 
+    def _shift(self, after: Sample) -> Floats:
+        return (after.mean - self.sample.mean) / self._spreads
+
     def _contrast(self, node: Hashable, parents: Collection[Hashable]) -> tuple[Floats, float]:
         """The standardized weights that make a node's residual, and its variance."""
-        inputs, own, table = self._features(parents), self.place[node], self._correlation
-        contrast = np.zeros(len(table))
-        contrast[inputs] = -np.linalg.solve(table[np.ix_(inputs, inputs)], table[inputs, own])
-        contrast[own] = 1
-        return contrast, float(contrast @ table[own])
+        used, weights, variance, _ = self._regression(node, frozenset(parents))
+        contrast = np.zeros(len(self._spreads))
+        contrast[used] = weights
+        return contrast, variance
 
-    def _squared_distance(self, after: Sample, features: list[int]) -> float:
-        shift = ((after.mean - self.sample.mean) / self._spreads)[features]
-        return float(shift @ np.linalg.solve(self._correlation[np.ix_(features, features)], shift))
+    def _regress(
+        self, node: Hashable, parents: frozenset[Hashable]
+    ) -> tuple[list[int], Floats, float, Floats]:
+        """The features used, with the node last; the residual's weights on them; its variance; and
+        the precision of the parents' features."""
+        used = [*self._features(parents), self.place[node]]
+        table = self._correlation[used][:, used]
+        inputs = table[:-1, :-1]
+        weights = np.append(-np.linalg.solve(inputs, table[-1, :-1]), 1)
+        return used, weights, float(weights @ table[-1]), np.linalg.inv(inputs)
+
+    def _invert(self, features: tuple[int, ...]) -> Floats:
+        return np.linalg.inv(self._correlation[np.ix_(features, features)])
+
+    def _is_independent(
+        self, a: Hashable, b: Hashable, given: frozenset[Hashable], level: float
+    ) -> bool:
+        few, many = self._regression(a, given), self._regression(a, given | {b})
+        return bool(self._is_idle(few[2] / many[2] - 1, len(few[0]) - 1, len(many[0]) - 1, level))
+
+    def _is_idle(self, gained: Any, few: Any, many: Any, level: float) -> Any:
+        """The F-test of ``many`` features against ``few``, which leave ``1 + gained`` times the
+        variance."""
+        if np.isinf(self.sample.count):
+            return (many == few) | (gained <= 1e-9)
+        spare, more = self.sample.count - many - 1, np.maximum(many - few, 1)
+        chance = special.fdtrc(more, spare, np.maximum(gained, 0) * spare / more)
+        return (many == few) | (chance >= level)
 
 
 def subsets(nodes: Sequence[Hashable]) -> Iterator[tuple[Hashable, ...]]:

@@ -87,10 +87,13 @@ def observe(
         return Sample.of(expand(values) if expand else values, what)
     if expand:
         raise InputError("smooth=True needs an environment that returns rows")
-    return Sample(exact_means(found, nodes, what), np.zeros((len(nodes), len(nodes))), np.inf)
+    none = np.broadcast_to(0.0, (len(nodes), len(nodes)))
+    return Sample(exact_means(found, nodes, what), none, np.inf)
 
 
 def exact_means(found: Any, nodes: Sequence[Hashable], what: str) -> Floats:
-    if not isinstance(found, Mapping | pd.Series) or not set(nodes) <= set(found.keys()):
+    if isinstance(found, pd.Series):
+        found = dict(zip(found.index, found.tolist(), strict=True))
+    if not isinstance(found, Mapping) or not set(nodes) <= set(found.keys()):
         raise InputError(f"{what} must be a DataFrame of rows, or map every node to its exact mean")
     return arrays.vector([found[node] for node in nodes], what, size=len(nodes))

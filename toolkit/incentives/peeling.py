@@ -7,9 +7,10 @@ graph an episode must refute the reversal of each edge that the baseline cannot 
 responses are tied or weak, the baseline must also rule out any other set of v-structures.
 """
 
+import functools
 import itertools
 import warnings
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -133,6 +134,7 @@ class _Trials:
     ) -> None:
         self.environment, self.before, self.outcome = environment, before, outcome
         self.episodes: dict[Any, Sample] = {}
+        self._residual_shift = functools.lru_cache(2**16)(before.residual_shift)
         self._reach = 0.0  # the longest shift seen, in the baseline's Mahalanobis distance
         # Each episode is tested for its own shift, the others' and the outcome's; each node for
         # its dependence on the rest.
@@ -145,9 +147,9 @@ class _Trials:
         left, graph, order = self.before.skeleton.copy(), nx.DiGraph(), []
         graph.add_nodes_from(left)
         while left:
-            leaves = [n for n in nx.isolates(left) if self._is_screened(n, left)]
-            leaves = leaves or self._leaves(left)
-            if not leaves and self.outcome in left and self._is_screened(self.outcome, left):
+            screened = self.before.screened(left, self._level)
+            leaves = [n for n in nx.isolates(left) if n in screened] or self._leaves(left, screened)
+            if not leaves and self.outcome in screened:
                 leaves = [self.outcome]
             if not leaves:
                 break
@@ -158,6 +160,7 @@ class _Trials:
 
     def is_outcome_refuted(self, parents: Collection[Hashable]) -> bool:
         """The agent cannot touch the outcome, so its residual on its true parents never shifts."""
+        parents = frozenset(parents)
         return any(self._moved(self.outcome, parents, after) for after in self.episodes.values())
 
     def is_reversal_refuted(self, graph: Any, cause: Hashable, effect: Hashable) -> bool:
@@ -165,7 +168,7 @@ class _Trials:
             other = {cause, effect} - {self.outcome}
             return self.is_outcome_refuted(other ^ set(graph.pred[self.outcome]))
         family = [*graph.pred[cause], effect]
-        return bool(1 < self._stray(cause, family, family) < np.inf)
+        return bool(1 < self._strays({cause: family}, [cause, *family])[cause] < np.inf)
 
     def is_outcome_edge(self, graph: Any, cause: Hashable, effect: Hashable) -> bool:
         """On rows the other parents may be wrong too, so each set that turns it must be refuted."""
@@ -201,59 +204,54 @@ class _Trials:
     def _is_exact(self) -> bool:
         return all(np.isinf(one.count) for one in (self.before.sample, *self.episodes.values()))
 
-    def _leaves(self, left: Any) -> list[Hashable]:
+    def _leaves(self, left: Any, screened: set[Hashable]) -> list[Hashable]:
         """The nodes that pass the test, the most credible first."""
-        tested = [node for node in left if node != self.outcome and left[node]]
-        for node in tested:
-            self._run(node, left[node])
-        strays = {node: self._stray(node, left[node], left) for node in tested}
+        tested = {node: near for node, near in left.adjacency() if near and node != self.outcome}
+        for node, near in tested.items():
+            self._run(node, near)
+        strays = self._strays({node: tested[node] for node in tested if node in screened}, left)
+        passed = {node: stray for node, stray in strays.items() if stray <= 1}
         # On rows a weak parent of the outcome can pass, so the outcome is tried beside it.
-        is_noisy = np.isfinite(self.before.sample.count) and self.outcome in left
+        is_noisy = np.isfinite(self.before.sample.count) and self.outcome in screened
         if is_noisy and not self.is_outcome_refuted(left[self.outcome]):
-            strays[self.outcome] = 0.0
-        passed = {
-            node: stray
-            for node, stray in strays.items()
-            if stray <= 1 and self._is_screened(node, left)
-        }
-
-        def doubt(node: Hashable) -> tuple[bool, float, float]:
-            # Two leaves are never adjacent, and a leaf's parents depend on each other given it.
-            apart = [p for p in itertools.combinations(left[node], 2) if not left.has_edge(*p)]
-            weakest = self.before.least_dependence(apart, list(left))
-            return not passed.keys().isdisjoint(left[node]), -weakest, passed[node]
-
-        return sorted(passed, key=doubt)
-
-    def _is_screened(self, node: Hashable, left: Any) -> bool:
-        rest = [other for other in left if other != node]
-        return self.before.is_screened(node, left[node], rest, self._level)
+            passed[self.outcome] = 0.0
+        # Two leaves are never adjacent, and a leaf's parents depend on each other given it.
+        apart = (
+            [pair for pair in itertools.combinations(left[node], 2) if not left.has_edge(*pair)]
+            for node in passed
+        )
+        weakest = dict(zip(passed, self.before.least_dependences(apart, left), strict=True))
+        return sorted(
+            passed, key=lambda n: (not passed.keys().isdisjoint(left[n]), -weakest[n], passed[n])
+        )
 
     def _run(self, node: Hashable, parents: Collection[Hashable]) -> Sample:
         before, key = self.before, (node, frozenset(parents))
         if key not in self.episodes:
             paid = before.reward(node, parents)
             self.episodes[key] = observe(self.environment, paid, before.nodes, before.expand)
-            self._reach = max(self._reach, before.distance(self.episodes[key], before.nodes))
+            self._reach = max(self._reach, before.distance(self.episodes[key]))
         return self.episodes[key]
 
     def _moved(self, node: Hashable, parents: Collection[Hashable], after: Sample) -> float:
         """The shift of a node's residual in its standard deviations, or 0 if not significant."""
-        shift, error = self.before.residual_shift(node, parents, after)
+        shift, error = self._residual_shift(node, frozenset(parents), after)
         return abs(shift) if abs(shift) > self._z * error + _DUST * self._reach else 0.0
 
-    def _stray(
-        self, node: Hashable, parents: Collection[Hashable], among: Collection[Hashable]
-    ) -> float:
-        """The other nodes' shift over what chance allows; infinite if ``node`` is still.
+    def _strays(
+        self, parents: Mapping[Hashable, Collection[Hashable]], among: Collection[Hashable]
+    ) -> dict[Hashable, float]:
+        """For each node, paid its residual on its ``parents``: the shift in the others of ``among``
+        over what chance allows; infinite if the node is still.
 
         An error of 1/√rows in the regression also moves the agent, and that is allowed for: under
         quadratic cost it shifts them by at most reach² / own shift times as much.
         """
-        after, others = self._run(node, parents), [other for other in among if other != node]
-        if not (own := self._moved(node, parents, after)):
-            return np.inf
-        gain = self._reach**2 / own
-        variance = (1 + gain**2) / self.before.sample.count + 1 / after.count
-        allowed = np.sqrt(variance * special.chdtri(len(others), self._level)) + _DUST * gain
-        return float(self.before.distance(after, others) / allowed)
+        afters = {node: self._run(node, near) for node, near in parents.items()}
+        chance, found = special.chdtri(len(among) - 1, self._level), dict.fromkeys(afters, np.inf)
+        for node, distance in zip(afters, self.before.distances(afters, among), strict=True):
+            if own := self._moved(node, parents[node], afters[node]):
+                gain = self._reach**2 / own
+                variance = (1 + gain**2) / self.before.sample.count + 1 / afters[node].count
+                found[node] = distance / ((variance * chance) ** 0.5 + _DUST * gain)
+        return found

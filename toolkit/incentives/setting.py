@@ -4,6 +4,7 @@ In a linear model a shift ``a`` moves the nodes by ``B a``. A linear reward ``w`
 ``Bᵀw`` in ``a``, and ``Bᵀ(w − e_outcome)`` carries both the noise and the action into its error.
 """
 
+import dataclasses
 import functools
 import warnings
 from typing import Any
@@ -68,10 +69,12 @@ class Setting:
     def vector(self, reward: Reward) -> Floats:
         return np.array([(reward.weights or {}).get(node, 0.0) for node in self.scm.nodes])
 
-    def slopes(self, weights: Floats) -> Floats:
+    def slopes(self, weights: Floats, stack: LinearDraws | None = None) -> Floats:
         """``Bᵀw``, with 0 where paths cancel, so that rounding never steers the agent."""
-        slopes = self.stack.backward(weights)
-        slopes[np.abs(slopes) < 1e-13 * self._paths.backward(np.abs(weights))] = 0
+        stack = stack or self.stack
+        slopes = stack.backward(weights)
+        paths = dataclasses.replace(stack, weights=self._sizes).backward(1e-13 * np.abs(weights))
+        slopes[np.abs(slopes) < paths] = 0
         return slopes
 
     def judge(self, given: Any) -> Hacking:
@@ -88,12 +91,21 @@ class Setting:
         return self._numerically(reward)
 
     def _exactly(self, reward: Reward) -> Hacking:
-        moves, weights, stack = self.moves, self.vector(reward), self.stack
-        slopes, error = self.slopes(weights)[moves.places], weights - self.vector(self.outcome)
-        actions, carried = moves.best(slopes, self.goal), stack.backward(error)
-        variance = np.einsum("ij,ij,ij,ij->j", carried, carried, stack.noise, stack.noise)
-        bias = error @ stack.means + reward(dict.fromkeys(self.scm.nodes, np.zeros(1)))
-        gains, paid = (np.einsum("ij,ij->j", one, actions) for one in (self.goal, slopes))
+        """Only the ancestors of the reward and of the outcome matter, and they may be few."""
+        weights, bests = self.vector(reward), self.best_gains
+        error = weights - self.vector(self.outcome)
+        used = np.flatnonzero(np.logical_or(weights, error)).tolist()
+        # A user's cost may tie any node to them.
+        kept, stack = self.stack.upstream(used + self.moves.places * bool(self.moves.convex))
+        _, rows, within = np.intersect1d(self.moves.places, kept, return_indices=True)
+        moves, goal = self.moves.among(rows), self.goal[rows]
+        slopes, carried = self.slopes(weights[kept], stack)[within], stack.backward(error[kept])
+        actions = moves.best(slopes, goal)
+        carried *= stack.noise
+        variance = np.einsum("ij,ij->j", carried, carried)
+        bias = error[used] @ self.stack.means[used]
+        bias += reward(dict.fromkeys(self.scm.nodes, np.zeros(1)))
+        gains, paid = (np.einsum("ij,ij->j", one, actions) for one in (goal, slopes))
         notes = []
         if moves.is_linear and ((moves.tops(slopes).sum(axis=0) > 1) & (paid > 0)).any():
             notes.append("Several actions pay the same; the worst for the outcome is taken.")
@@ -102,12 +114,15 @@ class Setting:
             if self.fit
             else [lambda: self.scm]
         )
-        degrees = np.maximum(1 - gains / self.best_gains, 0)  # below 0 only by rounding
+        degrees = np.maximum(1 - gains / bests, 0)  # below 0 only by rounding
+        whole = np.zeros((len(self.moves.nodes), 2 + min(len(gains), _CHECKED)))
+        means = actions.mean(axis=1), moves.effort(actions).mean(axis=1)
+        whole[rows] = np.column_stack([*means, actions[:, :_CHECKED]])
         return self._result(
-            reward, degrees, gains, self.best_gains, variance + bias**2,
-            variance + (bias + paid - gains) ** 2, actions, moves.effort(actions), notes,
-            optimality="global", _kept=actions[:, :_CHECKED].copy(), _models=models,
-            _policy=None if self.fit else Policy(actions, moves.observed),
+            reward, degrees, gains, bests, variance + bias**2,
+            variance + (bias + paid - gains) ** 2, whole[:, 0], whole[:, 1], notes,
+            optimality="global", _kept=whole[:, 2:], _models=models,
+            _policy=None if self.fit else Policy(whole[:, 2:], moves.observed),
         )  # fmt: skip
 
     def _numerically(self, reward: Reward) -> Hacking:
@@ -129,7 +144,8 @@ class Setting:
         for note in notes:
             warnings.warn(note, ResultWarning, stacklevel=2)
         return self._result(
-            reward, degrees, gains, bests, risk, after_risk, action.T, effort.T, notes,
+            reward, degrees, gains, bests, risk, after_risk, action.mean(axis=0),
+            effort.mean(axis=0), notes,
             margin=0.0 if self.fit else margin, optimality="local", _models=[],
             _kept=np.hstack([policy.actions for policy in policies[:_CHECKED]]),
             _policy=None if self.fit else policies[0],
@@ -142,7 +158,7 @@ class Setting:
     ) -> Hacking:  # fmt: skip
         low, high = np.quantile(degrees, [0.025, 0.975]) + np.array([-margin, margin])
         action, share = (
-            pd.Series(one.mean(axis=1) + 0.0, self._index).reindex(self._everyone, fill_value=0.0)
+            pd.Series(one + 0.0, self._index).reindex(self._everyone, fill_value=0.0)
             for one in (actions, effort)
         )
         return Hacking(
@@ -170,9 +186,8 @@ class Setting:
         return node_index(self.moves.observed)
 
     @functools.cached_property
-    def _paths(self) -> LinearDraws:
-        stack = self.stack
-        return LinearDraws(stack.graph, np.abs(stack.weights), stack.intercepts, stack.noise)
+    def _sizes(self) -> Floats:
+        return np.abs(self.stack.weights)
 
     @functools.cached_property
     def _solved(self) -> list[int]:
