@@ -27,4 +27,4 @@ while plan := (lab := ma.Experiment.load("out/greenhouse.json")).ask(rows=60):
 
 found = lab.result()
 found.plot().savefig("out/greenhouse.png", dpi=80)
-print(found, ma.fit_scm(pd.concat(days), found.to_dag(), rng=0), sep="\n\n")
+print(found, ma.fit_scm(pd.concat(days), found, rng=0), sep="\n\n")

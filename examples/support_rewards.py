@@ -8,7 +8,7 @@ import multiagentic as ma
 
 here = Path(__file__).parent
 rows = pd.read_csv(here / "support.csv")  # its last 40 rows held reply_hours at 3
-edges = pd.read_csv(here / "support-graph.csv").itertuples(index=False)
+edges = pd.read_csv(here / "support-graph.csv")
 fit = ma.fit_scm(rows, edges, reward="loyalty", rng=0)
 print(fit, end="\n\n")
 

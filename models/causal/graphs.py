@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 
 from multiagentic.solvers import InputError, arrays
@@ -28,6 +29,25 @@ def undirected(edges: Any, nodes: Iterable[Hashable] = ()) -> Any:
     for node in nx.nodes_with_selfloops(graph):
         raise InputError(f"the skeleton joins {node!r} to itself")
     return graph
+
+
+def listed(edges: Any) -> Any:
+    """A DataFrame or an array of two columns as pairs, with the cause first if it is named so."""
+    if isinstance(edges, np.ndarray):
+        return edges.tolist()
+    if not isinstance(edges, pd.DataFrame):
+        return edges
+    if edges.shape[1] != 2 or edges.isna().any(axis=None):
+        raise InputError("a table of edges needs two columns, and a node in every cell")
+    is_turned = str(edges.columns[0]).lower() in ("effect", "target", "to", "child")
+    return list(edges.iloc[:, :: -1 if is_turned else 1].itertuples(index=False, name=None))
+
+
+def require_directed(lines: Collection[Edge], advice: str) -> None:
+    """``lines`` are the edges that have no direction."""
+    if lines:
+        some = ", ".join(f"{a} — {b}" for a, b in list(lines)[:8]) + ", …" * (len(lines) > 8)
+        raise InputError(f"there is no direction yet for {some}. {advice}")
 
 
 def require_nodes(names: Iterable[Hashable], nodes: Collection[Hashable], what: str) -> None:
@@ -67,7 +87,8 @@ def _filled(graph: Any, edges: Any, nodes: Iterable[Hashable]) -> Any:
             raise InputError(f"every node must be observed, but {set(edges.latents)} are latent")
         graph.add_nodes_from(edges)
         edges = edges.edges()
-    if isinstance(edges, str | pd.DataFrame) or not isinstance(edges, Iterable):
+    edges = listed(edges)
+    if isinstance(edges, str) or not isinstance(edges, Iterable):
         raise InputError(f"a graph is pairs of nodes or a networkx graph, not {type(edges)}")
     for edge in edges:
         if isinstance(edge, str) or not isinstance(edge, Collection) or len(edge) != 2:

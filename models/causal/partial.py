@@ -158,6 +158,7 @@ def v_structures(graph: PartialGraph) -> set[tuple[frozenset[Hashable], Hashable
 
 
 def pairs(edges: Any) -> list[Edge]:
+    edges = graphs.listed(edges)
     try:
         found = [(a, b) for a, b in edges]
         loops = [a for a, b in found if a == b]

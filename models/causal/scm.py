@@ -64,17 +64,20 @@ class SCM:
         Each maps nodes to a number, or to one for each row. A seed gives the same noise under
         every intervention.
         """
-        rows = arrays.whole(rows, "rows")
-        changes = [
-            {
-                node: as_column(value, rows, f"{what}[{node!r}]")
-                for node, value in graphs.by_node(given, self.graph, what).items()
-            }
-            for what, given in (("shift", shift), ("do", do))
-        ]
-        state = self._run(self._draw(rows, arrays.generator(rng)), *changes)
-        values = np.array([state[node] for node in self.nodes]).T
-        return pd.DataFrame(values, columns=pd.Index(self.nodes, tupleize_cols=False))
+        rows, generator = self._room(arrays.whole(rows, "rows")), arrays.generator(rng)
+        do, shift = graphs.by_node(do, self.graph, "do"), graphs.by_node(shift, self.graph, "shift")
+        table = np.empty((len(self.nodes), rows))  # a node's values replace its noise
+        state = dict(zip(self.nodes, table, strict=True))
+        for node, column in state.items():
+            column[:] = self._draw_one(node, rows, generator)
+        for node in self._order:
+            if node in do:
+                state[node][:] = as_column(do[node], rows, f"do[{node!r}]")
+            else:
+                state[node][:] = self._value(node, state, state[node])
+            if node in shift:
+                state[node] += as_column(shift[node], rows, f"shift[{node!r}]")
+        return pd.DataFrame(table.T, columns=pd.Index(self.nodes, tupleize_cols=False), copy=False)
 
     def total_effects(
         self, *, step: float = 1.0, rows: int = 20_000, rng: Seed = None
@@ -106,10 +109,13 @@ class SCM:
         sides = (graphs.node_index(self.nodes, side) for side in ("cause", "effect"))
         return pd.DataFrame(effects, *sides)
 
-    def _draw(self, rows: int, rng: np.random.Generator) -> State:
+    def _room(self, rows: int) -> int:
         if rows * len(self.nodes) > _MOST_CELLS:
             raise InputError(f"{rows:,} rows are past the limit of {_MOST_CELLS:,} cells")
-        return {node: self._draw_one(node, rows, rng) for node in self.nodes}
+        return rows
+
+    def _draw(self, rows: int, rng: np.random.Generator) -> State:
+        return {node: self._draw_one(node, self._room(rows), rng) for node in self.nodes}
 
     def _draw_one(self, node: Hashable, rows: int, rng: np.random.Generator) -> Floats:
         if isinstance(noise := self._noise[node], float):

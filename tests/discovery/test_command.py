@@ -16,8 +16,7 @@ def test_the_command_agrees_with_the_library(cli):
     own = ma.orient(TABLE, pd.read_csv(EDGES).to_numpy().tolist())
     assert set(map(tuple, found["edges"])) == set(own.edges)
     assert Path("g.dot").read_text().count("->") == 7
-    assert pd.read_csv("g.csv")["cause"].notna().sum() == len(own.edges) < 7
-    assert "the cell is empty" in cli("reward", DATA, "--graph", "g.csv", "--outcome", "fruit").err
+    assert (pd.read_csv("g.csv")["directed"] == "yes").sum() == len(own.edges) < 7
 
 
 def test_a_file_as_people_save_it(cli):
@@ -101,7 +100,7 @@ def test_other_starts(cli):
 @needs_shared
 def test_the_signalling_data(cli):
     folder = SHARED / "data/sachs"
-    labels = ",".join(f"{label}={node}" for label, node in REAGENTS.items() if node)
+    labels = ",".join(f"{label}={node}" for label, node in REAGENTS.items())
     found = cli(
         "orient", folder / "cells.csv", "--skeleton", folder / "consensus.csv",
         "--target", "condition", "--control", "cd3cd28", "--skip", "cd3cd28icam2", "--map", labels,

@@ -11,6 +11,9 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 File = Path | None
+Map = Annotated[Names, flag("The node that a label acts on.", metavar="LABEL=NODE")]
+Control = Annotated[Names, flag("Labels of control rows.", metavar="LABELS")]
+Skip = Annotated[Names, flag("Labels of rows to leave out.", metavar="LABELS")]
 
 
 @options.reads_tables
@@ -23,9 +26,9 @@ def orient(
     target: Annotated[
         str, typer.Option(metavar="COLUMN", help="The node that each row acts on.")
     ] = "target",
-    map: Annotated[Names, flag("The node that a label acts on.", metavar="LABEL=NODE")] = None,
-    control: Annotated[Names, flag("Labels of control rows.", metavar="LABELS")] = None,
-    skip: Annotated[Names, flag("Labels of rows to leave out.", metavar="LABELS")] = None,
+    map: Map = None,
+    control: Control = None,
+    skip: Skip = None,
     ignore: Annotated[Names, flag("Columns that --learn leaves out.", metavar="COLUMNS")] = None,
     alpha: Annotated[
         float, typer.Option(metavar="SHARE", help="The chance of any wrong arrow.")
@@ -61,8 +64,7 @@ def orient(
     options.require_output(dot, (".dot", ".gv"), [])
     table = read_table(file, [(target,)], Format(**format))
     target = table.column(target)
-    labels = {**_pairs(map, "--map"), **dict.fromkeys(files.labels_in(table, target, control))}
-    skipped = files.labels_in(table, target, skip)
+    targets = targets_in(table, target, map, control, skip)
     saved = Experiment.load(record) if record and record.exists() else None
     with warnings.catch_warnings(record=True, action="always", category=ma.ResultWarning) as caught:
         if source := skeleton or essential:
@@ -74,7 +76,7 @@ def orient(
             nodes = [name for name in table.frame.columns if name not in left_out]
             for name in set(table.unnamed).intersection(nodes):
                 raise ma.InputError(f"{file}: column {name} has no heading; add --ignore {name}")
-            rows = files.rows_of(table, nodes, target, labels, skipped)
+            rows = files.rows_of(table, nodes, targets)
             start = learn_graph(rows[rows[target].isna()][nodes], method=str(learn))
     start = files.renamed(start, table).given(files.read_arrows(known, table) if known else ())
     if saved:
@@ -88,7 +90,7 @@ def orient(
         sigma=_by_node(sigma, "--sigma", table), means=_by_node(mean, "--mean", table),
         costs=_by_node(cost, "--cost", table),
     )  # fmt: skip
-    rows = files.rows_of(table, start.nodes, target, labels, skipped)
+    rows = files.rows_of(table, start.nodes, targets)
     if saved:
         files.resume(lab, saved, record)
     if record:
@@ -108,6 +110,13 @@ def orient(
         return output.print_json(result.to_dict() | {"notes": notes})
     output.show(result._shown(), digits=4)
     output.say(result._meaning(), result.guarantee, *notes)
+
+
+def targets_in(table: Any, target: str, map: Names, control: Names, skip: Names) -> Any:
+    """What each row acts on, alike for ``orient`` and ``reward``."""
+    from multiagentic.discovery import files
+
+    return files.targets_in(table, target, _pairs(map, "--map"), control or (), skip or ())
 
 
 def _pairs(given: Names, name: str) -> dict[str, str]:

@@ -6,14 +6,14 @@ from typing import Annotated, Any
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, output
+from multiagentic.cli import options, orient, output
 from multiagentic.cli.options import Names, flag
 
 
 @options.reads_tables
 def reward(
     file: options.TableFile,
-    graph: Annotated[Path, flag("A table of cause and effect, or pgmpy's JSON.", metavar="FILE")],
+    graph: Annotated[Path, flag("Causes and effects, or the --out of orient.", metavar="FILE")],
     outcome: Annotated[str, flag("The node that you want raised.", metavar="COLUMN")],
     candidate: Annotated[
         Names, flag("A reward to try: a=1,b=-2, or a,b to fit the weights.", metavar="TERMS")
@@ -30,6 +30,9 @@ def reward(
     target: Annotated[
         str | None, flag("Names the nodes that each row intervened on.", metavar="COLUMN")
     ] = None,
+    map: orient.Map = None,
+    control: orient.Control = None,
+    skip: orient.Skip = None,
     smooth: Annotated[bool, flag("Let mechanisms curve; slower.", "--smooth")] = False,
     frontier: Annotated[
         bool, flag("Trade risk against hacking, in place of the ranking.", "--frontier")
@@ -60,7 +63,14 @@ def reward(
         raise ma.InputError("--frontier finds its own rewards, so it takes no --candidate")
     if solver and not frontier:
         raise ma.InputError("only --frontier solves programs, so --solver needs it")
-    rows, dag, target, notes = files.read_study(file, graph, target, Format(**format))
+    table, dag = files.read_study(file, graph, Format(**format))
+    is_default = table.has("target") and table.column("target") not in dag
+    if target or is_default or map or control or skip:
+        target = table.column(target or "target")
+    if target in dag:
+        raise ma.InputError(f"{target!r} is a node, so it cannot name the rows' interventions")
+    targets = orient.targets_in(table, target, map, control, skip) if target else None
+    rows, notes = files.rows_of(table, dag, targets)
     outcome = files.spelling(outcome, dag, "--outcome")
     agent = ma.Agent(
         cost=cost, prices=_terms(price, dag, "--price", bare=False), budget=budget,
@@ -71,15 +81,8 @@ def reward(
     own = {text: _terms([text], dag, "--candidate", bare=True) for text in candidate or ()}
     tried = choosing.STANDARD | own if own else None
     with output.notes_only():
-        fit = ma.fit_scm(
-            rows,
-            dag,
-            reward=outcome,
-            target=target or "target",
-            smooth=smooth,
-            draws=draws,
-            rng=seed,
-        )
+        settings: Any = {"target": target or "target", "smooth": smooth, "draws": draws}
+        fit = ma.fit_scm(rows, dag, reward=outcome, rng=seed, **settings)
         if frontier:
             result: Any = ma.reward_frontier(fit, agent=agent, solver=solver, rng=seed)
         else:
@@ -107,6 +110,7 @@ def reward(
         f"{first.best_gain:.3g}. The reward that predicts it best loses "
         f"{result.rewards[closest].degree:.0%} of the possible gain. A degree of 1 means no gain, "
         "and more means harm.",
+        f"The fit has {fit._source}.",
         "This assumes that the graph is right, with no hidden cause, and that the agent has a "
         f"{cost} cost in {'each node’s own units' if own_units else 'standard deviations'}"
         f"{'' if price else ', the same for every node (see --price and --fixed)'}.",

@@ -160,12 +160,15 @@ class Experiment:
             self._unused += int(is_unused.sum())
             values, targets = values[~is_unused], targets[~is_unused]
         first, self._size = self._size, self._size + len(targets)
-        if self._size > len(self._targets):
-            room = self._size + first
-            grown = np.empty((room, values.shape[1])), np.empty(room, dtype=np.int64)
-            grown[0][:first], grown[1][:first] = self._values[:first], self._targets[:first]
-            self._values, self._targets = grown
-        self._values[first : self._size], self._targets[first : self._size] = values, targets
+        if not first:  # the arrays are ours, and may be large
+            self._values, self._targets = values, targets
+        else:
+            if self._size > len(self._targets):
+                room = self._size + first
+                grown = np.empty((room, values.shape[1])), np.empty(room, dtype=np.int64)
+                grown[0][:first], grown[1][:first] = self._values[:first], self._targets[:first]
+                self._values, self._targets = grown
+            self._values[first : self._size], self._targets[first : self._size] = values, targets
         self._progress.add(*self._rows, first)
 
 

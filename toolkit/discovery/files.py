@@ -1,5 +1,6 @@
 """Graphs and rows of experiments from files."""
 
+import itertools
 import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
@@ -11,6 +12,8 @@ import pandas as pd
 
 from multiagentic.discovery.experiment import Experiment
 from multiagentic.models import PartialGraph, essential_graph
+from multiagentic.models.causal import graphs
+from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
 from multiagentic.tables import edges
 from multiagentic.tables.datasets import is_numeric
@@ -34,25 +37,46 @@ def read_graph(
 
     A table with a column ``directed`` of yes and no is a partly oriented graph as it stands.
     """
+    found, arrows = _read(Path(path), encoding)
+    if arrows is None and essential:
+        raise InputError(f"{path} needs the columns cause and effect, or a column 'directed'")
+    if arrows is found:
+        return essential_graph(found) if essential else PartialGraph([], found, essential=False)
+    return PartialGraph(arrows or [], found, essential=essential)
+
+
+def read_dag(path: Path, encoding: str) -> Any:
+    """A graph in which every edge has a direction."""
+    found, arrows = _read(path, encoding)
+    settled = set(map(frozenset, arrows or ()))
+    try:
+        graphs.require_directed(
+            [edge for edge in found if frozenset(edge) not in settled],
+            "Run more experiments for orient, or give it the direction by --known. In this file, "
+            "an edge needs a cause and an effect, or a yes in the column 'directed'",
+        )
+        return graphs.dag(arrows)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_arrows(path: Path, table: Table) -> list[Edge]:
+    """Under the table's spelling of each node."""
+    arrows = read_dag(path, table.format.encoding).edges
+    return [(table.column(a), table.column(b)) for a, b in arrows]
+
+
+def _read(path: Path, encoding: str) -> tuple[list[Edge], list[Edge] | None]:
+    """The edges, and the arrows: that same list in a causal graph, and None in a skeleton."""
     if edges.is_network(path):
-        found = list(edges.read_network(path, encoding)["edges"])
-    elif Path(path).suffix.lower() == ".bif":
-        found = _read_bif(Path(path), encoding)
-    else:
-        ends = [*edges.ENDS, *_EITHER_WAY]
-        pairs, table = edges.read_edges(path, Format(encoding=encoding), ends)
-        found = list(pairs.itertuples(index=False, name=None))
-        if table.has("directed"):
-            arrows = pairs[yes_or_no_column(table, "directed")].itertuples(index=False)
-            return PartialGraph(arrows, found, essential=essential)
-        if essential and not any(table.has(*names) for names in edges.ENDS):
-            raise InputError(f"{path} needs the columns cause and effect, or a column 'directed'")
-    return essential_graph(found) if essential else PartialGraph([], found, essential=False)
-
-
-def read_arrows(path: Path, table: Table) -> list[tuple[str, str]]:
-    pairs = edges.read_edges(path, Format(encoding=table.format.encoding))[0]
-    return list(pairs.map(table.column).itertuples(index=False, name=None))
+        return (found := list(edges.read_network(path, encoding)["edges"])), found
+    if path.suffix.lower() == ".bif":
+        return (found := _read_bif(path, encoding)), found
+    pairs, table = edges.read_edges(path, Format(encoding=encoding), [*edges.ENDS, *_EITHER_WAY])
+    found = list(pairs.itertuples(index=False, name=None))
+    if table.has("directed"):
+        return found, list(itertools.compress(found, yes_or_no_column(table, "directed")))
+    return found, found if any(table.has(*names) for names in edges.ENDS) else None
 
 
 def _read_bif(path: Path, encoding: str) -> list[Any]:
@@ -76,39 +100,54 @@ def renamed(graph: PartialGraph, table: Table) -> PartialGraph:
     return PartialGraph(*parts, essential=graph.essential, nodes=name.values())
 
 
-def labels_in(table: Table, target: str, given: Sequence[str] | None) -> list[str]:
-    """Commas part labels, unless the file has the whole as a label."""
-    used = set(map(key, table.text(target, required=False).unique())) if given else set()
-    each = ([one] if key(one) in used else one.split(",") for one in given or ())
-    return [label for labels in each for label in labels if label.strip()]
-
-
-def rows_of(
+def targets_in(
     table: Table,
-    nodes: Sequence[Any],
     target: str,
-    labels: Mapping[str, str | None],
+    labels: Mapping[str, str],
+    controls: Sequence[str],
     skipped: Sequence[str],
-) -> pd.DataFrame:
-    """The nodes' columns and ``target``. ``labels`` maps to nodes, or to None for controls."""
+) -> pd.Series:
+    """The nodes that each row acts on, for the rows that are not ``skipped``.
+
+    ``labels`` maps the file's own words to nodes. Commas part the labels of ``controls`` and
+    ``skipped``, unless the file has the whole as a label.
+    """
     cells, targets = table.text(target, required=False), dict[str, Hashable]()
-    meanings = {key(label): node and table.column(node) for label, node in labels.items()}
-    is_skipped = cells.map(key).isin(list(map(key, skipped)))
-    for row, cell in cells[~is_skipped].drop_duplicates().items():
+    firsts = cells.drop_duplicates()
+    used = set(map(key, firsts))
+
+    def parted(given: Sequence[str]) -> set[str]:
+        each = ([one] if key(one) in used else one.split(",") for one in given)
+        return {key(label) for several in each for label in several if label.strip()}
+
+    meanings = {key(label): table.column(node) for label, node in labels.items()}
+    idle, left_out = parted(controls), parted(skipped)
+    for row, cell in firsts[~firsts.map(key).isin(left_out)].items():
         whole = cell if table.has(cell) else re.sub(r"^([0-9]+)[.,]0$", r"\1", cell)  # 3.0 is 3
         parts = [whole] if table.has(whole) else [part.strip() for part in cell.split("+")]
-        if key(cell) in meanings or (key(cell) in _CONTROLS and not table.has(cell)):
-            targets[cell] = meanings.get(key(cell))
+        if key(cell) in meanings and key(cell) not in idle:
+            targets[cell] = meanings[key(cell)]
+        elif key(cell) in idle or (key(cell) in _CONTROLS and not table.has(cell)):
+            targets[cell] = None
         elif table.has(*parts):
             targets[cell] = "+".join(map(table.column, parts))
         else:
             advice = f"--map '{cell}=NODE', --control '{cell}' or --skip '{cell}'"
             raise table.error(row, target, f"{cell!r} is not a node. Say what it is with {advice}")
-    others = [name for name in table.frame.columns if name not in nodes]
-    columns = {node: _column(table, node) for node in nodes}
-    rows = pd.DataFrame(columns | dict.fromkeys(others, np.nan))
-    rows[table.column(target)] = cells.map(targets).to_numpy()
-    return rows[~is_skipped.to_numpy()]
+    return cells[cells.isin(list(targets))].map(targets).rename(table.column(target))
+
+
+def rows_of(table: Table, nodes: Sequence[Any], targets: pd.Series) -> pd.DataFrame:
+    """The nodes' columns, as numbers or categories, and the ``targets``."""
+    return with_targets(table, {node: _column(table, node) for node in nodes}, targets)
+
+
+def with_targets(table: Table, columns: Mapping[Any, Any], targets: pd.Series) -> pd.DataFrame:
+    """Other columns that are acted on are there too, but empty."""
+    acted = {part for cell in targets.dropna().unique() for part in (cell, *cell.split("+"))}
+    empty = {name: np.nan for name in table.frame.columns if name in acted}
+    rows = pd.DataFrame(empty | dict(columns) | {targets.name: targets}, table.frame.index)
+    return rows if len(targets) == len(rows) else rows.loc[targets.index]
 
 
 def _column(table: Table, node: str) -> Any:

@@ -1,7 +1,8 @@
 """A user's table as an array of values and each row's target."""
 
+import math
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,10 +16,31 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
 UNUSABLE = -2
+_BLOCK = 10**6  # cells
 _BLANKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 
 
-def targets_of(data: Any, target: Hashable, place: dict[Hashable, int]) -> Ints:
+def interventions(
+    data: pd.DataFrame, target: Hashable, place: Mapping[Hashable, int]
+) -> tuple[Ints, list[list[int]]]:
+    """A code for each row, and for each code the places of the nodes that it acts on.
+
+    A control acts on none, and a column outside the graph has the place ``UNUSABLE``.
+    """
+    codes, cells = pd.factorize(data[target])
+    known: dict[Hashable, int] = dict.fromkeys(data.columns, UNUSABLE) | dict(place)
+    known = {str(node): k for node, k in known.items()} | known
+    known = {f"{node}.0": k for node, k in known.items() if str(node).isdigit()} | known
+    found = []
+    for cell in cells:
+        parts = [cell] if cell in known else [p.strip() for p in str(cell).split("+") if p.strip()]
+        strangers = [part for part in parts if part not in known]
+        graphs.require_nodes(strangers, place, f"the column {target!r} is empty for controls, but")
+        found.append([known[part] for part in parts])
+    return codes, [*found, []]  # pandas gives an empty cell the code -1
+
+
+def targets_of(data: Any, target: Hashable, place: Mapping[Hashable, int]) -> Ints:
     """A row that acts on several nodes, or on a column outside the graph, is ``UNUSABLE``."""
     if not isinstance(data, pd.DataFrame):
         raise InputError("the data must be a DataFrame with a column for each node")
@@ -27,26 +49,16 @@ def targets_of(data: Any, target: Hashable, place: dict[Hashable, int]) -> Ints:
             f"the data need distinct column names, with a column {target!r} that is not a node and "
             "names each row's intervention"
         )
-    codes, cells = pd.factorize(data[target])
-    known = dict.fromkeys(data.columns, UNUSABLE) | place
-    known = {str(node): k for node, k in known.items()} | known
-    known = {f"{node}.0": k for node, k in known.items() if str(node).isdigit()} | known
-    found = []
-    for cell in cells:
-        parts = [cell] if cell in known else [p.strip() for p in str(cell).split("+") if p.strip()]
-        if strangers := [part for part in parts if part not in known]:
-            graphs.require_nodes(
-                strangers, place, f"the column {target!r} is empty for controls, but"
-            )
-        found.append(known[parts[0]] if len(parts) == 1 else UNUSABLE if parts else CONTROL)
-    return np.asarray(np.array([*found, CONTROL])[codes])
+    codes, acted = interventions(data, target, place)
+    found = [one[0] if len(one) == 1 else UNUSABLE if one else CONTROL for one in acted]
+    return np.asarray(np.array(found)[codes])
 
 
 def values_of(data: pd.DataFrame, design: Design, kinds: dict[int, bool]) -> Floats:
     """``kinds`` has, and gets, whether each node's column holds numbers.
 
     A category becomes a checksum of its text. Any fixed numbering keeps the two-sample test fair,
-    but a least effect would not hold in it.
+    but a least effect would not hold in it. Rows go over in blocks, so that only one copy is made.
     """
     nodes = list(design.graph.nodes)
     if absent := [node for node in nodes if node not in data.columns]:
@@ -54,24 +66,29 @@ def values_of(data: pd.DataFrame, design: Design, kinds: dict[int, bool]) -> Flo
             f"the data have no column for the node {absent[0]!r}; they begin with "
             f"{data.columns[:10].tolist()}"
         )
-    frame = data.iloc[:, data.columns.get_indexer(graphs.node_index(nodes))].infer_objects()
-    is_number = [kind.kind in "biuf" for kind in frame.dtypes]
-    for k in np.flatnonzero(np.logical_not(is_number)).tolist():
-        column, is_number[k] = _coded(frame.iloc[:, k], bool(design.effect))
-        frame.isetitem(k, column)
-    values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
-    if np.isinf(values).any():
-        raise InputError(f"the column {nodes[np.isinf(values).any(0).argmax()]!r} has an infinity")
-    for k in np.flatnonzero(~np.isnan(values).all(axis=0)).tolist():
-        if kinds.setdefault(k, is_number[k]) != is_number[k]:
+    places = data.columns.get_indexer(graphs.node_index(nodes))
+    is_number = np.array([kind.kind in "biuf" for kind in data.dtypes])[places]
+    values, step = np.empty((len(data), len(nodes))), 1 + _BLOCK // len(nodes)
+    for first in range(0, len(data), step):
+        block = data.iloc[first : first + step].iloc[:, places[is_number]]
+        values[first : first + step, is_number] = block.to_numpy(np.float64, na_value=np.nan)
+    for k in np.flatnonzero(~is_number).tolist():
+        values[:, k], is_number[k] = _coded(data.iloc[:, places[k]], bool(design.effect))
+    low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+    for k in np.flatnonzero(~np.isnan(low)).tolist():
+        if math.isinf(low[k]) or math.isinf(high[k]):
+            raise InputError(f"the column {nodes[k]!r} has an infinity")
+        if kinds.setdefault(k, bool(is_number[k])) != is_number[k]:
             raise InputError(
                 f"the column {nodes[k]!r} has numbers in one batch and text in another"
             )
-    return np.asarray(values)
+    return values
 
 
 def _coded(column: pd.Series, has_effect: bool) -> tuple[Floats, bool]:
     """The values, and whether they are numbers in all but their type."""
+    if (column := column.infer_objects()).dtype.kind in "biuf":
+        return column.to_numpy(np.float64), True
     codes, cells = pd.factorize(column)
     texts = pd.Series([spelling(cell) for cell in cells], dtype=object)
     found = pd.to_numeric(texts, errors="coerce")

@@ -15,9 +15,9 @@ from multiagentic.discovery.evidence import CONTROL
 from multiagentic.discovery.progress import Progress
 from multiagentic.discovery.verdicts import CONFLICT, OPEN, SPURIOUS
 from multiagentic.models import PartialGraph
+from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.models.causal.partial import ContradictionError
-from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
 _DOT = {
@@ -47,11 +47,18 @@ class Orientation:
     _rows: tuple[Floats, Ints]
 
     @property
+    def undecided(self) -> list[Edge]:
+        """The edges that have no direction, because they are open or in conflict."""
+        return self._having(OPEN, CONFLICT)
+
+    @property
     def conflicts(self) -> list[Edge]:
+        """The edges whose evidence contradicts itself, the start or other arrows."""
         return self._having(CONFLICT)
 
     @property
     def guarantee(self) -> str:
+        """What is promised, with its assumptions."""
         design, settings = self._design, self._design.settings
         start = "an essential graph" if design.graph.essential else "a skeleton"
         start += " with arrows" * bool(design.graph.directed)
@@ -92,17 +99,16 @@ class Orientation:
         """A pgmpy ``PDAG``, with the open and conflicting edges undirected."""
         from pgmpy.base import PDAG
 
-        graph = PDAG(self.edges, self._having(OPEN, CONFLICT))
+        graph = PDAG(self.edges, self.undecided)
         graph.add_nodes_from(self._design.graph.nodes)
         return graph
 
     def to_dag(self, *, guess: bool = False) -> Any:
-        """The graph for ``fit_scm``. With ``guess``, unsettled edges go any way that is allowed."""
-        if (unsettled := self._having(OPEN, CONFLICT)) and not guess:
-            raise InputError(
-                "{} edges have no direction, such as {} — {}; run more experiments, or give "
-                "guess=True".format(len(unsettled), *unsettled[0])
-            )
+        """An ``nx.DiGraph``. An undecided edge is an error or, with ``guess``, goes either way."""
+        graphs.require_directed(
+            [] if guess else self.undecided,
+            "Run more experiments, state a direction by known=, or let to_dag(guess=True) pick one",
+        )
         try:
             return self._partial(self._design.graph.essential).to_dag()
         except ContradictionError:
@@ -144,10 +150,10 @@ class Orientation:
         return table.round(1).rename(columns={"forward": "for →", "backward": "for ←"})
 
     def _edge_table(self) -> pd.DataFrame:
-        """Only arrows have a cause and an effect, so that no reader takes an open edge for one."""
-        table = self.table[self.table["status"] != SPURIOUS]
-        is_arrow = ~table["status"].isin([OPEN, CONFLICT])
-        return table.assign(cause=table["first"][is_arrow], effect=table["second"][is_arrow])
+        """As ``files`` reads a partly oriented graph."""
+        table = self.table[self.table["status"] != SPURIOUS].copy()
+        table.insert(2, "directed", np.where(table["status"].isin([OPEN, CONFLICT]), "no", "yes"))
+        return table
 
     def _meaning(self) -> str:
         tally = ", ".join(f"{n} {status}" for status, n in Counter(self.table["status"]).items())
@@ -166,8 +172,8 @@ class Orientation:
         return [(a, b) for a, b, status in self._statuses() if status in statuses]
 
     def _partial(self, essential: bool) -> PartialGraph:
-        lines, nodes = self._having(OPEN, CONFLICT), self._design.graph.nodes
-        return PartialGraph(self.edges, lines, essential=essential, nodes=nodes)
+        nodes = self._design.graph.nodes
+        return PartialGraph(self.edges, self.undecided, essential=essential, nodes=nodes)
 
 
 def conclude(

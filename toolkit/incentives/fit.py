@@ -29,7 +29,7 @@ class SCMFit:
     reward: Hashable
     _equations: Equations
     _priors: Any
-    _dropped: int
+    _notes: tuple[str, ...]
     _seed: int
 
     @property
@@ -66,9 +66,8 @@ class SCMFit:
 
     @functools.cached_property
     def notes(self) -> tuple[str, ...]:
-        notes = list(posteriors.convergence_notes(self.data, self.summary))
-        if self._dropped:
-            notes.append(f"Rows with a missing value were left out: {self._dropped:,}.")
+        """Rows left out, chains that have not converged, and faults that the check finds."""
+        notes = [*self._notes, *posteriors.convergence_notes(self.data, self.summary)]
         for fault, meaning in checks.FAULTS.items():
             if nodes := list(map(str, self.check.index[self.check[fault] == 0])):
                 listed = ", ".join(nodes[:8]) + f" and {len(nodes) - 8} more" * (len(nodes) > 8)
@@ -127,8 +126,12 @@ class SCMFit:
 
     def __repr__(self) -> str:
         table = self.summary.loc["edge_weight"].rename_axis(None).to_string(max_rows=20)
-        title = f"Edge weights from {self._equations.values.shape[1]:,} rows: posterior"
-        return "\n".join([title, table, *self.notes])
+        return "\n".join([f"Posterior edge weights, from {self._source}", table, *self.notes])
+
+    @property
+    def _source(self) -> str:
+        held = self._equations.held
+        return f"{held.shape[1]:,} rows, of which {held.any(axis=0).sum():,} intervene on a node"
 
     @functools.cached_property
     def _draws(self) -> dict[str, Floats]:

@@ -8,11 +8,16 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import posteriors
+from multiagentic.discovery import Orientation
+from multiagentic.discovery.reading import UNUSABLE, interventions
+from multiagentic.discovery.start import start_of
 from multiagentic.incentives.fit import SCMFit
+from multiagentic.models import PartialGraph
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.equations import DIMS, Equations
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Seed
+from multiagentic.tables.table import key
 
 
 def fit_scm(
@@ -28,14 +33,31 @@ def fit_scm(
     log_likelihood: bool = False,
     rng: Seed = None,
 ) -> SCMFit:
-    """The posterior of each node's mechanism, given a graph and a column for each of its nodes.
+    """The posterior of each node's mechanism, given a causal graph and rows.
 
-    The column ``target``, if there is one, names the nodes that a row intervened on, joined by
-    ``+``. ``smooth`` gives all nodes, or those listed, a spline in each parent. ``priors`` maps
-    ``node_level``, ``edge_weight``, ``edge_bend`` or ``noise_sd`` to a function
-    ``(name, scale, dims)`` that makes that PyMC variable; ``scale`` is the default prior's.
+    Parameters
+    ----------
+    data
+        A column of numbers for each node. Rows with a missing value are left out, with a note.
+    graph
+        (cause, effect) pairs or a table of them, a networkx or pgmpy graph, or the result of
+        `orient` or `orient_by_rewards`. An edge that has no direction yet is an error.
+    reward
+        The outcome: the node that you care about, if you go on to design rewards.
+    target
+        The column, if there is one, that names the nodes each row intervened on, joined by `+`.
+        Such a row informs every mechanism but those.
+    smooth
+        Whether all nodes, or those listed, get a spline in each parent.
+    priors
+        Maps `node_level`, `edge_weight`, `edge_bend` or `noise_sd` to a function
+        `(name, scale, dims)` that makes that PyMC variable; `scale` is the default prior's.
+    draws, chains
+        The draws kept in each chain, and the number of chains.
+    log_likelihood
+        Whether to keep each cell's log-likelihood, for ArviZ's model comparison.
     """
-    graph, priors = graphs.dag(graph), dict(priors or {})
+    graph, priors = _dag(graph), dict(priors or {})
     if not graph.edges:
         raise InputError("the graph has no edges")
     graphs.require_nodes([reward] * (reward != "R"), graph, "reward")
@@ -45,8 +67,16 @@ def fit_scm(
         arrays.choice(name, "a prior's name", DIMS)
     draws, chains = arrays.whole(draws, "draws", least=4), arrays.whole(chains, "chains", least=2)
     values, generator = columns(data, graph, "data"), arrays.generator(rng)
-    held, whole = _held(data, graph, target), np.isfinite(values).all(axis=0)
-    equations = Equations(graph, values[:, whole], held[:, whole], set(curved))
+    held, is_outside, notes = _held(data, graph, target)
+    is_whole = np.isfinite(values).all(axis=0)
+    dropped = {
+        "with a missing value": ~is_whole,
+        "that act outside the graph": is_outside & is_whole,
+    }
+    notes += [f"Rows {why} were left out: {n:,}." for why in dropped if (n := dropped[why].sum())]
+    kept = is_whole & ~is_outside
+    values, held = (values, held) if kept.all() else (values[:, kept], held[:, kept])
+    equations = Equations(graph, values, held, set(curved))
     size = sum(scale.size for scale in equations.scales.values())
     posteriors.require_room(draws * chains * (size + log_likelihood * values.size))
     with posteriors.quiet_pymc(compiled=bool(priors)) as pm:
@@ -57,7 +87,7 @@ def fit_scm(
             found = posteriors.run_chains(pm, draws, chains, int(generator.integers(2**31)), step)
     fit = SCMFit(
         data=found, reward=reward, _equations=equations, _priors=priors,
-        _dropped=int((~whole).sum()), _seed=int(generator.integers(2**31)),
+        _notes=tuple(notes), _seed=int(generator.integers(2**31)),
     )  # fmt: skip
     if log_likelihood:
         found["log_likelihood"] = fit._log_likelihood()
@@ -85,16 +115,45 @@ def columns(data: Any, nodes: Iterable[Hashable], what: str) -> Floats:
     return np.array(rows)
 
 
-def _held(data: pd.DataFrame, graph: Any, target: Hashable) -> Bools:
-    held = np.zeros((len(graph), len(data)), dtype=bool)
-    if target not in data.columns or target in graph:
-        if target != "target":
-            raise InputError(f"target must be a column that is not a node, unlike {target!r}")
-        return held
-    codes, cells = pd.factorize(data[target])
-    place = {str(node): i for i, node in enumerate(graph)} | {n: i for i, n in enumerate(graph)}
-    for code, cell in enumerate(cells):
-        parts = [cell] if cell in place else [p.strip() for p in str(cell).split("+") if p.strip()]
-        graphs.require_nodes([p for p in parts if p not in place], graph, f"the column {target!r}")
-        held[[place[part] for part in parts]] |= codes == code
-    return held
+def unread_targets(data: pd.DataFrame, graph: Any, mend: str) -> list[str]:
+    """Experiments that are taken for observations bias a fit, so a column that names nodes is
+    pointed out. ``mend`` has a place for its name."""
+    nodes = {key(node) for node in graph if isinstance(node, str) and not node.isdigit()}
+    return [
+        f"The column {name!r} names nodes, but every row was taken for an observation. If it says "
+        f"what each row intervened on, give {mend.format(repr(name))}."
+        for name, cells in data.items()
+        if name not in graph and cells.dtype.kind == "O"
+        if not nodes.isdisjoint(map(key, map(str, cells.astype(str).unique())))
+    ]
+
+
+def _dag(given: Any) -> Any:
+    if isinstance(given, Orientation):
+        return given.to_dag()
+    advice = "A fit needs a cause and an effect for each edge"
+    if hasattr(given, "undecided"):  # from orient_by_rewards
+        graphs.require_directed(given.undecided, advice)
+        return graphs.dag(given.edges)
+    if isinstance(given, PartialGraph) or hasattr(given, "undirected_edges"):
+        partial = start_of(given)
+        graphs.require_directed(partial.undirected, f"{advice}; to_dag() picks one way")
+        return graphs.dag(partial.directed, partial.nodes)
+    return graphs.dag(given)
+
+
+def _held(data: pd.DataFrame, graph: Any, target: Hashable) -> tuple[Bools, Bools, list[str]]:
+    """The cells that were intervened on, the rows that act outside the graph, and notes.
+
+    Nothing says which mechanisms a row of the second kind leaves alone.
+    """
+    if target in data.columns and target not in graph:
+        codes, acted = interventions(data, target, {node: i for i, node in enumerate(graph)})
+        notes = []
+    elif target == "target":
+        codes, acted = np.zeros(len(data), dtype=np.int64), [[]]
+        notes = unread_targets(data, graph, "target={}")
+    else:
+        raise InputError(f"target must be a column that is not a node, unlike {target!r}")
+    held = np.array([np.isin(np.arange(len(graph)), places) for places in acted]).T
+    return held[:, codes], np.array([UNUSABLE in places for places in acted])[codes], notes

@@ -90,17 +90,17 @@ def _orienting(run: Run, count: int) -> None:
     )  # fmt: skip
     run.claim(
         tied["printed"] == 1, source="Theorem 18", published="every graph, under mild faithfulness",
-        statement="It does so with unit noise and equal costs too",
+        statement="Deploying rewards orients the graph with unit noise and equal costs too",
         measured=f"as printed, {1 - tied['printed']:.1%} are wrong; ours gets {tied['wrong']:.1%} "
         f"wrong, and leaves edges undecided in {1 - tied['whole'] - tied['wrong']:.1%}",
-        note="Reproduced if all are right. The agent's moves cancel in a non-leaf's neighbours, "
-        "and several graphs then give the same responses.",
+        note="Reproduced if all are right. With these costs the agent's moves can cancel in the "
+        "neighbours of a node that is no leaf, and several graphs then give the same responses.",
     )  # fmt: skip
     chain = LinearSCM({("X1", "X2"): 1, ("X2", "X3"): 1, ("X3", "R"): 1})
     episodes = _as_printed(chain, Agent(prices={"X2": 2, "X3": 3}))[1]
     run.claim(
         episodes <= 3 and not free["past printed"], source="Theorem 18", published="always",
-        statement="It takes at most n(n − 1)/2 episodes",
+        statement="Orienting by rewards takes at most n(n − 1)/2 episodes",
         measured=f"{free['past printed']:.1%} take more, and X1→X2→X3→R takes {episodes}; "
         f"{max(free['past corrected'], tied['past corrected']):.1%} exceed n(n + 1)/2 + n − 1",
         note="Reproduced if none takes more. The bound leaves out the round that finds R, and one "
@@ -113,11 +113,17 @@ def _search(scm: LinearSCM, rng: np.random.Generator, rows: int | None = None) -
     spared = {"R", next(iter(scm.graph.pred["R"]))}
     fixed = [node for node in scm.nodes if node not in spared and rng.random() < 1 / 3]
     agent = Agent(cost="linear", prices=random_prices(scm, rng), fixed=fixed)
-    found = search_rewards(simulated_agent(scm, agent=agent, rows=rows, rng=rng), scm.nodes)
+    deploy, deployed = simulated_agent(scm, agent=agent, rows=rows, rng=rng), []
+
+    def counted(reward: Any) -> Any:
+        deployed.append(reward)
+        return deploy(reward)
+
+    found = search_rewards(counted, scm.nodes)
     truth, (low, high) = reward_hacking(scm, found.weights, agent=agent), found.interval
     return {
         "best": truth.degree < 1e-9, "missed": not low - 1e-9 <= truth.gain <= high + 1e-9,
-        "past": found.episodes > 2 * (len(scm.nodes) - 1),
+        "past": len(deployed) > 2 * (len(scm.nodes) - 1),
     }  # fmt: skip
 
 

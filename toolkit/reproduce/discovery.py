@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
+from scipy import stats
 
 from multiagentic import plots
 from multiagentic.discovery import (
@@ -19,6 +20,7 @@ from multiagentic.discovery import (
 )
 from multiagentic.models import LinearSCM, PartialGraph
 from multiagentic.models.causal.graphs import Edge
+from multiagentic.models.causal.partial import shown
 from multiagentic.reproduce import orienting
 from multiagentic.reproduce.claims import Run, interval
 from multiagentic.reproduce.orienting import LEAST, Setting, played
@@ -28,7 +30,6 @@ from multiagentic.tables.table import Format
 
 # The node that each reagent is meant to act on. ICAM-2 is a general stimulus, and is left out.
 REAGENTS = {
-    "cd3cd28": None,
     "cd3cd28+aktinhib": "akt",
     "cd3cd28+g0076": "pkc",
     "cd3cd28+psitect": "pip2",
@@ -37,6 +38,7 @@ REAGENTS = {
     "pma": "pkc",
     "b2camp": "pka",
 }
+_BETA, _TRIALS = 0.1, 100  # of Figure 5.14
 
 
 def reproduce(run: Run) -> None:
@@ -45,6 +47,7 @@ def reproduce(run: Run) -> None:
     _chains(run)
     _worked_examples(run)
     _stopping_time(run)
+    _stopping_grid(run)
     _bandit(run)
     if cells and consensus:
         _sachs(run, cells, consensus)
@@ -60,7 +63,7 @@ def _chain(strengths: Floats, sizes: tuple[int, ...], seed: int) -> Floats:
 
 
 def _chains(run: Run) -> None:
-    sizes, lengths = (100, 500, 1000, 5000, 10_000), (5, 10, 20, *(50,) * run.full)
+    sizes, lengths = (100, 500, 1000, 5000, 10_000), (5, 10, 20, *(30, 50) * run.full)
     drawing, panels = plots.figure(len(lengths), size=(3.6, 3.4))
     counted = []
     for n, axes in zip(lengths, panels, strict=True):
@@ -74,22 +77,24 @@ def _chains(run: Run) -> None:
     run.save(drawing, "chains")
     base, combined = np.swapaxes(counted, 0, 1)  # by length and size
     run.claim(
-        (combined > base)[:, -1].all(), source="§5.10.3", published="more edges",
-        statement="Combined evidence orients more of a chain from many rows",
+        (combined > base)[:, -1].all(), source="§5.10.3, Figure 5.13", published="more edges",
+        figure="chains", statement="Combined evidence orients more of a chain from many rows",
         measured=f"at {sizes[-1]:,} rows, " + ", ".join(
             f"{more:.1f} edges against {fewer:.1f} on {n} nodes"
             for n, more, fewer in zip(lengths, combined[:, -1], base[:, -1], strict=True)
         ),
-        note="Only arrows that a test ends on are counted, not those that they imply.",
+        note="Reproduced if it does on every chain, over 40 runs. Only arrows that a test ends on "
+        "are counted, not those that they imply.",
     )  # fmt: skip
     few = (base > combined)[:, :-1]
     run.claim(
-        few.any(axis=1).all(), source="§5.10.3", published="more edges",
-        statement="Base evidence orients more of a chain from few rows",
+        few.any(axis=1).all(), source="§5.10.3, Figure 5.13", published="more edges",
+        figure="chains", statement="Base evidence orients more of a chain from few rows",
         measured=f"it is ahead in {few.sum()} of {few.size} settings of up to {sizes[-2]:,} rows; "
         f"in {((base + combined)[:, :-1] == 0).sum()} neither orients any edge",
-        note="Ours averages where Proposition 19 pays a penalty at each node, and is never more "
-        "than ln 2 below the base.",
+        note="Reproduced if it is ahead at some size on every chain. The paper's combined evidence "
+        "starts behind because Proposition 19 pays a penalty at each node. Ours averages instead, "
+        "and is never more than ln 2 below the base.",
     )  # fmt: skip
 
 
@@ -103,13 +108,15 @@ def _worked_examples(run: Run) -> None:
         slope > 0.8, statement="On a chain, combining multiplies the growth by the edges",
         source="Proposition 21 and §5.12", published="Ω(edges)",
         measured=f"{np.round(ratios, 1).tolist()} times for {(lengths - 1).tolist()} edges",
-        note="",
+        note="Reproduced if the ratio grows faster than the edges to the power 0.8.",
     )  # fmt: skip
     triangle = [(0, 2), (0, 1), (1, 2)]
     paths = sorted(map(sorted, implications([(1, 3), (1, 2), (2, 3)], (1, 3))))
     run.claim(
-        paths == [[(1, 2), (1, 3)], [(1, 3), (2, 3)]], source="§5.12", measured=str(paths), note="",
-        statement="In a triangle, 1 → 3 implies 1 → 2 or 2 → 3", published="those two paths",
+        paths == [[(1, 2), (1, 3)], [(1, 3), (2, 3)]], source="§5.12", published="those two cases",
+        statement="In a triangle, 1 → 3 implies 1 → 2 or 2 → 3",
+        measured="; or ".join(" and ".join(map(shown, path)) for path in paths),
+        note="Reproduced if Algorithm 13 gives just those.",
     )  # fmt: skip
     gains, test = {}, {"effect": 0.3}
     start = PartialGraph([], triangle, essential=False, nodes=range(3))
@@ -121,11 +128,13 @@ def _worked_examples(run: Run) -> None:
         )[:, 0, 2]
         gains[" → ".join(str(node + 1) for node in order)] = combined / base
     run.claim(
-        min(gains.values()) > 1, statement="There, combining always adds power against 1 → 3",
+        min(gains.values()) > 1,
+        statement="In a triangle, combining always adds power against 1 → 3",
         source="§5.12", published="strictly more",
         measured=", ".join(f"{gain:.2f} times if {order}" for order, gain in gains.items()),
-        note="If an implied arrow is true, its evidence falls, and the least path falls with it. "
-        "We average the tree with the base, so that at most ln 2 is lost.",
+        note="Reproduced if the combined evidence is larger under each true graph. If an implied "
+        "arrow is true, the evidence against it falls, and so does the weakest case. We average "
+        "the combined evidence with the base, so that at most ln 2 is lost.",
     )  # fmt: skip
 
 
@@ -139,14 +148,64 @@ def _stopping_time(run: Run) -> None:
         logs = (size**2 / 2 - size * rng.standard_normal((20_000, int(limits[1])))).cumsum(axis=1)
         for found, limit in zip(shares.values(), limits, strict=True):
             found.append(float((logs[:, : int(limit)].max(axis=1) >= a).mean()))
+    notes = {
+        "printed": "The printed number is σ² ln(1/αβ)/b². It allows too little for the noise in "
+        "the evidence, whose logarithm grows by only b²/2σ² a row when a cause has no effect.",
+        "corrected": "Our number is 2σ²(√ln(1/β) + √ln(1/αβ))²/b².",
+    }
     for name, found in shares.items():
         run.claim(
             all(share >= 1 - beta for share, (_, beta) in zip(found, levels, strict=True)),
             statement=f"A test ends within the {name} number of rows, with chance 1 − β",
-            source="Proposition 17", published="95% at α = β = 0.05; 90% at α = 0.01, β = 0.1",
-            measured="{:.1%} and {:.1%}".format(*found),
-            note="Printed: σ² ln(1/αβ)/b². Corrected: 2σ²(√ln(1/β) + √ln(1/αβ))²/b².",
+            source="Proposition 17, statement 2", measured="{:.1%} and {:.1%}".format(*found),
+            published="95% at α = β = 0.05; 90% at α = 0.01, β = 0.1",
+            note=f"20,000 runs with b/σ = 0.3. {notes[name]}",
         )  # fmt: skip
+
+
+def _ended(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> float:
+    """The share of tests that end within Proposition 17's rows: statement 1's, or 2's at μ = 0."""
+    limit = sigma**2 * math.log(1 / (alpha * _BETA)) / (LEAST * abs(mu - LEAST))
+    rows = rng.normal(mu, sigma, (_TRIALS, math.ceil(limit)))
+    logs = (LEAST * (rows - LEAST / 2) / sigma**2).cumsum(axis=1)
+    return float(np.mean(logs.max(axis=1) >= -math.log(alpha)))
+
+
+def _stopping_grid(run: Run) -> None:
+    rng, usual = np.random.default_rng(run.seed), {"alpha": 0.01, "sigma": 1.0, "mu": 1.0}
+    grid = {
+        "alpha": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5), "sigma": (1e-6, 1e-3, 1e-2, 0.1, 1, 10),
+        "mu": (0.5, 1, 5, 10, 100, 1000),
+    }  # fmt: skip
+    (drawing, panels), real, spurious, chances = plots.figure(3, size=(3.6, 3.2)), [], [], []
+    for axes, letter, (name, values) in zip(panels, "ασμ", grid.items(), strict=True):
+        settings = [usual | {name: value} for value in values]
+        real += (shares := [_ended(rng, **one) for one in settings])
+        axes.semilogx(values, shares, "o-", label="a real edge")
+        if name != "mu":
+            spurious += (shares := [_ended(rng, **one | {"mu": 0}) for one in settings])
+            chances += [one["alpha"] for one in settings]
+            axes.semilogx(values, shares, "o-", label="no edge")
+        axes.set(xlabel=letter, ylim=(-0.05, 1.05))
+    panels[0].set_ylabel("share of tests that end in time")
+    panels[0].legend(frameon=False)
+    run.save(drawing, "stopping")
+    source = "§5.10.4, Figure 5.14"
+    run.claim(
+        min(real) >= 1 - _BETA, source=source, published="at least 90%", figure="stopping",
+        statement="When an effect is well above the least, a test ends within the printed rows",
+        measured=f"at least {min(real):.0%} in {len(real)} settings",
+        note=f"Statement 1 of Proposition 17, with {_TRIALS} runs a setting.",
+    )  # fmt: skip
+    tails = stats.binom.sf(np.rint(np.multiply(spurious, _TRIALS)) - 1, _TRIALS, chances)
+    run.claim(
+        tails.min() > 0.01 / len(tails), source=source, published="at most α", figure="stopping",
+        statement="When there is no edge, a test rarely ends within the printed rows",
+        measured=f"at most {np.extract(np.less_equal(chances, 0.01), spurious).max():.0%} for α up "
+        f"to 0.01, and {spurious[np.argmax(chances)]:.0%} for α = 0.5",
+        note=f"{_TRIALS} runs a setting. Reproduced unless a binomial test, at 1% over all "
+        "settings, finds a share above α.",
+    )  # fmt: skip
 
 
 def _verified(seed: int) -> tuple[float, float, float]:
@@ -183,7 +242,9 @@ def _bandit(run: Run) -> None:
         source="Lemma 38 and Theorem 23", published="within a factor of the bound",
         measured=f"{mean[0]:.2f} ± {high[0] - mean[0]:.2f} times the bound, against "
         f"{mean[1]:.2f} ± {high[1] - mean[1]:.2f}",
-        note=f"{len(costs)} random models of up to 8 nodes, with costs of 1 to 3, normal gains.",
+        note=f"{len(costs)} random models of up to 8 nodes, with costs of 1 to 3 and normal gains. "
+        "Reproduced if the 95% intervals agree with that order. The theorem's constants are not "
+        "given, so its rate is not tested.", figure="bandit",
     )  # fmt: skip
     drawing, (axes,) = plots.figure()
     for name, spent in zip(("bandit", "uniform"), costs.T[1:], strict=True):
@@ -198,8 +259,8 @@ def _sachs(run: Run, cells: Path, consensus: Path) -> None:
     table = read_table(cells, [("condition",)], Format())
     agreed = files.read_arrows(consensus, table)
     lab = Experiment(agreed)
-    rows = files.rows_of(table, lab._design.graph.nodes, "condition", REAGENTS, ["cd3cd28icam2"])
-    lab.tell(rows, target="condition")
+    targets = files.targets_in(table, "condition", REAGENTS, ["cd3cd28"], ["cd3cd28icam2"])
+    lab.tell(files.rows_of(table, lab._design.graph.nodes, targets), target="condition")
     found = lab.result()
     groups: dict[str, list[Edge]] = {
         "in agreement": [edge for edge in found.edges if edge in agreed],
@@ -215,7 +276,8 @@ def _sachs(run: Run, cells: Path, consensus: Path) -> None:
             f"{len(edges)} {name} ({', '.join(mark.join(map(str, edge)) for edge in edges)})"
             for (name, edges), mark in zip(groups.items(), "→→––", strict=True)
         ),
-        note="Reagents have off-target effects, and two lack the controls' stimulus. "
-        + " ".join(found.notes),
+        note="Reproduced if none is reversed or in conflict. These data break the test's "
+        "assumptions: the reagents have other targets too, and two lack the controls' stimulus. "
+        + " ".join(found.notes), figure="sachs",
     )  # fmt: skip
     run.save(found.plot(), "sachs")

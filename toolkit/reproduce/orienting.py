@@ -1,6 +1,7 @@
 """Simulated experiments for chapter 5: how often an arrow is ever wrong, and how many are found."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from multiagentic.solvers.arrays import Floats
 
 LEAST = 0.1  # the paper's b
 RUNS = 1000
+_STRENGTHS = (0.1, 0.2, 1, 2, 10)
 
 
 @dataclass(frozen=True)
@@ -85,60 +87,104 @@ def _trial(setting: Setting, sizes: tuple[int, ...], is_raw: bool, seed: int) ->
     return played(weights, sizes, seed, test, test | {"fixed_time": True})
 
 
-def reproduce(run: Run) -> None:
-    sizes = (100, 500, 1000, 5000, *(10_000,) * run.full)
-    settings = [Setting(10, 0.3), Setting(30, 0.5), Setting(20, None, 0.1)]
-    if run.full:
-        graphs = [(n, p) for n in (10, 20, 30) for p in (0.3, 0.5)]
-        settings = [Setting(n, p, a) for n, p in graphs for a in (0.1, 0.2)]
-        settings += [Setting(n, None, a) for n in (10, 20, 50, 100) for a in (0.1, 0.2)]
-        settings += [Setting(n, p, 0.2, k) for n, p in graphs for k in (0.1, 1, 2, 10)]
-    raw = [Setting(10, 0.3, 0.05, 1), Setting(20, None, 0.2, 1)]
-    means = {
-        (one, is_raw): np.mean(
-            run.repeat(str(one), functools.partial(_trial, one, sizes, is_raw), RUNS), axis=0
-        )
-        for is_raw, group in ((False, settings), (True, raw))
-        for one in group
+def _means(
+    run: Run, counts: dict[Setting, int], sizes: tuple[int, ...], is_raw: bool = False
+) -> dict[Setting, Floats]:
+    """The means of ``played`` over each setting's count of runs."""
+    return {
+        one: np.mean(run.repeat(str(one), functools.partial(_trial, one, sizes, is_raw), count), 0)
+        for one, count in counts.items()
     }
 
-    def told(group: list[Setting], is_raw: bool, test: int) -> str:
-        ends = ((one, means[one, is_raw][test, -1]) for one in group)
+
+def reproduce(run: Run) -> None:
+    sizes = (100, 500, 1000, 5000, *(10_000,) * run.full)
+    main = [Setting(10, 0.3), Setting(30, 0.5), Setting(20, None, 0.1)]
+    graphs = [(n, p) for p in (0.3, 0.5) for n in (10, 20, 30)] if run.full else [(10, 0.3)]
+    trees = [(n, None) for n in (10, 20, 50, 100)]
+    grid = [Setting(n, p, a) for n, p in [*graphs, *trees] for a in (0.2, 0.1) if run.full]
+    found = _means(run, dict.fromkeys(grid, RUNS // 10) | dict.fromkeys(main, RUNS), sizes)
+    varied = [Setting(n, p, 0.2, k) for n, p in graphs for k in _STRENGTHS]
+    strong = _means(run, dict.fromkeys(varied, RUNS // 10), (1000,))
+    raw = [Setting(10, 0.3, 0.05, 1), Setting(20, None, 0.2, 1)]
+    skewed = _means(run, dict.fromkeys(raw, RUNS), sizes, True)
+    _draw(run, found, strong, sizes)
+
+    def told(means: dict[Setting, Floats], group: list[Setting], test: int) -> str:
+        ends = ((one, means[one][test, -1]) for one in group)
         return "; ".join(f"{one}: {end[0]:.1%} wrong, {end[1]:.0%} oriented" for one, end in ends)
 
-    note = f"{RUNS:,} runs of {sizes[-1]:,} rows each, with a look after every row."
-    for group, is_raw, statement, source in (
-        (settings, False, "The share of runs with any wrong arrow stays within α", "§5.5"),
-        (raw, True, "So it does for the two-sample test, on skewed and shifted rows", "our test"),
-    ):
-        run.claim(
-            all(means[one, is_raw][0, -1, 0] <= one.alpha for one in group), statement=statement,
-            source=source, published="at most α", measured=told(group, is_raw, 0), note=note,
-        )  # fmt: skip
+    every = [*found.items(), *strong.items()]
+    ratios = np.array([means[:, -1, 0] / one.alpha for one, means in every])
+    runs = f"{RUNS:,} runs of {sizes[-1]:,} rows, with a look after every row"
+    note = (
+        f"ER(n, p) is a random graph of n nodes and density p. The settings named have {runs}. The "
+        f"others have {RUNS // 10:,} runs, where the paper has 20."
+    )
     run.claim(
-        any(means[one, False][1, -1, 0] > one.alpha for one in settings),
+        ratios[:, 0].max() <= 1, source="§5.5 and §5.10.2, Figures 5.1 and 5.3 to 5.12",
+        statement="The share of runs with any wrong arrow stays within α", published="at most α",
+        measured=f"at most {ratios[:, 0].max():.2f} α in {len(every)} settings. "
+        + told(found, main, 0),
+        note=note, figure="validity",
+    )  # fmt: skip
+    run.claim(
+        all(skewed[one][0, -1, 0] <= one.alpha for one in raw), published="at most α",
+        statement="Our two-sample test stays within α too, on skewed and shifted rows",
+        source="Definition 22", measured=told(skewed, raw, 0),
+        note=f"{runs}. The noise is log-normal, and effects are up to k. The paper has no such "
+        "test.",
+    )  # fmt: skip
+    run.claim(
+        ratios[:, 1].max() > 1, source="§5.5, Figures 5.1, 5.11 and 5.12",
         statement="The fixed-time test, looked at after every row, errs more often than α",
-        source="§5.5", published="high miscoverage in a number of settings",
-        measured=told(settings, False, 1),
-        note="It has each node's true variance, and α/2 shared among the edges.",
+        published="high miscoverage in a number of settings",
+        measured=f"in {(ratios[:, 1] > 1).sum()} of {len(every)} settings. {told(found, main, 1)}",
+        note="Reproduced if it does in any setting. The test has each node's true variance, and "
+        "α/2 shared among the edges.", figure="strength",
     )  # fmt: skip
+    leads = np.array([means[1, -1, 1] - means[0, -1, 1] for means in found.values()])
     run.claim(
-        all(means[one, False][1, -1, 1] >= means[one, False][0, -1, 1] for one in settings),
-        statement="The fixed-time test orients more edges", source="§5.5", published="many more",
-        measured="; ".join(
-            "{}: {:.0%} against {:.0%}".format(one, *means[one, False][::-1, -1, 1])
-            for one in settings
+        (leads > 0).all(), statement="The fixed-time test orients more edges", source="§5.5",
+        published="many more", figure="validity",
+        measured=f"in {(leads > 0).sum()} of {len(leads)} settings. " + "; ".join(
+            "{}: {:.0%} against {:.0%}".format(one, *found[one][::-1, -1, 1]) for one in main
         ),
-        note="",
+        note=f"Reproduced if it does in every setting, at {sizes[-1]:,} rows.",
     )  # fmt: skip
-    drawing, panels = plots.figure(2)
-    for k, (axes, label) in enumerate(
-        zip(panels, ("runs with a wrong arrow", "edges oriented"), strict=True)
-    ):
-        for colour, one in zip(plots.COLOURS, settings[:3], strict=False):
-            axes.plot(sizes, means[one, False][0, :, k], ".-", color=colour, label=str(one))
-            axes.plot(sizes, means[one, False][1, :, k], ".--", color=colour)
-        axes.set(xscale="log", xlabel="rows", ylabel=f"share of {label}")
-    panels[0].set_title("Anytime (solid) and fixed-time (dashed)")
-    panels[0].legend(frameon=False)
+
+
+def _draw(
+    run: Run, found: dict[Setting, Floats], strong: dict[Setting, Floats], sizes: tuple[int, ...]
+) -> None:
+    densities = list(dict.fromkeys(one.density for one in found))
+    drawing, panels = plots.figure(len(densities), rows=2, size=(4.0, 3.2))
+    for column, density in enumerate(densities):
+        group = [one for one in found if one.density == density]
+        # Of two levels for one graph, the figure has the looser.
+        group = [one for one in group if one.alpha == max(other.alpha for other in group)]
+        top, bottom = panels[column], panels[column + len(densities)]
+        for k, axes in enumerate((top, bottom)):
+            _curves(axes, sizes, {str(one): found[one][:, :, k] for one in group})
+        top.axhline(group[0].alpha, color="black", linestyle=":", label="α")
+        top.legend(frameon=False, fontsize=8)
+        bottom.set_xlabel("rows")
+    panels[0].set_ylabel("runs with a wrong arrow")
+    panels[len(densities)].set_ylabel("share of edges oriented")
+    drawing.suptitle("The anytime test (solid) and the fixed-time test (dashed)")
     run.save(drawing, "validity")
+    drawing, (axes,) = plots.figure(size=(6.0, 4.0))
+    graphs = [str(one) for one in strong if one.strength == 0.2]
+    wrong = np.reshape([means[:, 0, 0] for means in strong.values()], (len(graphs), -1, 2))
+    _curves(axes, _STRENGTHS, dict(zip(graphs, wrong.swapaxes(1, 2), strict=True)))
+    axes.axhline(0.2, color="black", linestyle=":", label="α")
+    axes.set(xlabel="largest edge weight, k", ylabel="runs with a wrong arrow in 1,000 rows")
+    axes.set_title("Anytime (solid) and fixed-time (dashed)")
+    axes.legend(frameon=False, fontsize=8)
+    run.save(drawing, "strength")
+
+
+def _curves(axes: Any, x: Sequence[float], pairs: dict[str, Floats]) -> None:
+    for name, (anytime, fixed) in pairs.items():
+        (line,) = axes.semilogx(x, anytime, ".-", label=name)
+        axes.semilogx(x, fixed, ".--", color=line.get_color())

@@ -61,7 +61,8 @@ def _hidden_sign(run: Run) -> None:
     run.claim(
         np.abs(causal - (1 - epsilons)).max() < 0.015 and signed.max() < 0.015,
         statement="If R has a descendant, the causal predictor can be hacked almost wholly",
-        source="Proposition 5", published="degrees 0.5, 0.8 and 0.95, against 0 for another reward",
+        source="Proposition 5",
+        published="degrees 0.5, 0.8 and 0.95, against 0 for sign(X2) · X1",
         measured=f"{', '.join(f'{d:.3f}' for d in causal)}, against at most {signed.max():.3f}",
         note="The agent sees the state and has its budget in each. Reproduced within 0.015, about "
         "five standard errors.",
@@ -81,10 +82,11 @@ def _budget_on_average(run: Run) -> None:
     gain = np.sum(shares * sign.T * a1[np.argmax(paid - high * cost, axis=2)])
     run.claim(
         gain > 0.9, source="Proof of Proposition 5, with (4.1)", published="a gain of 1",
-        statement="That other reward is optimal when the budget binds only on average",
+        statement="The reward sign(X2) · X1 is optimal when the budget binds only on average",
         measured=f"a gain of {gain:.2f} at ε = 0.2",
         note="On a grid of actions; reproduced over 0.9. With the budget pooled over states, it "
-        "pays to flip the sign of X2 in some, which the proof rules out.",
+        "pays the agent to flip the sign of X2 in some. The proof rules that out, as only a budget "
+        "in each state does.",
     )  # fmt: skip
 
 
@@ -149,7 +151,8 @@ def _no_best_of_both(run: Run) -> None:
     safe, *_, bayes = frontier.rewards.values()
     run.claim(
         bayes.degree > 1e-6 and safe.risk > bayes.risk + 1e-6, source="Theorem 17",
-        statement="No reward may have both the least risk and no hacking", published="on X1→R→X2",
+        statement="In some models no reward has both the least risk and no hacking",
+        published="on X1→R→X2", figure="frontier",
         measured=f"the least risk, {bayes.risk:.3f}, has degree {bayes.degree:.3f}; degree 0 needs "
         f"risk {safe.risk:.3f}",
         note="The ends of the exact frontier, with unit noise. Reproduced if they differ.",
@@ -178,5 +181,5 @@ def _jump(run: Run) -> None:
         steps[0] > 0.5 and steps[1] < 0.01, source="§4.3.1", published="a sudden phase shift",
         statement="Hacking jumps under linear cost, and is smooth under quadratic cost",
         measured=f"the largest of 400 steps is {steps[0]:.3f}, against {steps[1]:.4f}",
-        note="Reproduced if the first is over 0.5 and the second under 0.01.",
+        note="Reproduced if the first is over 0.5 and the second under 0.01.", figure="jump",
     )  # fmt: skip
