@@ -28,8 +28,10 @@ class LogChances(Op):  # type: ignore[misc]
     def perform(self, node: Any, inputs: list[Floats], outputs: list[list[Any]]) -> None:
         outputs[0][0], outputs[1][0] = self.regions.logs_and_slopes(inputs[0], points=self.points)
 
-    def grad(self, inputs: list[Any], gradients: list[Any]) -> list[Any]:
-        return [gradients[0] @ self(*inputs)[1]]
+    def pullback(self, inputs: list[Any], outputs: list[Any], cotangents: list[Any]) -> list[Any]:
+        return [cotangents[0] @ outputs[1]]
+
+    L_op = pullback  # its name under PyMC 5
 
 
 def model(

@@ -17,6 +17,7 @@ from multiagentic.solvers.arrays import Bools, Floats
 
 POINTS = 1024
 _FLAT = 1e-9
+_FAR = 30  # deviations, past which a tail needs the slower functions that work in logarithms
 
 
 class Regions:
@@ -53,24 +54,27 @@ class Regions:
 
     def logs(self, weights: Floats, *, points: int = POINTS) -> Floats:
         """The logarithm of each arm's chance."""
-        return self._by_arm(self._sweep(weights, points)[0])
+        return self._by_arm(_log_mean(self._sweep(weights, points)[0]))
 
     def logs_and_slopes(self, weights: Floats, *, points: int = POINTS) -> tuple[Floats, Floats]:
         """Those, and their gradients: arms × coordinates."""
         terms, steps = self._sweep(weights, points)
         pulls = np.zeros((len(terms), len(steps), points))  # on each sampled coordinate
         slopes, arms = np.zeros_like(pulls), np.arange(len(terms))[:, None]
-        for level, (binding, edge, drawn) in reversed(list(enumerate(steps))):
-            by_edge = -_hazard(edge)
+        for level, (bounds, edge, tail, drawn) in reversed(list(enumerate(steps))):
+            by_edge, binding = -_hazard(edge, tail), bounds.argmax(axis=1)
             if level + 1 < len(steps):
-                by_edge = by_edge * (1 - pulls[:, level] / _hazard(drawn))
+                beyond = np.log(_uniforms(len(steps), points)[level]) + tail
+                by_edge = by_edge * (1 - pulls[:, level] / _hazard(drawn, beyond))
             slopes[:, level] = pulls[:, level] - by_edge
             pulls[:, :level] += self._levels[level][arms, binding].swapaxes(1, 2) * by_edge[:, None]
-        shares = special.softmax(terms, axis=1)
-        own = np.einsum("kp,klp,klr->kr", shares, slopes, self._axes, optimize=True)
+        masses = _log_mean(terms)
+        shares = np.exp(terms - masses[:, None])
+        shares /= shares.sum(axis=1, keepdims=True)
+        own = ((slopes @ shares[:, :, None]) * self._axes).sum(axis=1)
         found = np.zeros((len(self._is_open), len(weights)))
-        found[self._is_open] = own - special.softmax(_log_mean(terms)) @ own
-        return self._by_arm(terms), found[self._which]
+        found[self._is_open] = own - np.exp(masses - np.logaddexp.reduce(masses)) @ own
+        return self._by_arm(masses), found[self._which]
 
     def fault(self, weights: Floats) -> float:
         """How far the masses are from summing to 1, before they are scaled to."""
@@ -94,23 +98,31 @@ class Regions:
         for level, walls in enumerate(self._levels):
             bounds = walls @ values[:, :level, : points if level else 1]
             edge = bounds.max(axis=1) - means[:, level, None]
-            tail = drawn = special.log_ndtr(-edge)
+            mass, is_far = special.ndtr(-np.minimum(edge, _FAR)), edge > _FAR
+            tail = drawn = np.log(mass)
+            tail[is_far] = special.log_ndtr(-edge[is_far])
             if level + 1 < count:
-                drawn = -special.ndtri_exp(_log_uniforms(count, points)[level] + tail)
+                uniforms = _uniforms(count, points)[level]
+                drawn = -special.ndtri(uniforms * mass)
+                if is_far.any():
+                    drawn = np.where(is_far, -special.ndtri_exp(np.log(uniforms) + tail), drawn)
                 values[:, level] = means[:, level, None] + drawn
             terms += tail
-            steps.append((bounds.argmax(axis=1), edge, drawn))
+            steps.append((bounds, edge, tail, drawn))
         return terms, steps
 
-    def _by_arm(self, terms: Floats) -> Floats:
-        logs, masses = np.full(len(self._is_open), -np.inf), _log_mean(terms)
+    def _by_arm(self, masses: Floats) -> Floats:
+        logs = np.full(len(self._is_open), -np.inf)
         logs[self._is_open] = masses - np.logaddexp.reduce(masses)
         return np.asarray((logs - np.log(np.bincount(self._which)))[self._which])
 
 
-def _hazard(edge: Floats) -> Floats:
-    """The normal density over the tail beyond it, without cancellation far out."""
-    return np.asarray(np.sqrt(2 / np.pi) / special.erfcx(edge / np.sqrt(2)))
+def _hazard(edge: Floats, tail: Floats) -> Floats:
+    """The normal density over the mass beyond it, whose logarithm is ``tail``."""
+    is_far = edge > _FAR  # where the two logarithms would cancel
+    found = np.exp(np.where(is_far, 0, -(edge**2) / 2 - tail)) / np.sqrt(2 * np.pi)
+    found[is_far] = np.sqrt(2 / np.pi) / special.erfcx(edge[is_far] / np.sqrt(2))
+    return np.asarray(found)
 
 
 def _log_mean(terms: Floats) -> Floats:
@@ -119,9 +131,9 @@ def _log_mean(terms: Floats) -> Floats:
 
 
 @functools.cache
-def _log_uniforms(dimensions: int, points: int) -> Floats:
+def _uniforms(dimensions: int, points: int) -> Floats:
     sequence = qmc.Sobol(max(1, dimensions - 1), rng=0).random(points)
-    return np.ascontiguousarray(np.log(np.maximum(sequence.T, 1e-12)))
+    return np.ascontiguousarray(np.maximum(sequence.T, 1e-12))
 
 
 def _cone(walls: Floats) -> tuple[Floats, list[Floats]] | None:

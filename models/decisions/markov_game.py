@@ -12,7 +12,7 @@ from multiagentic.models.decisions import building
 from multiagentic.models.decisions.board import Board
 from multiagentic.models.decisions.building import Parts
 from multiagentic.models.decisions.mdp import steps_to_take
-from multiagentic.models.decisions.stage import END, label, labels
+from multiagentic.models.decisions.stage import END, label, labels, require_moderate
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.solvers import InputError, arrays
 
@@ -22,12 +22,12 @@ Names = Iterable[Hashable] | None
 
 
 class MarkovGame:
-    """In each state both players act at once, and each gets a reward.
+    """A game of a leader and a follower, who act at once in each state and each get a reward.
 
     ``transitions`` is S × A × B × S, or a sparse (S·A·B) × S matrix, where the leader has A
     actions and the follower B. ``leader`` and ``follower`` are S × A × B rewards; ``-inf`` in
     either rules a pair of actions out. A game that can return to a state needs a ``horizon``. The
-    other arguments are as for :class:`MDP`.
+    other arguments are as for ``MDP``. Pass the game to ``lead`` or ``learn_to_lead``.
     """
 
     def __init__(
@@ -50,6 +50,8 @@ class MarkovGame:
                 "both rewards must be states × leader's actions × follower's actions, not "
                 f"{leader.shape} and {follower.shape}"
             )
+        if np.isnan(follower).any() or (follower == np.inf).any():
+            raise InputError("a reward of the follower is missing or infinite")
         S, A, B = leader.shape
         if not sparse.issparse(transitions):
             transitions = arrays.floats(transitions, "transitions")
@@ -74,7 +76,7 @@ class MarkovGame:
             arrays.require_same_order(leader.T, follower=np.transpose(follower))
             names = {"leader_actions": leader.index, "follower_actions": leader.columns}
         first, second = arrays.floats(leader, "leader"), arrays.floats(follower, "follower")
-        if first.ndim != 2:
+        if first.ndim != 2 or not first.size:
             raise InputError(f"the rewards must be matrices, not of the shape {first.shape}")
         transitions = np.broadcast_to([0.0, 1.0], (2, *first.shape, 2))
         return cls(
@@ -108,6 +110,7 @@ class MarkovGame:
 
     @property
     def states(self) -> pd.Index:
+        """The states' names."""
         return self._board.parts.states
 
     @property
@@ -143,6 +146,8 @@ def _joint(leading: pd.Index, following: pd.Index) -> pd.Index:
 
 
 def _board(parts: Parts, horizon: int | None, leading: pd.Index, following: pd.Index) -> Board:
+    for stage in parts.stages:
+        require_moderate(np.r_[stage.outcomes(), stage.costs[0]], "a reward")
     if (horizon := steps_to_take(parts, horizon)) is None:
         stage = parts.at(0)
         links = stage.mixer(np.ones(len(stage.reward))) @ stage.matrix()

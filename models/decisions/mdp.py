@@ -16,7 +16,7 @@ from multiagentic.solvers.arrays import Seed
 
 
 class MDP:
-    """States, actions, transition probabilities and rewards. Sparse input stays sparse.
+    """A Markov decision process: states, actions, chances and rewards. Sparse input stays sparse.
 
     ``transitions`` is S × A × S, or a sparse (S·A) × S matrix whose row ``s * A + a`` is for action
     ``a`` in state ``s``; ``rewards`` is S × A. A model that changes with time has a list of
@@ -93,10 +93,12 @@ class MDP:
 
     @property
     def states(self) -> pd.Index:
+        """The states' names, in the order of every array by state."""
         return self._parts.states
 
     @property
     def actions(self) -> pd.Index:
+        """The actions' names."""
         return self._parts.actions
 
     @property
@@ -144,7 +146,10 @@ class MDP:
     def simulate(
         self, policy: Any, *, episodes: int = 1, horizon: int | None = None, rng: Seed = None
     ) -> pd.DataFrame:
-        """A row for each step taken under a plan or a policy, for up to ``horizon`` steps."""
+        """A row for each step of so many ``episodes``, each of up to ``horizon`` steps.
+
+        ``policy`` is a plan, or any form that ``evaluate_policy`` takes.
+        """
         from multiagentic.models.decisions.simulation import simulate
 
         horizon = getattr(policy, "horizon", None) if horizon is None else horizon

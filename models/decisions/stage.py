@@ -13,6 +13,7 @@ from multiagentic.solvers.arrays import Floats, Ints, Matrix
 
 Places: TypeAlias = NDArray[np.int32]
 END = "(end)"  # the state that is added for outcomes with no next state
+LARGEST = 1e100  # of a reward, cost or feature, so that the square of any total is a number
 _ALWAYS_ROUNDING, _NEVER_ROUNDING = 0.001, 0.025
 
 
@@ -85,6 +86,12 @@ def assemble(
         own(costs, np.float64).reshape(len(costs), len(reward)), own(matrix.indptr, np.int32),
         own(matrix.indices, np.int32), own(matrix.data, np.float64), own(outcome, np.float64),
     )  # fmt: skip
+
+
+def require_moderate(amounts: Floats, what: str) -> Floats:
+    if max(amounts.max(initial=0), -amounts.min(initial=0)) > LARGEST:
+        raise InputError(f"{what} is past the limit of ±{LARGEST:g}; use larger units")
+    return amounts
 
 
 def offsets(counts: Any) -> Places:

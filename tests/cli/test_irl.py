@@ -24,6 +24,16 @@ def test_trajectories(cli):
     assert again["weights"] == pytest.approx(found["weights"])
 
 
+def test_the_learnt_reward_goes_into_plan(cli):
+    found = cli("irl", LOG, *FEATURES, *STREETS, "--rewarded=m.csv", "--json").json
+    soft = cli("plan", "m.csv", "--discount=0.95", "--temperature=1", "--json").json
+    learnt, planned = (
+        {(row["state"], row["action"]): row["probability"] for row in one["policy"]}
+        for one in (found, soft)
+    )
+    assert planned == pytest.approx(learnt, abs=1e-6)
+
+
 def test_numbered_states_on_a_grid(cli):
     Path("t.csv").write_text("agent,step,state,action\n1,1,0,1\n1,2,1,0\n1,3,3,\n2,1,0,0\n2,2,3,\n")
     assert cli("irl", "t.csv", "--width=2", "--method=occupancy", "--plot=p.svg").status == 0
@@ -56,6 +66,7 @@ def test_a_best_arm_that_is_in_doubt(cli):
         ("agent,step,state,action\n1,0,a,b\n", ["--discount=1"], "between 0 and 1"),
         ("arm\nbalanced\nother\n", ARMS, "row 3, column 'arm': the features have no arm 'other'"),
         ("arm,votes\nbalanced,3\nhigh pay,9\n", ARMS, "name that column 'count'"),
+        ("step,state,action\n0,a,b\n", ["--rewarded=m.csv", "--method=occupancy"], "max-entropy"),
         ("arm\nbalanced\n", [], "need --features"),
         ("a,b\n1,2\n", [], "needs the columns step, state, action; or arm"),
     ],

@@ -46,8 +46,14 @@ def test_a_cube_with_a_repeated_arm_and_one_on_a_face():
 
 
 def test_far_tails_keep_their_accuracy():
-    found = choice_probabilities([[0], [1]], [60], sigma=2)[0]
-    assert found == pytest.approx(stats.norm.sf(30), rel=1e-9, abs=0)
+    found = choice_probabilities([[0], [1]], [70], sigma=2)[0]
+    assert found == pytest.approx(stats.norm.sf(35), rel=1e-9, abs=0)
+    corners = Regions(CUBE[:8])
+    for far in (29, 31, 500):
+        logs, slopes = corners.logs_and_slopes(corners.basis @ np.full(3, far))
+        hazard = np.exp(stats.norm.logpdf(far) - stats.norm.logsf(far))
+        assert logs[0] == pytest.approx(3 * stats.norm.logsf(far))
+        assert slopes[0] @ corners.basis == pytest.approx(np.full(3, -hazard))
 
 
 def test_two_arms_have_a_closed_form():
@@ -102,6 +108,9 @@ def test_shares_that_no_weights_explain():
         (CUBE, [[0], [1]], "must list arms"),
         (CUBE, [], "at least one choice"),
         (CUBE, {0: 2, 1: -1}, "below 0"),
+        (CUBE, {0: 1e300}, "a count is past"),
+        (1e300 * CUBE, [0], "a feature is past"),
+        (CUBE, pd.DataFrame({"arm": [0, 1], "votes": [3, 4]}), "counts 'count'"),
         (np.ones((3, 2)), [0], "do not differ"),
         (np.eye(101), [0], "2 to 100 arms"),
         ([[0, np.nan], [1, 1]], [0], "missing"),
@@ -117,7 +126,9 @@ def test_tables_as_pandas_leaves_them():
     for arms in ([0, 1, 2], ["é", "b", "c"]):
         features = pd.DataFrame(three(1)).assign(arm=arms)
         taken = pd.DataFrame({"arm": np.repeat(arms, [1, 2, 2])})
-        for choices in (taken["arm"], taken.groupby("arm").size()):
+        counted = taken.value_counts().reset_index()
+        tables = taken, counted, counted.set_index("arm")
+        for choices in (taken["arm"], taken.groupby("arm").size(), *tables):
             assert ma.inverse_bandit(features, choices).weights.tolist() == pytest.approx(expected)
     counts = pd.Series([1, 2, 2], arms)
     assert ma.inverse_bandit(features, counts).weights.tolist() == pytest.approx(expected)

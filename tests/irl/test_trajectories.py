@@ -10,6 +10,7 @@ from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic.irl import (
+    checking,
     demonstrations_needed,
     entropy,
     feature_expectations,
@@ -93,14 +94,20 @@ def test_a_target_out_of_reach_gets_the_nearest_match(method):
     corners = np.array([expectations(P, phi, one, 0.8) for one in pure_policies(4, 3)])
     gaps = ((corners - target) / own.units).T
     if method == "occupancy":
-        visits, order, each = matching.exact(own, target, None), 1, np.eye(3)
+        found, order, each = matching.exact(own, target, None), 1, np.eye(3)
         rows = np.block([[gaps, each, -each], [np.ones((1, 81)), np.zeros((1, 6))]])
         least = optimize.linprog([0] * 81 + [1] * 6, A_eq=rows, b_eq=[0, 0, 0, 1]).fun
     else:
-        (visits, _), order = matching.apprentice(own, target, method, 1e-4, None), 2
+        found, order = matching.apprentice(own, target, method, 1e-4, None), 2
         least = optimize.nnls(np.vstack([gaps, [1e5] * 81]), [0, 0, 0, 1e5])[1]
-    found = np.linalg.norm((visits @ own.features - target) / own.units, order)
-    assert found == pytest.approx(least, abs=5e-4)
+    matched = expectations(P, phi, found.chances.reshape(4, 3), 0.8)
+    assert np.linalg.norm((matched - target) / own.units, order) == pytest.approx(least, abs=5e-4)
+    assert checking.check_match(own, found)
+    blurred = dataclasses.replace(found, chances=0.99 * found.chances + 0.01 / 3)
+    for scale in (1, 100):  # a longer proof proves no more
+        assert not checking.check_match(
+            own, dataclasses.replace(blurred, weights=scale * found.weights)
+        )
 
 
 @pytest.mark.parametrize("is_given", [True, False])
@@ -112,7 +119,7 @@ def test_a_soft_demonstrators_weights_are_recovered(discount, is_given):
         features.World.of(mdp._parts, phi, discount),
         expectations(P, phi, policy, discount),
     )
-    assert entropy.fit(own, exact, 1e-12, 1e-8)[1] == pytest.approx(weights, abs=1e-4)
+    assert entropy.fit(own, exact, 1e-12, 1e-8).weights == pytest.approx(weights, abs=1e-4)
     fits = [
         ma.inverse_rl(part, features=phi, mdp=mdp if is_given else None, discount=discount)
         for _, part in log.groupby(log["episode"] // 1000)
@@ -317,3 +324,60 @@ def test_those_who_stay_do_not_end_at_the_rate_of_those_who_left():
         log = walks("ax " * 6 + last, "ay " * 10 + "a-")
         found = feature_expectations(log, discount=0.9)["observed"]
         assert found["g"] == pytest.approx(stay * 0.9**6 / 2)
+
+
+def test_weights_that_are_not_the_best_fail_the_check():
+    _, phi, _, mdp = world(1)
+    log = soft_log(mdp, 100, 20)[1]
+    found, rough = (ma.inverse_rl(log, features=phi, mdp=mdp, tolerance=t) for t in (None, 0.01))
+    assert (found.verify(), rough.verify()) == (True, True)
+    assert not dataclasses.replace(found, weights=1.05 * found.weights).verify()
+    strict = dataclasses.replace(rough._found, tolerance=1e-6)
+    assert not dataclasses.replace(rough, _found=strict).verify()
+
+
+def test_a_learnt_reward_goes_into_a_plan():
+    log, marks, streets = (
+        pd.read_csv(EXAMPLES / f"courier{name}.csv") for name in ("s", "-features", "-streets")
+    )
+    found = ma.inverse_rl(log, features=marks, mdp=streets)
+    best = ma.plan(found.mdp, discount=found.discount)
+    assert best.value > ma.evaluate_policy(found.mdp, found, discount=found.discount).value
+    closed = streets[(streets["state"] != "r1c0") | (streets["action"] != best.policy["r1c0"])]
+    closed = closed.sample(frac=1, random_state=0)
+    detour = ma.plan(found.rewarded(closed, features=marks.iloc[::-1, ::-1]), discount=0.95)
+    assert detour.values["r1c0"] < best.values["r1c0"]
+    reward = marks.set_index("state") @ found.weights
+    (goal,) = set(closed["next_state"]) - set(closed["state"])
+    arriving = 0.95 * reward.get(goal, 0) * (closed["next_state"] == goal)
+    by_hand = ma.MDP.from_table(closed.assign(reward=closed["state"].map(reward) + arriving))
+    assert detour.values.to_dict() == pytest.approx(
+        ma.plan(by_hand, discount=0.95).values.to_dict()
+    )
+    for wrong in (None, marks.drop(columns="hill"), marks.assign(rain=1)):
+        with pytest.raises(ma.InputError, match="columns that were learnt from"):
+            found.rewarded(closed, features=wrong)
+
+
+def test_a_reward_by_state_goes_to_a_model_with_fewer():
+    found = ma.inverse_rl(walks("ax bx g-", "ay g-", "ay g-"))
+    short = pd.DataFrame({"state": ["b"], "action": ["x"], "next_state": ["g"]})
+    expected = found.weights["b"] + 0.95 * found.weights["g"]
+    assert ma.plan(found.rewarded(short), discount=0.95).value == pytest.approx(expected)
+
+
+def test_a_method_without_a_reward_says_so():
+    found = ma.inverse_rl(walks("ax bx g-", "ay g-"), method="occupancy")
+    with pytest.warns(ma.ResultWarning, match="learns a reward"):
+        assert "learns a reward" in ma.plan(found.mdp, discount=0.9).notes[0]
+    with pytest.raises(ma.InputError, match="learns a reward"):
+        found.rewarded(found.mdp)
+
+
+def test_huge_features_and_weights_are_refused():
+    _, phi, weights, mdp = world(0)
+    with pytest.raises(ma.InputError, match="a feature is past"):
+        ma.inverse_rl(soft_log(mdp, 5, 5)[1], features=1e300 * phi, mdp=mdp)
+    with pytest.raises(ma.InputError, match="times a feature is past"):
+        ma.uniform_mixture(mdp, 1e90 * phi, 1e90 * weights, sigma=1)
+    assert demonstrations_needed(3, delta=1e-320).agents > demonstrations_needed(3).agents

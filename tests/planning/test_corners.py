@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic.models.decisions.policies import Policy
@@ -54,6 +55,23 @@ def test_no_limits_are_blamed_when_there_are_none():
     mdp = model(("a", "go", "b", 1, 0), ("b", "stay", "b", 1, 0))
     with pytest.raises(ma.SolverError, match="near 1"):
         ma.plan(mdp, discount=1 - 1e-14, solver="highs")
+
+
+def test_a_discount_that_leaves_no_digits():
+    pump = ma.read_mdp(EXAMPLES / "pump.csv", costs=["downtime"])
+    with pytest.warns(ma.ResultWarning, match="rounding allows no less"):
+        assert not ma.plan(pump, discount=1 - 1e-15).verify()
+    with pytest.raises(ma.SolverError, match="near 1"):  # these limits can be kept
+        ma.plan(pump, discount=1 - 1e-15, limits={"downtime": 1.5e14})
+    with pytest.raises(ma.InputError, match="must map costs"):
+        ma.plan(pump, discount=0.9, limits=[3])
+
+
+def test_rewards_whose_squares_overflow_are_refused():
+    with pytest.raises(ma.InputError, match="a reward is past"):
+        ma.ucb_vi(model(("a", "go", "b", 1e199, 0)), 10, horizon=2)
+    with pytest.raises(ma.InputError, match="a reward is past"):
+        ma.MarkovGame.one_step([[1]], [[-1e199]])
 
 
 def test_undiscounted_costs_count_after_the_last_reward():

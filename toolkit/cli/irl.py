@@ -22,6 +22,9 @@ def irl(
     ] = None,
     complete: Annotated[bool, flag("No trajectory was cut short.", "--complete")] = False,
     width: Annotated[int | None, flag("Plot numbered states in rows of N.", metavar="N")] = None,
+    rewarded: Annotated[
+        File, flag("Write the model with the learnt reward, for 'plan'.", metavar="FILE")
+    ] = None,
     sigma: Annotated[float | None, flag("Choices' noise, if not 1.", metavar="NUMBER")] = None,
     bayes: Annotated[bool, flag("Each arm's chance of being best.", "--bayes")] = False,
     solver: options.Solver = None,
@@ -43,6 +46,7 @@ def irl(
     from multiagentic.tables.table import Format
 
     options.require_outputs(out, plot, [file, features, transitions])
+    options.require_outputs(rewarded, None, [file, features, transitions, out])
     table = files.read_behaviour(file, reading := Format(**format))
     others = dataclasses.replace(reading, header=True, columns=None, sheet=None)
     settings: dict[str, Any] = {"discount": discount, "method": method, "solver": solver}
@@ -52,6 +56,8 @@ def irl(
         if is_log := table.has(*files.LOG):
             if bayes or sigma is not None:
                 raise ma.InputError(f"{file} has trajectories; --bayes and --sigma are for choices")
+            if rewarded and method not in (None, "max-entropy"):
+                raise ma.InputError("--rewarded needs max-entropy, the method that learns a reward")
             numbers = files.features(features, ["state"], others) if features else None
             mdp = files.transitions(transitions, others) if transitions else None
             log = files.trajectories(table)
@@ -59,7 +65,8 @@ def irl(
                 found = ma.inverse_rl(log, features=numbers, mdp=mdp, complete=complete, **settings)
             shown, posterior = found.table, None
         else:
-            if features is None or settings or transitions or complete or width is not None:
+            for_logs = settings or transitions or complete or rewarded or width is not None
+            if features is None or for_logs:
                 raise ma.InputError(
                     f"{file} has choices, which need --features and take no flags for trajectories"
                 )
@@ -73,6 +80,8 @@ def irl(
             output.draw(found.plot(width=width) if is_log else found.plot(), plot)
     if out:
         output.write(shown, out)
+    if rewarded:
+        output.write(found.mdp.to_table(), rewarded)
     if json:
         extra = {"posterior": posterior.to_dict()} if posterior else {}
         return output.print_json(found.to_dict() | extra)

@@ -1,6 +1,7 @@
 """Rewards and policies from the behaviour of many imperfect demonstrators."""
 
-from multiagentic.irl.bandit import BanditFit, choice_probabilities, inverse_bandit
+from multiagentic.irl.arms import choice_probabilities
+from multiagentic.irl.bandit import BanditFit, inverse_bandit
 from multiagentic.irl.imitation import Imitation, feature_expectations, inverse_rl
 from multiagentic.irl.mixture import Mixture, demonstrations_needed, uniform_mixture
 from multiagentic.irl.posterior import BanditPosterior

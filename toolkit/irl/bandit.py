@@ -1,26 +1,26 @@
 """The weights that best explain which arms a crowd chose (§10.5)."""
 
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, special
+from scipy import special
 
 from multiagentic.irl import directions
-from multiagentic.models.choices.regions import POINTS, Regions
-from multiagentic.models.decisions.stage import label, labels, positions
-from multiagentic.solvers import Certificate, InputError, ResultWarning, arrays
+from multiagentic.irl.arms import Arms, checked_sigma
+from multiagentic.irl.likelihood import Likelihood
+from multiagentic.models.choices.regions import POINTS
+from multiagentic.models.decisions.stage import label
+from multiagentic.solvers import Certificate, ResultWarning
 from multiagentic.solvers.arrays import Floats, Seed
 
 if TYPE_CHECKING:
     from multiagentic.irl.posterior import BanditPosterior
 
-MOST_ARMS, MOST_FEATURES = 100, 1000
-_MOST_ROUNDS = 50
 PRIOR = 3.0  # a weight's standard deviation, in units of sigma
 _THIN = (
     "This happens if an arm is best only for a sliver of the weights: put the features in like "
@@ -28,39 +28,19 @@ _THIN = (
 )
 
 
-@dataclass(frozen=True)
-class Arms:
-    features: pd.DataFrame
-    regions: Regions
-
-    @classmethod
-    def of(cls, given: Any) -> "Arms":
-        if isinstance(given, pd.DataFrame) and "arm" in given:
-            given = given.set_index("arm")
-        values = arrays.floats(given, "features")
-        if values.ndim != 2 or not 2 <= len(values) <= MOST_ARMS or not values.size:
-            raise InputError(f"features must have a row for each of 2 to {MOST_ARMS} arms")
-        if values.shape[1] > MOST_FEATURES:
-            raise InputError(f"there are more than {MOST_FEATURES:,} features")
-        frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(values)
-        arms = labels(arrays.names(frame.index, "the list of arms"), "arm")
-        names = labels(arrays.names(frame.columns, "the list of features"), "feature")
-        if not (regions := Regions(values)).can_win.any():
-            raise InputError("the arms do not differ in their features, so choices show nothing")
-        return cls(pd.DataFrame(values, arms, names), regions)
-
-
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BanditFit:
-    """``weights`` are 0 along the directions in ``unidentified``, which no choice can show."""
+    """The true weights that best explain a crowd's choices, and the ``best_arm`` under them.
+
+    ``weights`` are 0 along the directions in ``unidentified``, which no choice can show.
+    """
 
     weights: pd.Series
     best_arm: Hashable
     sigma: float
     _arms: Arms
-    _counts: Floats
+    _likelihood: Likelihood
     _point: Floats
-    _ridge: float
 
     @cached_property
     def table(self) -> pd.DataFrame:
@@ -93,6 +73,7 @@ class BanditFit:
 
     @property
     def identification(self) -> str:
+        """In words, which directions of the weights the choices show."""
         regions, names = self._arms.regions, self.weights.index.tolist()
         scale = "They show weights only in proportion to sigma, which leaves the best arm the same."
         if not len(regions.unseen):
@@ -105,8 +86,9 @@ class BanditFit:
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
+        """Reasons to doubt the fit."""
         regions, counts, found = self._arms.regions, self._counts, []
-        if self._ridge:
+        if self._likelihood.ridge:
             unchosen = self._arms.features.index[(counts == 0) & regions.can_win].tolist()
             found.append(
                 f"Nobody chose {', '.join(map(str, unchosen[:6]))}{', …' * (len(unchosen) > 6)}, "
@@ -114,9 +96,9 @@ class BanditFit:
                 f"{PRIOR:g} sigma holds it; how far behind such an arm is, the data do not say."
             )
         freedom = regions.can_win.sum() - 1 - len(regions.basis)
-        expected = counts.sum() * np.exp(self._logs)
-        deviance = 2 * (special.xlogy(counts, counts / counts.sum()).sum() - self._likelihood)
-        if freedom > 0 and expected.sum() >= 30 and (p := special.chdtrc(freedom, deviance)) < 1e-3:
+        seen = counts[counts > 0]
+        deviance = 2 * seen @ (np.log(seen / seen.sum()) - self._logs[counts > 0])
+        if freedom > 0 and seen.sum() >= 30 and (p := special.chdtrc(freedom, deviance)) < 1e-3:
             found.append(
                 f"No weights explain these shares (G-test, p = {p:.1g}). A feature may be missing, "
                 "or the noise may not be the same on each."
@@ -133,24 +115,29 @@ class BanditFit:
         self, *, prior: float = PRIOR, draws: int = 1000, chains: int = 4,
         log_likelihood: bool = False, rng: Seed = None,
     ) -> "BanditPosterior":  # fmt: skip
-        """Under a normal prior on each weight, whose deviation is ``prior`` times sigma."""
+        """Each arm's chance of being best, from so many ``draws`` in each of the ``chains``.
+
+        Each weight has a normal prior whose deviation is ``prior`` times sigma. ``log_likelihood``
+        adds that of each choice to the ArviZ data.
+        """
         from multiagentic.irl.posterior import sample
 
         return sample(self, prior, draws, chains, log_likelihood, rng)
 
     def certificate(self) -> Certificate:
         """The loss is convex, so a point where its gradient vanishes is the best."""
-        regions = self._arms.regions
-        point = regions.basis @ self.weights.to_numpy() / self.sigma
-        slope = loss(point, regions, self._counts, self._ridge)[1] * self._counts.sum()
+        point = self._arms.regions.basis @ self.weights.to_numpy() / self.sigma
+        slope = self._likelihood.loss(point)[1] * self._counts.sum()
         away = float(np.sqrt(abs(slope @ self._covariance @ slope)))
         detail = f"the weights are {away:.1g} standard errors from where the gradient vanishes"
         return Certificate(away < 0.05, "optimality", detail)
 
     def verify(self) -> bool:
+        """Whether ``certificate()`` passes."""
         return bool(self.certificate())
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         return {
             "weights": {str(name): value for name, value in self.weights.items()},
             "errors": {str(n): None if np.isnan(e) else e for n, e in self.errors.items()},
@@ -182,24 +169,26 @@ class BanditFit:
     def _is_rough(self) -> bool:
         """Whether half of the integrals' points give other standard errors, or the weights lie so
         far out that a region is narrower than those points resolve."""
-        other = covariance(self._point, self._arms.regions, self._counts, self._ridge, POINTS // 2)
+        other = self._likelihood.covariance(self._point, points=POINTS // 2)
         ratios = np.abs(np.diag(other) / np.diag(self._covariance))
         return bool(ratios.max() > 2 or ratios.min() < 0.5 or np.linalg.norm(self._point) > POINTS)
 
     @property
-    def _likelihood(self) -> float:
-        return float(self._counts[self._counts > 0] @ self._logs[self._counts > 0])
+    def _counts(self) -> Floats:
+        return self._likelihood.counts
 
     @cached_property
     def _covariance(self) -> Floats:
-        return covariance(self._point, self._arms.regions, self._counts, self._ridge)
+        return self._likelihood.covariance(self._point)
 
 
 def inverse_bandit(features: Any, choices: Any, *, sigma: float = 1.0) -> BanditFit:
-    """Each agent adds normal noise of deviation ``sigma`` to every weight, and takes its best arm.
+    """The truly best arm, and the weights behind it, from the choices of a like-minded crowd.
 
-    ``features`` has a row for each arm, and a DataFrame names them. ``choices`` lists the arm that
-    each agent took, or maps arms to counts, as ``value_counts()`` does.
+    Each agent is taken to add normal noise of deviation ``sigma`` to every true weight, and to pick
+    its best arm. ``features`` has a row for each arm, and a DataFrame names them. ``choices`` lists
+    the arm that each agent took; or maps arms to counts, as ``value_counts()`` does; or is a table
+    with the column ``arm`` and perhaps ``count``.
 
     Examples
     --------
@@ -209,100 +198,19 @@ def inverse_bandit(features: Any, choices: Any, *, sigma: float = 1.0) -> Bandit
     (0, [1.0, 1.0])
     """
     arms = Arms.of(features)
-    fit = fitted(arms, _counts(choices, arms), _sigma(sigma))
+    fit = fitted(arms, arms.counted(choices), checked_sigma(sigma))
     for note in fit.notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
     return fit
 
 
-def choice_probabilities(features: Any, weights: Any, *, sigma: float = 1.0) -> pd.Series:
-    """The chance that an agent takes each arm."""
-    arms = Arms.of(features)
-    names = arms.features.columns
-    values = arrays.vector(arrays.by_label(weights, names, "weights"), "weights", size=len(names))
-    logs = arms.regions.logs(arms.regions.basis @ values / _sigma(sigma))
-    return pd.Series(np.exp(logs), arms.features.index, name="probability")
-
-
 def fitted(arms: Arms, counts: Floats, sigma: float) -> BanditFit:
     regions = arms.regions
-    ridge = 0.0 if regions.has_best_fit(counts > 0) else PRIOR**-2
-    point = minimized(regions, counts, ridge)
+    likelihood = Likelihood(regions, counts, 0.0 if regions.has_best_fit(counts > 0) else PRIOR**-2)
+    point = likelihood.mode()
     weights = pd.Series(sigma * point @ regions.basis, arms.features.columns, name="weight")
     best = label(arms.features.index, (arms.features.to_numpy() @ weights.to_numpy()).argmax())
     return BanditFit(
-        weights=weights, best_arm=best, sigma=sigma, _arms=arms, _counts=counts, _point=point,
-        _ridge=ridge,
+        weights=weights, best_arm=best, sigma=sigma, _arms=arms, _likelihood=likelihood,
+        _point=point,
     )  # fmt: skip
-
-
-def minimized(regions: Regions, counts: Floats, ridge: float) -> Floats:
-    """A few steps of L-BFGS at a time, each in units of the last point's standard errors."""
-    point, total = np.zeros(len(regions.basis)), counts.sum()
-
-    def whitened(step: Floats, centre: Floats, root: Floats) -> tuple[float, Floats]:
-        with np.errstate(all="ignore"):  # a trial step may land very far out
-            value, slope = loss(centre + root @ step, regions, counts, ridge)
-        return (value, slope @ root) if np.isfinite([value, *slope]).all() else (1e100, 0 * step)
-
-    least = np.inf
-    for _ in range(_MOST_ROUNDS):
-        logs, slopes = regions.logs_and_slopes(point)
-        rows = slopes * np.sqrt(np.maximum(counts / total, np.exp(logs)))[:, None]
-        _, sizes, turn = np.linalg.svd(rows, full_matrices=False)
-        root = turn.T / np.sqrt(sizes**2 + ridge / total + 1e-16)
-        options = {"gtol": min(1e-7, 1e-3 / np.sqrt(total)), "ftol": 0, "maxiter": 8}
-        found = optimize.minimize(
-            whitened, 0 * point, (point, root), jac=True, method="L-BFGS-B", options=options
-        )
-        if not found.fun < least:
-            break
-        point, least = point + root @ found.x, found.fun
-        if found.nit <= 1 and found.status == 0:
-            break
-    return point
-
-
-def loss(point: Floats, regions: Regions, counts: Floats, ridge: float) -> tuple[float, Floats]:
-    """The cross-entropy (10.1), with any prior's share of a choice, and its gradient."""
-    logs, slopes = regions.logs_and_slopes(point)
-    is_chosen, total = counts > 0, counts.sum()
-    value = ridge * point @ point / 2 - counts[is_chosen] @ logs[is_chosen]
-    return float(value / total), (ridge * point - counts @ slopes) / total
-
-
-def covariance(
-    point: Floats, regions: Regions, counts: Floats, ridge: float, points: int = POINTS
-) -> Floats:
-    """The inverse of Fisher's information."""
-    logs, slopes = regions.logs_and_slopes(point, points=points)
-    information = counts.sum() * (slopes.T * np.exp(logs)) @ slopes
-    return np.asarray(np.linalg.inv(information + (ridge + 1e-12) * np.eye(len(point))))
-
-
-def _sigma(sigma: float) -> float:
-    return arrays.number(sigma, "sigma", 1e-100, 1e100)
-
-
-def _counts(choices: Any, arms: Arms) -> Floats:
-    names = arms.features.index
-    is_flat = getattr(choices, "ndim", 1) == 1 and hasattr(choices, "__len__")
-    if isinstance(choices, str) or not is_flat or any(isinstance(one, list) for one in choices):
-        raise InputError("choices must list arms, or map them to counts")
-    is_counted = isinstance(choices, Mapping)
-    if isinstance(choices, pd.Series):
-        has_arms = not isinstance(choices.index, pd.RangeIndex) and choices.index.isin(names).all()
-        is_counted = choices.name == "count" or (has_arms and not choices.isin(names).all())
-        is_counted = is_counted or choices.index.name == "arm"
-    amounts = arrays.vector([n for _, n in choices.items()], "the counts") if is_counted else None
-    places = positions(names, choices.keys() if is_counted else choices, "a choice")
-    counts = np.bincount(places, amounts, len(names)).astype(np.float64)
-    if not counts.any() or (amounts is not None and (amounts < 0).any()):
-        raise InputError("there must be at least one choice, and no count below 0")
-    if len(odd := np.flatnonzero((counts > 0) & ~arms.regions.can_win)):
-        raise InputError(
-            f"the arm {label(names, odd[0])!r} was chosen, but its features are a mixture of other "
-            "arms', so no weights make it the best. Add a feature that sets it apart, or leave "
-            "those choices out"
-        )
-    return counts

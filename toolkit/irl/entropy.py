@@ -10,6 +10,7 @@ import numpy as np
 from scipy import optimize
 
 from multiagentic.irl import directions
+from multiagentic.irl.checking import Found
 from multiagentic.irl.features import Chain, World
 from multiagentic.planning.kernels import soft_backup
 from multiagentic.solvers import SolverError, arrays
@@ -71,10 +72,8 @@ class Dual:
         self.visits = self.chain.visits(world.parts.start)
 
 
-def fit(
-    world: World, target: Floats, ridge: float, tolerance: float
-) -> tuple[Floats, Floats, tuple[str, ...], tuple[str, ...]]:
-    """The policy, the weights in the user's units, what is not identified, and what fell short."""
+def fit(world: World, target: Floats, ridge: float, tolerance: float) -> Found:
+    """The most random policy that matches, and the weights for which it is soft-optimal."""
     even = Chain(world, world.policy_of(0 * world.stage.reward))
     dual, goal = Dual(world, target, ridge, even), tolerance / (1 - world.discount)
     free, remarks = _unidentified(world, even)
@@ -91,7 +90,11 @@ def fit(
             "features. Quite other weights may explain the log as well; trust only the policy.",
         )
     fault = f"The search for weights stopped with a gradient of {left:.2g}, above {goal:.2g}."
-    return dual.policy, found.x / world.units, remarks, (fault,) * bool(left > goal)
+    return Found(
+        chances=dual.policy, weights=found.x / world.units, order=None, tolerance=tolerance,
+        target=(dual.target - ridge * found.x) * world.units, remarks=remarks,
+        faults=(fault,) * bool(left > goal),
+    )  # fmt: skip
 
 
 def _unidentified(world: World, even: Chain) -> tuple[Floats, tuple[str, ...]]:

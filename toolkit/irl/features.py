@@ -10,14 +10,25 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import linalg
 
+from multiagentic.models import MDP
 from multiagentic.models.decisions.building import Parts
 from multiagentic.models.decisions.features import listed
-from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.mdp import parts_of
+from multiagentic.models.decisions.stage import Stage, require_moderate
 from multiagentic.planning import chains, solving
 from multiagentic.solvers import InputError, SolverError, arrays
 from multiagentic.solvers.arrays import Floats, Matrix
 
 _NARROW = 300  # the envelope for each state, up to which factoring beats iterating
+
+
+def dynamics(mdp: MDP | pd.DataFrame) -> Parts:
+    """Of a model, or of its table, which needs no rewards."""
+    if isinstance(mdp, pd.DataFrame):
+        mdp = MDP.from_table(mdp.assign(reward=0.0))
+    if (parts := parts_of(mdp)).steps:
+        raise InputError("inverse RL needs a model that is the same at every step")
+    return parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +45,6 @@ class World:
     def of(cls, parts: Parts, features: Any, discount: float) -> "World":
         if not isinstance(discount, int | float | np.number) or not 0 < discount < 1:
             raise InputError(f"the discount must lie strictly between 0 and 1, not {discount!r}")
-        if parts.steps:
-            raise InputError("inverse RL needs a model that is the same at every step")
         stage = parts.at(0)
         is_end = sparse.diags_array(1.0 * (np.diff(stage.first) == 0))
         if features is None:
@@ -43,6 +52,7 @@ class World:
             by_pair = by_state[stage.owners()]
         else:
             names, by_pair, by_state = listed(parts, features)
+            require_moderate(np.vstack([by_pair, by_state]), "a feature")
         return cls(
             parts=parts, discount=float(discount), names=names.rename("feature"), by_pair=by_pair,
             at_end=is_end @ by_state,

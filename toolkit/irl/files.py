@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
+from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
 from multiagentic.planning.files import names_in, naming, noted, read_transitions
 from multiagentic.solvers import InputError
@@ -71,4 +72,4 @@ def transitions(path: File, format: Format) -> MDP:
     """As for ``read_mdp``, with no reward."""
     frame, notes = read_transitions(path, ["action"], [], [], format)
     with naming(path):
-        return MDP._of(noted(MDP.from_table(frame.assign(reward=0.0))._parts, notes))
+        return MDP._of(noted(dynamics(frame), notes))

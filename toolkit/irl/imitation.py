@@ -1,5 +1,6 @@
 """One policy, and where it can be known a reward, from many demonstrators' trajectories."""
 
+import dataclasses
 import math
 import warnings
 from dataclasses import dataclass
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.irl import entropy, expectations, matching
-from multiagentic.irl.features import Chain, World
+from multiagentic.irl import checking, entropy, expectations, matching
+from multiagentic.irl.features import Chain, World, dynamics
 from multiagentic.irl.logs import Log
 from multiagentic.models import MDP
 from multiagentic.models.decisions.policies import Policy
@@ -18,33 +19,60 @@ from multiagentic.planning import Plan, planner
 from multiagentic.planning.result import records
 from multiagentic.planning.task import Task
 from multiagentic.solvers import Certificate, InputError, ResultWarning, arrays
-from multiagentic.solvers.arrays import Floats
 
 TOLERANCES = {"max-entropy": 1e-6, "max-margin": 1e-4, "projection": 2e-3, "occupancy": 0.0}
+_NO_REWARD = "Only the method 'max-entropy' learns a reward"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Imitation:
-    """``match`` has each feature's ``observed`` expectation, its standard ``error``, and what the
-    policy ``matched``. ``weights`` are None unless the method is ``max-entropy``."""
+    """A policy that matches the demonstrators' features, and perhaps the reward behind it.
+
+    ``match`` has each feature's ``observed`` expectation, its standard ``error``, and what the
+    policy ``matched``. ``weights`` are None unless the method is ``max-entropy``.
+    """
 
     method: str
     match: pd.DataFrame
     weights: pd.Series | None
     notes: tuple[str, ...]
     _world: World
-    _chances: Floats
+    _found: checking.Found
 
     @property
     def mismatch(self) -> float:
         """The Euclidean distance between the observed and the matched: Definition 44's ε."""
         return math.hypot(*(self.match["matched"] - self.match["observed"]))
 
+    @property
+    def discount(self) -> float:
+        """The discount under which the features were matched."""
+        return self._world.discount
+
     @cached_property
     def mdp(self) -> MDP:
-        """The model from the log's starts, with the reward that was learnt, or else with none."""
-        given = np.zeros(len(self.match)) if self.weights is None else self.weights.to_numpy()
-        return MDP._of(self._world.rewarded(given))
+        """The model with the reward that was learnt, for ``plan``. It starts where the log does."""
+        if self.weights is not None:
+            return MDP._of(self._world.rewarded(self.weights.to_numpy()))
+        warnings.warn(note := f"{_NO_REWARD}, so this model's are 0.", ResultWarning, stacklevel=3)
+        return MDP._of(dataclasses.replace(self._plan._parts, notes=(note,)))
+
+    def rewarded(self, mdp: MDP | pd.DataFrame, *, features: Any = None) -> MDP:
+        """Another model, such as one with a road closed, under the reward that was learnt.
+
+        ``mdp`` and its ``features`` are as for ``inverse_rl``. It keeps its own start and costs.
+        """
+        if self.weights is None:
+            raise InputError(_NO_REWARD)
+        world, known = World.of(dynamics(mdp), features, self.discount), self.weights
+        if features is None and world.names.isin(known.index).all():  # it may have fewer states
+            known = known.loc[world.names]
+        if len(odd := world.names.symmetric_difference(known.index, sort=False)):
+            raise InputError(
+                f"give features= with the columns that were learnt from; {odd.tolist()[0]!r} is in "
+                "only one of the two"
+            )
+        return MDP._of(world.rewarded(known.loc[world.names].to_numpy()))
 
     @property
     def policy(self) -> pd.Series:
@@ -53,6 +81,7 @@ class Imitation:
 
     @property
     def probabilities(self) -> pd.Series:
+        """Of each action that the policy takes, by state and action."""
         return self._plan.probabilities
 
     @cached_property
@@ -60,30 +89,28 @@ class Imitation:
         """By state and action: the probability, discounted visits and any learnt reward."""
         table = self._plan.table.drop(columns="value")
         if self.weights is not None:
-            table["reward"] = (self._world.by_pair @ self.weights.to_numpy())[self._chances > 0]
+            rewards = self._world.by_pair @ self.weights.to_numpy()
+            table["reward"] = rewards[self._found.chances > 0]
         return table
 
     def certificate(self) -> Certificate:
-        """Evaluates the policy backward for a random reward, which must bring what was matched."""
-        world, matched = self._world, self.match["matched"].to_numpy()
-        weights = np.random.default_rng(0).standard_normal(len(matched)) / world.units
-        solved = Task(world.rewarded(weights), world.discount, None).evaluate(
-            Policy([self._chances])
-        )
-        fault = abs(world.parts.start @ solved.values - weights @ matched)
-        ok = fault <= solved.error + 1e-7 * (1 + np.abs(weights) @ np.abs(matched))
-        return Certificate(
-            bool(ok), "formula", f"the policy has the stated features, to {fault:.1g}"
-        )
+        """Checks that the policy has the stated features, and is the best for its method."""
+        world, found = self._world, self._found
+        stated = checking.check_features(world, found.chances, self.match["matched"].to_numpy())
+        if self.weights is not None:
+            found = dataclasses.replace(found, weights=self.weights.to_numpy())
+        return checking.check_match(world.centred(found.target)[0], found) if stated else stated
 
     def verify(self) -> bool:
+        """Whether ``certificate()`` passes."""
         return bool(self.certificate())
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         match = self.match.astype(object).where(self.match.notna(), None)
         return {
             "method": self.method,
-            "discount": self._world.discount,
+            "discount": self.discount,
             "weights": None if self.weights is None else self.weights.rename(str).to_dict(),
             "match": {str(name): row for name, row in match.to_dict("index").items()},
             "mismatch": self.mismatch,
@@ -97,22 +124,22 @@ class Imitation:
         or are numbers along rows of this ``width``."""
         from multiagentic.irl import pictures
 
-        return pictures.imitation(self._world, self._chances, self.weights, self.match, width)
+        return pictures.imitation(self._world, self._found.chances, self.weights, self.match, width)
 
     def __repr__(self) -> str:
         return f"<Imitation by {self.method}: features matched to {self.mismatch:.3g}>"
 
     @cached_property
     def _plan(self) -> Plan:
-        task = Task(self.mdp._parts, self._world.discount, None)
-        return planner.finish(task, task.evaluate(Policy([self._chances])), is_optimal=False)
+        task = Task(self._world.rewarded(np.zeros(len(self.match))), self.discount, None)
+        return planner.finish(task, task.evaluate(Policy([self._found.chances])), is_optimal=False)
 
 
 def inverse_rl(
     trajectories: pd.DataFrame,
     *,
     features: Any = None,
-    mdp: MDP | None = None,
+    mdp: MDP | pd.DataFrame | None = None,
     discount: float = 0.95,
     method: str = "max-entropy",
     complete: bool = False,
@@ -124,8 +151,8 @@ def inverse_rl(
 
     The log has the columns ``step``, ``state`` and ``action``, with ``agent``, ``episode`` or both.
     ``features`` is a table by state, or by state and action; by default each state is one. ``mdp``
-    gives the transitions, which are otherwise estimated. A trajectory that does not reach an end
-    counts as cut short, unless the log is ``complete``.
+    gives the transitions, as a model or as its table without rewards; they are otherwise estimated.
+    A trajectory that does not reach an end counts as cut short, unless the log is ``complete``.
 
     ``method`` is ``max-entropy``, ``max-margin``, ``projection`` or ``occupancy``. ``ridge`` is the
     precision of a prior on the first one's weights, for features divided by their ranges.
@@ -137,18 +164,17 @@ def inverse_rl(
     if solver is not None and method in ("max-entropy", "projection"):
         raise InputError(f"the method {method!r} solves no program, so it takes no solver")
     log, world, target = _read(trajectories, features, mdp, discount, complete)
-    weights: pd.Series | None = None
-    remarks, faults = tuple[str, ...](), tuple[str, ...]()
     near, means = world.centred(target.means)
+    weights = None
     if method == "max-entropy":
-        chances, found, remarks, faults = entropy.fit(near, means, ridge / len(log.agent), goal)
-        weights = pd.Series(found, world.names, name="weight")
+        found = entropy.fit(near, means, ridge / len(log.agent), goal)
+        weights = pd.Series(found.weights, world.names, name="weight", copy=True)
     elif method == "occupancy":
-        chances = world.policy_of(matching.exact(near, means, solver))
+        found = matching.exact(near, means, solver)
     else:
-        visits, faults = matching.apprentice(near, means, method, goal, solver)
-        chances = world.policy_of(visits)
-    matched = Chain(world, chances).visits(world.parts.start) @ world.features
+        found = matching.apprentice(near, means, method, goal, solver)
+    matched = Chain(world, found.chances).visits(world.parts.start) @ world.features
+    faults = found.faults
     match = _table(world, target).assign(matched=matched)
     allowed = 4 * np.nan_to_num(target.errors, nan=np.inf) + 0.02 * world.units / (1 - discount)
     if len(far := world.names[np.abs(matched - target.means) > allowed]):
@@ -158,9 +184,9 @@ def inverse_rl(
         )
     for fault in faults:
         warnings.warn(fault, ResultWarning, stacklevel=2)
-    notes = (*world.parts.notes, *target.notes, *remarks, *faults)
+    notes = (*world.parts.notes, *target.notes, *found.remarks, *faults)
     return Imitation(
-        method=method, match=match, weights=weights, notes=notes, _world=world, _chances=chances
+        method=method, match=match, weights=weights, notes=notes, _world=world, _found=found
     )
 
 
@@ -168,16 +194,19 @@ def feature_expectations(
     trajectories: pd.DataFrame,
     *,
     features: Any = None,
-    mdp: MDP | None = None,
+    mdp: MDP | pd.DataFrame | None = None,
     discount: float = 0.95,
     complete: bool = False,
 ) -> pd.DataFrame:
-    """Each feature's ``observed`` discounted total for the average agent, and its ``error``."""
+    """Each feature's ``observed`` discounted total for the average agent, and its ``error``.
+
+    The arguments are as for ``inverse_rl``.
+    """
     return _table(*_read(trajectories, features, mdp, discount, complete)[1:])
 
 
 def _read(
-    table: Any, features: Any, mdp: MDP | None, discount: float, is_complete: bool
+    table: Any, features: Any, mdp: MDP | pd.DataFrame | None, discount: float, is_complete: bool
 ) -> tuple[Log, World, expectations.Target]:
     if mdp is None and features is not None and not isinstance(features, pd.DataFrame):
         values = arrays.floats(features, "features")  # its places are the log's numbers

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
 from multiagentic.models.decisions.building import Parts, filled, require_columns
-from multiagentic.models.decisions.mdp import parts_of
 from multiagentic.models.decisions.stage import END, Stage, label, labels, owners
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints, Matrix
@@ -28,11 +28,9 @@ class Log:
     stops: Matrix  # its chance of each state that it can never leave; none if it stopped elsewhere
 
     @classmethod
-    def of(cls, table: Any, mdp: MDP | None, is_complete: bool) -> "Log":
+    def of(cls, table: Any, mdp: MDP | pd.DataFrame | None, is_complete: bool) -> "Log":
         rows = _ordered(table)
-        parts = _estimated(rows, is_complete) if mdp is None else parts_of(mdp)
-        if parts.steps:
-            raise InputError("inverse RL needs a model that is the same at every step")
+        parts = _estimated(rows, is_complete) if mdp is None else dynamics(mdp)
         stage = parts.at(0)
         is_end = np.diff(stage.first) == 0
         state = _known(rows, "state", parts.states)

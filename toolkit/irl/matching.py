@@ -1,8 +1,9 @@
-"""Visits whose features are as near as can be to a target. Features count in their ranges."""
+"""Policies whose features are as near as can be to a target. Features count in ranges."""
 
 import numpy as np
 from scipy import sparse
 
+from multiagentic.irl.checking import Found
 from multiagentic.irl.features import Chain, World
 from multiagentic.planning.program import flow
 from multiagentic.solvers import LinearProgram, QuadraticProgram, SolverError, solve
@@ -13,7 +14,7 @@ MOST_ROUNDS = {"max-margin": 300, "projection": 3000}
 
 def apprentice(
     world: World, target: Floats, method: str, tolerance: float, solver: str | None
-) -> tuple[Floats, tuple[str, ...]]:
+) -> Found:
     """Abbeel and Ng, *Apprenticeship Learning via Inverse Reinforcement Learning*.
 
     Each round plans for the reward under which the demonstrators most outdo the mixture so far. No
@@ -22,13 +23,14 @@ def apprentice(
     scale = (1 - world.discount) / world.units
     visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.parts.start)
     kept, gaps = [visits], [gap := (visits @ world.features - target) * scale]
-    floor = 0.0
+    floor, proof = 0.0, 0 * gap
     for _ in range(MOST_ROUNDS[method]):
         if (distance := float(np.linalg.norm(gap))) - floor <= tolerance:
-            return visits, ()
+            break
         found = world.best(-gap * scale)[1]
         own = (found @ world.features - target) * scale
-        floor = max(floor, float(own @ gap) / distance)
+        if own @ gap / distance > floor:
+            floor, proof = own @ gap / distance, -gap * scale / distance
         if method == "projection":
             share = np.clip(gap @ (gap - own) / max((gap - own) @ (gap - own), 1e-300), 0, 1)
             visits, gap = visits + share * (found - visits), gap + share * (own - gap)
@@ -39,10 +41,14 @@ def apprentice(
         )
         visits, gap = shares[shares > 0] @ np.array(kept), shares[shares > 0] @ np.array(gaps)
     left = np.linalg.norm(gap) - floor
-    return visits, (f"After {MOST_ROUNDS[method]:,} rounds, the match may be {left:.2g} short.",)
+    fault = f"After {MOST_ROUNDS[method]:,} rounds, the match may be {left:.2g} short."
+    return Found(
+        chances=world.policy_of(visits), weights=proof, target=target, order=2, tolerance=tolerance,
+        faults=(fault,) * bool(left > tolerance),
+    )  # fmt: skip
 
 
-def exact(world: World, target: Floats, solver: str | None) -> Floats:
+def exact(world: World, target: Floats, solver: str | None) -> Found:
     """The occupancy program that minimizes the sum of the features' gaps."""
     stage, count = world.stage, len(target)
     is_live, each = np.diff(stage.first) > 0, sparse.eye_array(count)
@@ -54,7 +60,11 @@ def exact(world: World, target: Floats, solver: str | None) -> Floats:
     )  # fmt: skip
     if (solution := solve(program, solver=solver)).status != "optimal":
         raise SolverError(f"the matching program ended as {solution.status}: {solution.message}")
-    return np.asarray(np.maximum(solution.x[: len(stage.reward)], 0))
+    return Found(
+        chances=world.policy_of(np.maximum(solution.x[: len(stage.reward)], 0)), target=target,
+        weights=solution.duals[-count:] * (1 - world.discount) / world.units, order=1,
+        tolerance=1e-6 * count,
+    )  # fmt: skip
 
 
 def _nearest(gaps: Floats, solver: str | None) -> Floats:

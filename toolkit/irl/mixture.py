@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from multiagentic.irl.features import World
+from multiagentic.irl.features import World, dynamics
 from multiagentic.models import MDP
 from multiagentic.models.decisions import simulation
-from multiagentic.models.decisions.mdp import parts_of
 from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.stage import require_moderate
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -21,9 +21,10 @@ MOST_AGENTS = 100_000
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Mixture:
-    """``values`` are the agents' own policies' under the true weights, and ``value`` is their mean.
+    """The policy that follows one agent, drawn at random, for a whole episode.
 
-    ``error`` is its standard error, and ``bound`` is Theorem 61's on the expected ``gap``.
+    ``values`` are those of the agents' own policies under the true weights, ``value`` is their mean
+    and ``error`` its standard error. ``bound`` is Theorem 61's on the expected ``gap``.
     """
 
     value: float
@@ -36,13 +37,18 @@ class Mixture:
 
     @property
     def gap(self) -> float:
+        """What the mixture loses against the ``optimum``."""
         return self.optimum - self.value
 
-    def simulate(self, length: int, *, rng: Seed = None) -> pd.DataFrame:
+    def simulate(self, horizon: int, *, rng: Seed = None) -> pd.DataFrame:
         """A log for ``inverse_rl``: one trajectory of up to so many steps from each agent."""
-        length, generator = arrays.whole(length, "the length"), arrays.generator(rng)
+        horizon, generator = arrays.whole(horizon, "the horizon"), arrays.generator(rng)
+        if horizon * len(self._policies) > simulation.MOST_STEPS:
+            raise InputError(
+                f"agents × horizon is past the limit of {simulation.MOST_STEPS:,} steps"
+            )
         logs = [
-            simulation.simulate(self._world.parts, Policy([one]), 1, length, generator)
+            simulation.simulate(self._world.parts, Policy([one]), 1, horizon, generator)
             for one in self._policies
         ]
         agents = self.values.index.repeat([len(log) for log in logs])
@@ -50,6 +56,7 @@ class Mixture:
         return log.rename(columns={"episode": "agent"})
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         found = {name: getattr(self, name) for name in ("value", "optimum", "gap", "bound")}
         return found | {"error": None if np.isnan(self.error) else self.error}
 
@@ -63,7 +70,7 @@ class Demonstrations(NamedTuple):
 
 
 def uniform_mixture(
-    mdp: MDP,
+    mdp: MDP | pd.DataFrame,
     features: Any,
     weights: Any,
     *,
@@ -75,9 +82,10 @@ def uniform_mixture(
     """What is lost if each episode follows a random agent, who is optimal for its own weights.
 
     ``agents`` is a table with a row of weights for each, or how many to draw by adding normal noise
-    of deviation ``sigma`` to the true ``weights``.
+    of deviation ``sigma`` to the true ``weights``. ``mdp`` and ``features`` are as for
+    ``inverse_rl``.
     """
-    world = World.of(parts_of(mdp), features, discount)
+    world = World.of(dynamics(mdp), features, discount)
     size = len(world.names)
     true = arrays.vector(arrays.by_label(weights, world.names, "weights"), "weights", size=size)
     if (is_drawn := np.ndim(agents) == 0) == (sigma is None):
@@ -91,12 +99,14 @@ def uniform_mixture(
         agents = agents[world.names]
     if not len(own := arrays.matrix(agents, "agents", size)):
         raise InputError("there must be at least one agent")
+    largest = max(abs(world.by_pair).max(), abs(world.at_end).max())
+    weighty = require_moderate(np.vstack([true, own]), "a weight")
+    require_moderate(largest * weighty, "a weight times a feature")
     reward, policies, values = world.features @ true, [], []
     for policy, visits in map(world.best, own):
         policies.append(np.flatnonzero(policy).astype(np.int32))
         values.append(visits @ reward)
     found = pd.Series(values, getattr(agents, "index", None) if hasattr(agents, "iloc") else None)
-    largest = max(abs(world.by_pair).max(), abs(world.at_end).max())
     noise = _normal_noise(spread, size) if is_drawn else np.sqrt(np.mean((own - true) ** 2))
     return Mixture(
         value=float(found.mean()), error=float(found.sem()), values=found.rename("value"),
@@ -111,13 +121,15 @@ def demonstrations_needed(
     """Theorem 60's number of agents, and of steps from each.
 
     With them, a policy that matches the log to ``epsilon`` / 3 is within ``epsilon`` of the uniform
-    mixture's value, with probability 1 - ``delta``. It assumes features between -1 and 1, and true
-    weights of length at most 1.
+    mixture's value, with probability 1 - ``delta``. It assumes so many ``features``, each
+    between -1 and 1, and true weights of length at most 1.
     """
     size, rest = arrays.whole(features, "features"), 1 - arrays.share(discount, "the discount")
     epsilon = arrays.number(epsilon, "epsilon", 1e-12, 1e12)
-    agents = 72 * math.log(2 / arrays.share(delta, "delta")) * size / (epsilon * rest) ** 2
-    length = math.log(3 * math.sqrt(size) / (rest * epsilon), 1 / discount)
+    agents = (
+        72 * (math.log(2) - math.log(arrays.share(delta, "delta"))) * size / (epsilon * rest) ** 2
+    )
+    length = math.log(rest * epsilon / (3 * math.sqrt(size)), discount)
     return Demonstrations(math.ceil(agents), max(1, math.ceil(length)))
 
 

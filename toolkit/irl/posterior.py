@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import posteriors
-from multiagentic.irl import bandit
 from multiagentic.irl.bandit import BanditFit
+from multiagentic.irl.likelihood import Likelihood
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class BanditPosterior:
-    """``best`` is each arm's probability of having the highest true reward.
+    """The posterior of a bandit's weights. ``best`` is each arm's chance of being truly best.
 
     ``data`` is ArviZ data with ``w``, ``model`` the ``pm.Model``, and ``summary`` has each weight's
     mean, 95% interval, R-hat and effective sample size.
@@ -29,6 +29,7 @@ class BanditPosterior:
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         summary = self.summary.astype(object).where(self.summary.notna(), None)
         return {
             "best": {str(arm): chance for arm, chance in self.best.items()},
@@ -59,12 +60,12 @@ def sample(
         logs = regions.logs(point, points=points)[chosen]
         return float(counts[chosen] @ logs - ridge * point @ point / 2)
 
-    mode = bandit.minimized(regions, counts, ridge)
+    likelihood = Likelihood(regions, counts, ridge)
+    mode = likelihood.mode()
     with posteriors.quiet_pymc(compiled=False) as pm:
         from multiagentic.models.choices import bayes
 
-        spread = bandit.covariance(mode, regions, counts, ridge)
-        slicer = bayes.Slicer(density, mode, spread, generator)
+        slicer = bayes.Slicer(density, mode, likelihood.covariance(mode), generator)
         names = list(map(str, features.columns))
         with bayes.model(regions, counts, fit.sigma, prior, points, names) as model:
             step = bayes.SliceStep(

@@ -28,11 +28,12 @@ MEANINGS = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Contract:
-    """``value`` is the leader's expected reward less kappa times what is ``spent``.
+    """A leader's policy and payments, with the follower's answer and what each then earns.
 
-    ``optimality`` says among which leaders it is best: all (``global``), those that do not mix on
-    the ``path``, the ``deterministic`` ones, or only those that a ``local`` search met. It is
-    ``given`` if the policy was, or a margin was added. No leader earns more than ``bound``.
+    ``value`` is the leader's expected reward less kappa times what is ``spent``. ``optimality``
+    says among which leaders it is best: all (``global``), those that do not mix on the ``path``,
+    the ``deterministic`` ones, or only those that a ``local`` search met. It is ``given`` if the
+    policy was, or a margin was added.
     """
 
     value: float
@@ -50,6 +51,7 @@ class Contract:
 
     @cached_property
     def bound(self) -> float:
+        """No leader earns more than this, whatever it commits to and pays."""
         if self._temperature:  # a follower who errs can be exploited
             return float(self._board.laid.start @ limits.together(self._board, self._earned)[0])
         return max(self.value, min(self._bound, limits.ceiling(self._board, self._terms)))
@@ -130,9 +132,11 @@ class Contract:
         return Certificate(True, "feasibility", detail)
 
     def verify(self) -> bool:
+        """Whether ``certificate()`` passes."""
         return bool(self.certificate())
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         plain = ("value", "spent", "follower_value", "method", "optimality", "bound")
         return {name: getattr(self, name) for name in plain} | {
             "payment": self._terms.payment,

@@ -12,7 +12,10 @@ from multiagentic.tables.table import Format
 def read_markov_game(
     path: str | os.PathLike[str], *, horizon: int | None = None, start: Any = None, **format: Any
 ) -> MarkovGame:
-    """From a table as for ``MarkovGame.from_table``. Names are read as text."""
+    """A game from a file whose table is as for ``MarkovGame.from_table``. Names are read as text.
+
+    Further keywords, such as ``separator`` or ``sheet``, say how the file is written.
+    """
     actions, rewards = ["leader_action", "follower_action"], ["leader_reward", "follower_reward"]
     frame, notes = files.read_transitions(path, actions, rewards, [], Format(**format))
     with files.naming(path):

@@ -34,6 +34,7 @@ def lead(
     whether or not it is, and ``none`` forbids payment. ``method`` is ``cooperative``,
     ``one-step``, ``tree``, ``milp`` or ``local``; the default is the first that fits. With a
     ``margin``, the play that was found is then paid for so that each of its actions leads by that.
+    ``time_limit`` is in seconds; a search that it ends says so in a warning.
 
     Examples
     --------
@@ -41,7 +42,7 @@ def lead(
     <Contract: the leader nets 3.5 and pays 0 (global)>
     """
     board, terms, clock = board_of(game), Terms.of(payment, kappa), Clock(time_limit)
-    if arrays.number(margin, "the margin", 0, 1e200) and terms.is_unpaid:
+    if arrays.number(margin, "the margin", 0, 1e100) and terms.is_unpaid:
         raise InputError("a margin has to be paid for, so payment cannot be 'none'")
     chosen = _default(board) if method is None else arrays.choice(method, "method", METHODS)
     offer, optimality, bound, notes = _search(board, terms, chosen, solver, clock)

@@ -39,6 +39,9 @@ def learn_to_lead(
     ``indicator`` knows the transitions, and pays once to see each reward. ``paths`` tries each path
     of a tree, and is the default if interests differ; its ``bonus`` (1) scales the margin that it
     then pays. Rewards are seen with normal ``noise``.
+
+    ``payment`` and ``kappa`` are as for ``lead``. Each of the independent ``runs`` plays so many
+    ``episodes``; ``jobs`` processes share the runs.
     """
     board, terms = board_of(game), Terms.of(payment, kappa)
     method = method or ("optimism" if board.is_cooperative else "paths")

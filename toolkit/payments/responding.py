@@ -11,7 +11,7 @@ from multiagentic.models.decisions.board import Board, Side
 from multiagentic.models.decisions.building import require_columns
 from multiagentic.models.decisions.markov_game import board_of
 from multiagentic.models.decisions.policies import Wishes
-from multiagentic.models.decisions.stage import positions
+from multiagentic.models.decisions.stage import positions, require_moderate
 from multiagentic.payments import offers
 from multiagentic.payments.contract import Contract, contract
 from multiagentic.payments.offers import Terms
@@ -33,6 +33,7 @@ def best_response(
     Ties go to the leader. With a ``temperature`` the follower also values its policy's entropy.
     ``policy`` is as for ``evaluate_policy``. ``payments`` maps ``(state, follower's action)`` to
     amounts, or is a table like a contract's, whose ``step`` and ``leader_action`` are optional.
+    ``payment`` and ``kappa`` are as for ``lead``.
     """
     board, terms = board_of(game), Terms.of(payment, kappa)
     heat, pay = arrays.number(temperature, "the temperature", 0, 1e200), _pay(board, payments)
@@ -55,11 +56,12 @@ def least_payment(
     """The cheapest payments under which ``wanted`` is a best response to the leader's policy.
 
     Wherever it is reached, each wanted action leads the others by ``margin``. In a state that
-    ``wanted`` leaves out, we want what the follower would do unpaid.
+    ``wanted`` leaves out, we want what the follower would do unpaid. Both policies are in a
+    form that ``evaluate_policy`` takes, and ``payment`` and ``kappa`` are as for ``lead``.
     """
     board = board_of(game)
     terms = Terms.of(arrays.choice(payment, "payment", offers.PAYMENTS[:2]), kappa)
-    margin = arrays.number(margin, "the margin", 0, 1e200)
+    margin = arrays.number(margin, "the margin", 0, 1e100)
     own, follower = _weights(board, board.leader, policy), board.follower
     response = _weights(board, follower, wanted, partial=True)
     if len(mixed := np.flatnonzero((response > 0) & (response < 1))):
@@ -86,15 +88,17 @@ def _weights(board: Board, side: Side, given: Any, *, partial: bool = False) -> 
 
 
 def _pay(board: Board, given: Any) -> Floats:
+    if not isinstance(given, Mapping | pd.Series | pd.DataFrame | None):
+        raise InputError("payments must map (state, follower's action) to amounts, or be a table")
     if given is None or not len(given):
         return np.zeros(len(board.node))
-    if isinstance(given, Mapping):
-        if not all(isinstance(key, tuple) and len(key) == 2 for key in given):
+    if not isinstance(given, pd.DataFrame):
+        if not all(isinstance(key, tuple) and len(key) == 2 for key, _ in given.items()):
             raise InputError("the keys of payments must be (state, follower's action)")
         rows = [(*key, amount) for key, amount in given.items()]
         given = pd.DataFrame(rows, columns=["state", "follower_action", "amount"], dtype=object)
     require_columns(given, "state", "follower_action", "amount")
-    amounts = arrays.vector(given["amount"], "the amounts")
+    amounts = require_moderate(arrays.vector(given["amount"], "the amounts"), "a payment")
     theirs = [positions(board.parts.states, given["state"], "a payment")]
     ours = [board.laid.state[board.node]]
     for side in (board.leader, board.follower):

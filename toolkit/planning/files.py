@@ -20,7 +20,10 @@ _NEXT = ("next_state", "next")
 def read_mdp(
     path: str | os.PathLike[str], *, start: Any = None, costs: Iterable[str] = (), **format: Any
 ) -> MDP:
-    """From a table as for ``MDP.from_table``. Names are read as text."""
+    """A model from a file whose table is as for ``MDP.from_table``. Names are read as text.
+
+    Further keywords, such as ``separator`` or ``sheet``, say how the file is written.
+    """
     costs = [str(name) for name in arrays.names(costs, "costs")]
     frame, notes = read_transitions(path, ["action"], ["reward"], costs, Format(**format))
     with naming(path):

@@ -4,7 +4,7 @@ import numpy as np
 
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import parts_of, steps_to_take
-from multiagentic.models.decisions.stage import Places, Stage
+from multiagentic.models.decisions.stage import Places, Stage, require_moderate
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.planning import optimism, planner, program
 from multiagentic.planning.optimism import Bonus, Tally, hope, play
@@ -30,13 +30,14 @@ def ucb_vi(
 
     An action tried n times gets ``bonus`` × (2 s / √n + the rewards' range / n), where s is the
     standard deviation of its reward plus the next value. ``noise`` is that of normal noise on the
-    rewards that the learner sees.
+    rewards that the learner sees. Each of the independent ``runs`` plays so many ``episodes`` of up
+    to ``horizon`` steps; ``jobs`` processes share the runs.
     """
     if (horizon := steps_to_take(parts_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
     task = Task.of(mdp, None, horizon, 0.0)
     laid, best = unroll(task.parts, horizon), task.solve()
-    highest, span = optimism.reward_range(laid, laid.stage.outcome)
+    highest, span = optimism.reward_range(laid, require_moderate(laid.stage.outcome, "a reward"))
     noise = arrays.number(noise, "noise", 0, 1e100)
     scale = arrays.number(bonus, "the bonus", 0, 1e6)
     extra = Bonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)

@@ -40,9 +40,10 @@ def plan(
     ['wait', 'wait', 'sell']
     """
     task = Task.of(mdp, discount, horizon, temperature)
-    if not limits and solver is None:
+    limits = {} if limits is None else limits
+    if isinstance(limits, Mapping) and not limits and solver is None:
         return finish(task, task.solve(_checked(tolerance)), is_optimal=True)
-    policy, found, ceiling = program.constrained(task, limits or {}, solver)
+    policy, found, ceiling = program.constrained(task, limits, solver)
     solved = task.evaluate(policy, _checked(tolerance))
     gap = max(0.0, ceiling - float(task.parts.start @ solved.values))
     return finish(task, solved._replace(error=solved.error + gap), is_optimal=True, limits=found)
@@ -60,6 +61,7 @@ def evaluate_policy(
 
     A policy maps each state, or each ``(step, state)``, to an action or to actions' probabilities.
     It may also be a list of actions by state, or a table of probabilities, states × actions.
+    ``discount``, ``horizon`` and ``tolerance`` are as for ``plan``.
     """
     task = Task.of(mdp, discount, horizon, 0.0)
     own = read_policy(policy, task.parts, task.horizon)

@@ -61,7 +61,7 @@ def constrained(
         )  # fmt: skip
 
     solution = solve(program(scale, sizes), solver=solver)
-    if solution.status == "infeasible" and len(bounds):
+    if solution.status == "infeasible" and len(bounds) and (laid or task.discount < 1 - 1e-6):
         raise InputError(f"no policy keeps within the limits. {_ranges(task, limits)}")
     if solution.status != "optimal":
         advice = "A discount very near 1, or rewards of very different sizes, can cause that."
@@ -100,6 +100,8 @@ def _unit(amounts: Floats) -> float:
 
 
 def _rows(limits: Mapping[Hashable, Any], names: tuple[Hashable, ...]) -> tuple[Floats, Floats]:
+    if not hasattr(limits, "items"):
+        raise InputError("limits must map costs to numbers, such as {'downtime': 3}")
     signs, bounds = [], []
     for name, limit in limits.items():
         if name not in names:

@@ -19,9 +19,10 @@ _POINTS = 200
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Regret:
-    """``losses`` maps each cause to its expected loss in every episode, runs × episodes.
+    """What a learner lost against the optimum, from ``ucb_vi`` or another learner.
 
-    These are computed in the true model, so they carry no noise from the episode's own luck.
+    ``losses`` maps each cause to its expected loss in every episode, runs × episodes. These are
+    computed in the true model, so they carry no noise from the episode's own luck.
     ``optimum`` is the best value of an episode. ``learned`` is what the first run ended with.
     """
 
@@ -50,6 +51,7 @@ class Regret:
         return pd.DataFrame(columns | {cause: part.mean(axis=0) for cause, part in parts.items()})
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         table = self.table.astype(object).where(self.table.notna(), None)
         return {
             "method": self.method,

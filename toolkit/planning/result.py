@@ -23,9 +23,10 @@ MOST_ROWS = 2 * 10**7
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Plan:
-    """``value`` is the expected total from the start, and is within ``error`` of the truth.
+    """A policy with its values, from ``plan`` or ``evaluate_policy``.
 
-    Of an optimal plan, it is that close to the optimum too. With a temperature, values include the
+    ``value`` is the expected total from the start, and is within ``error`` of the truth. Of an
+    optimal plan, it is that close to the optimum too. With a temperature, values include the
     temperature times the policy's entropy.
     """
 
@@ -39,6 +40,7 @@ class Plan:
 
     @property
     def horizon(self) -> int | None:
+        """The number of steps, or None if there is no last one."""
         return self._task.horizon
 
     @cached_property
@@ -95,6 +97,7 @@ class Plan:
         return self._limits.problem if self._limits else None
 
     def certificate(self) -> Certificate:
+        """Checks Bellman's equations by other code; under limits, that their prices prove it."""
         if self._limits:
             return checking.check_limits(self._task, self._solved, self._limits)
         return checking.check_values(self._task, self._solved, self._is_optimal)
@@ -104,6 +107,7 @@ class Plan:
         return bool(self.certificate())
 
     def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, for JSON."""
         costs = self.costs.astype(object).where(self.costs.notna(), None)
         return {
             "value": self.value,

@@ -14,6 +14,7 @@ from multiagentic.solvers.arrays import Floats
 
 RELATIVE_TOLERANCE = 1e-10
 MOST_BYTES, MOST_STEPS = 2 * 10**9, 10**6  # of a finite-horizon policy
+_BLURRED = 1e-3  # the share of the values that rounding may take, near a discount of 1, unremarked
 _MOST_FACTORINGS, _MOST_REFININGS = 300, 20
 
 
@@ -81,7 +82,7 @@ def discounted(
         is_done = not spread > max(goal - noise, noise)
         if is_done or sweeps > chains.MOST_SWEEPS or factorings > _MOST_FACTORINGS:
             error = float(spread + noise)
-            is_short = not is_done or (tolerance is not None and error > tolerance)
+            is_short = not is_done or (unit > _BLURRED if tolerance is None else error > tolerance)
             cause = "rounding allows no less" if is_done else "a lower discount converges sooner"
             notes = (f"The error bound is {error:.2g}, above the tolerance; {cause}.",) * is_short
             return Solved(new + reach * middle, Policy([row]), error, notes)

@@ -7,6 +7,7 @@ from scipy import optimize, special
 
 from multiagentic import plots
 from multiagentic.irl import bandit, choice_probabilities
+from multiagentic.irl.arms import Arms
 from multiagentic.reproduce.claims import Run, interval
 from multiagentic.solvers.arrays import Floats
 
@@ -69,8 +70,8 @@ def sweeps(run: Run) -> None:
 
 
 @functools.cache
-def _arms(delta: float) -> bandit.Arms:
-    return bandit.Arms.of(three(delta))
+def _arms(delta: float) -> Arms:
+    return Arms.of(three(delta))
 
 
 def _successes(seed: int) -> list[list[tuple[bool, bool]]]:
