@@ -88,3 +88,14 @@ def test_names_never_become_formulas_and_read_back(suffix):
         assert {cell.data_type for cell in openpyxl.load_workbook(path).active["A"]} == {"s"}
     elif suffix != ".parquet":
         assert not any(line[0] in "=@-" for line in Path(path).read_text().splitlines())
+
+
+def test_full_width_digits_are_digits():
+    Path("wide.csv").write_text("name,claim\n１,９０．５\nＡ,10\n", encoding="utf-8")
+    game = ma.read_game("wide.csv", estate=100.5)
+    assert ma.shapley(game).payoffs.to_dict() == pytest.approx({"1": 90.5, "Ａ": 10})
+
+
+def test_single_letters_hide_no_later_slip_of_case():
+    with pytest.raises(ma.InputError, match="'Ash' and 'ash' differ only in case"):
+        read("coalition,value\na+A,1\nAsh+ash,1\n", missing=0)

@@ -52,13 +52,11 @@ def key(name: str) -> str:
 
 def require_one_spelling(players: list[str]) -> None:
     """Names that differ only in case are more often a slip than two players."""
-    folded = pd.Series(players, dtype=object).str.casefold()
-    twins = [
-        name for name, twin in zip(players, folded.duplicated(keep=False), strict=True) if twin
-    ]
-    if twins and len(twins[0]) > 1:
-        other = next(name for name in twins[1:] if name.casefold() == twins[0].casefold())
-        raise InputError(f"the names {twins[0]!r} and {other!r} differ only in case; use one")
+    first: dict[str, str] = {}
+    for name in players:
+        other = first.setdefault(name.casefold(), name)
+        if other != name and len(name) > 1:
+            raise InputError(f"the names {other!r} and {name!r} differ only in case; use one")
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,6 +106,8 @@ class Table:
             .str.strip()
             .str.normalize("NFC")
         )
+        if (is_wide := text.str.fullmatch("[－＋．０-９]+")).any():  # as East Asian keyboards type
+            text = text.mask(is_wide, text.str.normalize("NFKC"))
         if required and (text == "").any():
             raise self.error((text == "").idxmax(), column, "the cell is empty")
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True)
