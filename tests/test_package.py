@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import io
 import json
 import pkgutil
 import re
@@ -52,6 +53,22 @@ def test_flags():
         for name, command in typer.main.get_command(app).commands.items()
     }
     assert flags == PUBLIC["flags"]
+
+
+@pytest.mark.parametrize("command", sorted({*PUBLIC["flags"]} - {"reproduce"}))
+def test_the_example_in_each_help_works(cli, command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("q\n"))
+    text = cli(command, "--help").out
+    example = re.search("Example: multiagentic (.*?) (Arguments|Options):", text)
+    done = cli(*shlex.split(example[1]))
+    assert (done.status, done.err) == (0, "")
+    assert done.out.endswith(".")
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.__name__)
+def test_every_public_name_is_described(package):
+    texts = {name: getattr(package, name).__doc__ or f"{name}(" for name in package.__all__}
+    assert [name for name, text in texts.items() if text.startswith(f"{name}(")] == []
 
 
 @pytest.mark.parametrize("line", PUBLIC["keys"])

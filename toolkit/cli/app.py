@@ -52,7 +52,7 @@ for command in (
     blackswan.blackswan,
     reproduce.reproduce,
 ):
-    app.command()(command)
+    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def _version(asked: bool) -> None:
