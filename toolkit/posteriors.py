@@ -62,7 +62,7 @@ def diagnostics(data: Any, name: str) -> dict[str, Floats]:
 
 
 def convergence_notes(data: Any, found: pd.DataFrame) -> tuple[str, ...]:
-    """``found`` has the columns of :func:`diagnostics`."""
+    """``found`` has the columns of ``diagnostics``."""
     r_hat, ess = found["r_hat"].max(skipna=False), found["ess"].min(skipna=False)
     stats, sizes = getattr(data, "sample_stats", {}), data["posterior"].sizes
     diverged = int(stats["diverging"].sum()) if "diverging" in stats else 0

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.saving import save_text
+from multiagentic.saving import JsonFormat
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Ints
 
-FORMAT, VERSION = "multiagentic record", 1
+FORMAT = JsonFormat("record", 1)
 
 
 class Record:
@@ -72,12 +72,8 @@ class Record:
         return ", ".join(str(self.ids[row]) for row in rows)
 
     def save(self, path: str | os.PathLike[str], job: str, state: dict[str, Any]) -> None:
-        text = json.dumps(
-            {"format": FORMAT, "version": VERSION, "job": job, "answers": [*self.answers.items()]}
-            | {"pending": self.pending, "ids": self.ids, "state": state},
-            allow_nan=False,
-        )
-        save_text(path, text)
+        told = {"answers": [*self.answers.items()], "pending": self.pending}
+        FORMAT.save(path, {"job": job, **told, "ids": self.ids, "state": state})
 
 
 @contextlib.contextmanager
@@ -89,10 +85,7 @@ def opened(path: str | os.PathLike[str], job: str) -> Iterator[tuple[Record, dic
         raise InputError(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise InputError(f"{path} is not a saved record, or is damaged: {error}") from None
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise InputError(f"{path} is not a saved record")
-    if saved.get("version") != VERSION:
-        raise InputError(f"{path} has format {saved.get('version')}; upgrade multiagentic")
+    FORMAT.require(saved, path)
     if saved.get("job") != job:
         raise InputError(f"{path} is a record of {saved.get('job')!r}, not of {job!r}")
     try:

@@ -1,10 +1,13 @@
 """The one way to save a file: an old one is replaced only once the new one is whole on disk."""
 
 import contextlib
+import json
 import os
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from multiagentic.solvers import InputError
 
@@ -31,3 +34,21 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
 def save_text(path: str | os.PathLike[str], text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class JsonFormat:
+    """A kind of JSON file, which says in ``format`` and ``version`` what it is."""
+
+    kind: str
+    version: int
+
+    def save(self, path: str | os.PathLike[str], body: dict[str, Any]) -> None:
+        head = {"format": f"multiagentic {self.kind}", "version": self.version}
+        save_text(path, json.dumps(head | body, allow_nan=False))
+
+    def require(self, saved: Any, path: str | os.PathLike[str]) -> None:
+        if not isinstance(saved, dict) or saved.get("format") != f"multiagentic {self.kind}":
+            raise InputError(f"{path} is not a saved {self.kind}")
+        if saved.get("version") != self.version:
+            raise InputError(f"{path} has format {saved.get('version')}; upgrade multiagentic")

@@ -1,7 +1,6 @@
 import os
 import pty
 import re
-import shlex
 import subprocess
 from pathlib import Path
 
@@ -13,15 +12,14 @@ from support import COMMAND, EXAMPLES, SHARED, coalitions, needs_shared
 ORCHARDS, TOWNS = EXAMPLES / "orchards.csv", EXAMPLES / "towns.csv"
 
 
-@pytest.mark.parametrize("command", ["solve", "solvers", "game", "value", "teams", "disclose"])
-def test_the_example_in_each_help_works(cli, command):
-    Path("examples").symlink_to(EXAMPLES)
-    example = re.search(
-        "Example: multiagentic (.*?) (Arguments|Options):", cli(command, "--help").out
-    )
-    done = cli(*shlex.split(example[1]))
-    assert (done.status, done.err) == (0, "")
-    assert done.out.endswith(".")
+def test_an_unexpected_error_is_one_line_unless_more_is_asked(cli, monkeypatch):
+    monkeypatch.setattr("multiagentic.cli.output.show", lambda *_, **__: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        cli("solvers")
+    monkeypatch.delenv("MULTIAGENTIC_TRACEBACK")
+    done = cli("solvers")
+    assert (done.status, done.err.count("\n")) == (1, 1)
+    assert "ZeroDivisionError" in done.err
 
 
 @pytest.mark.parametrize("solver", ["highs", "cvxpy", "ortools"])

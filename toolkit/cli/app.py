@@ -1,6 +1,7 @@
 """The subcommands, and the exit status: 0 done, 2 bad input, 1 anything else."""
 
 import io
+import os
 import sys
 import warnings
 from typing import Annotated
@@ -26,6 +27,8 @@ from multiagentic.cli import (
     teams,
     value,
 )
+
+_TRACEBACK = "MULTIAGENTIC_TRACEBACK"
 
 app = typer.Typer(
     add_completion=False,
@@ -79,7 +82,11 @@ def main() -> None:
     except SystemExit as stop:
         sys.exit(1 if stop.code == 130 else stop.code)  # Typer's status for Ctrl-C
     except Exception as error:
-        if not isinstance(error, multiagentic.MultiagenticError | OSError | MemoryError):
+        if isinstance(error, multiagentic.MultiagenticError | OSError | MemoryError):
+            message = str(error) or "out of memory"
+        elif os.environ.get(_TRACEBACK):
             raise
-        print(f"Error: {str(error) or 'out of memory'}", file=sys.stderr)
+        else:
+            message = f"an unexpected {error!r}. Set {_TRACEBACK}=1 to see where it arose."
+        print(f"Error: {message}", file=sys.stderr)
         sys.exit(2 if isinstance(error, multiagentic.InputError) else 1)

@@ -21,10 +21,9 @@ from typing import Any
 import multiagentic
 from multiagentic.reproduce.claims import Claim, Run, digest
 from multiagentic.reproduce.report import write_report
-from multiagentic.saving import save_text
-from multiagentic.solvers import InputError
+from multiagentic.saving import JsonFormat
 
-FORMAT, VERSION = "multiagentic reproduction", 1
+FORMAT = JsonFormat("reproduction", 1)
 
 
 def perform_all(
@@ -56,7 +55,7 @@ def perform(run: Run) -> dict[str, Any]:
         "date": datetime.date.today().isoformat(),
         "versions": installed,
     }
-    save_text(_path(run), json.dumps({"format": FORMAT, "version": VERSION} | result, indent=1))
+    FORMAT.save(_path(run), result)
     return result
 
 
@@ -100,10 +99,5 @@ def _read(run: Run) -> Any:
         saved = json.loads(_path(run).read_bytes())
     except (FileNotFoundError, ValueError):
         return {}
-    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
-        raise InputError(f"{_path(run)} is not a saved reproduction; move it, or give --out")
-    if saved.get("version") != VERSION:
-        raise InputError(
-            f"{_path(run)} has format {saved.get('version')}; upgrade multiagentic, or give --out"
-        )
+    FORMAT.require(saved, _path(run))
     return saved
