@@ -103,7 +103,10 @@ def test_a_damaged_result_is_rerun(cli, lab, damage):
 @pytest.mark.parametrize("job", [[], ["irl"]])
 @pytest.mark.parametrize(
     ("saved", "message"),
-    [({"format": suite.FORMAT, "version": 2}, "upgrade"), ({"mine": 1}, "not a saved")],
+    [
+        ({"format": "multiagentic reproduction", "version": 2}, "upgrade"),
+        ({"mine": 1}, "not a saved"),
+    ],
 )
 def test_a_newer_or_foreign_file_is_left_alone(cli, lab, job, saved, message):
     Path("out").mkdir()
