@@ -19,7 +19,8 @@ fit = ma.fit_teams(
 print(fit, fit.held_out().round(2), sep="\n\n", end="\n\n")
 
 salaries = pd.read_csv(here / "salaries.csv", index_col="player")["salary"]
-print(fit.best_team(3, required=["Oak"], salaries=salaries, cap=150))
+best = fit.best_team(3, required=["Oak"], salaries=salaries, cap=150)
+print(best, ma.prenucleolus(fit.game.among(best.team)), sep="\n")
 
 posterior = fit.posterior(rng=0)
 print(f"Larch is better than Maple with probability {posterior.beats('Larch', 'Maple'):.2f}.")

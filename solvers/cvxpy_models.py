@@ -1,6 +1,6 @@
-"""A user's own ``cvxpy.Problem`` through :func:`solve`.
+"""A user's own ``cvxpy.Problem`` through ``solve``.
 
-A linear or mixed-integer model is compiled to a :class:`LinearProgram`, which any backend takes.
+A linear or mixed-integer model is compiled to a ``LinearProgram``, which any backend takes.
 Any other goes to the cvxpy engines. Either way its variables get their values, as in cvxpy.
 """
 

@@ -144,7 +144,7 @@ class LinearProgram:
 class QuadraticProgram(LinearProgram):
     """Minimize ``x @ Q @ x / 2 + c @ x``, or maximize it if it is concave.
 
-    The other arguments, and the default ``x >= 0``, are those of :class:`LinearProgram`.
+    The other arguments, and the default ``x >= 0``, are those of ``LinearProgram``.
     """
 
     def __init__(self, Q: Matrix, c: ArrayLike, **linear: Any) -> None:

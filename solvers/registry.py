@@ -37,8 +37,8 @@ class Backend:
     """One engine, named ``family`` or ``family:engine``.
 
     ``solve(problem, time_limit)`` gets a minimization of one of ``kinds`` and returns a
-    :class:`Report`. ``objection(problem)`` may give a reason to decline one. ``session(problem)``
-    may open a :class:`Session`; without it, row generation solves each round afresh.
+    ``Report``. ``objection(problem)`` may give a reason to decline one. ``session(problem)``
+    may open a ``Session``; without it, row generation solves each round afresh.
     """
 
     name: str

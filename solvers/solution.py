@@ -44,11 +44,11 @@ class Report:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """The checked outcome of :func:`solve`.
+    """The checked outcome of ``solve``.
 
     ``bound`` is a proved limit on the objective (infinite if there is none), ``solver`` names the
     engine, and ``time`` is in seconds. Reading ``x``, ``objective`` or ``duals`` raises
-    :class:`NoSolutionError` when there are none.
+    ``NoSolutionError`` when there are none.
     """
 
     problem: Problem
@@ -99,7 +99,7 @@ class Solution:
         return certify(self.problem, point, self._duals, tolerance)
 
     def verify(self, *, x: Any = None, tolerance: float = TOLERANCE) -> bool:
-        """Whether :meth:`certificate` passes."""
+        """Whether ``certificate`` passes."""
         return bool(self.certificate(x=x, tolerance=tolerance))
 
     def to_dict(self) -> dict[str, Any]:

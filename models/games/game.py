@@ -187,35 +187,46 @@ class Game:
         place = {name: i for i, name in enumerate(names)}
         edges = list(graph.edges(data=weight))
         unweighted = weight == "weight" and all(amount is None for _, _, amount in edges)
-        triples = [
-            (
-                place[a],
-                place[b],
-                sign * _amount(1 if unweighted else amount, f"the {weight} of {a}–{b}"),
-            )
+        ends = np.array([(place[a], place[b]) for a, b, _ in edges], dtype=np.int64).reshape(-1, 2)
+        amounts = [
+            sign * _amount(1 if unweighted else amount, f"the {weight} of {a}–{b}")
             for a, b, amount in edges
         ]
-        return Game(names, kind, Graph(len(names), triples))
+        return Game(names, kind, Graph(len(names), ends, np.array(amounts, dtype=object)))
 
     @property
     def n(self) -> int:
+        """The number of players."""
         return len(self.players)
 
     @property
     def grand_value(self) -> float:
+        """The value of all the players together."""
         return self._sign * self._worth.grand
 
     def value(self, coalition: Iterable[Hashable]) -> float:
         """The value of the named players together."""
         row = np.zeros((1, self.n), dtype=bool)
-        row[
-            0, _places({name: i for i, name in enumerate(self.players)}, _as_members(coalition))
-        ] = True
+        row[0, self._find(_as_members(coalition))] = True
         return float(self.values(row)[0])
 
     def values(self, coalitions: ArrayLike) -> Floats:
         """The value of each row of a boolean matrix."""
         return self._sign * self._worth.values(membership(coalitions, self.n)) + 0.0
+
+    def among(self, players: Iterable[Hashable]) -> "Game":
+        """The game of these players alone, such as one team; each coalition keeps its value.
+
+        Examples
+        --------
+        >>> Game.airport({"a": 6, "b": 12, "c": 18}).among(["b", "a"]).grand_value
+        12.0
+        """
+        names = _players(players, None)
+        return Game(names, self.kind, self._worth.among(np.array(self._find(names))))
+
+    def _find(self, names: Sequence[Hashable]) -> list[int]:
+        return _places({name: i for i, name in enumerate(self.players)}, names)
 
     @property
     def _sign(self) -> int:

@@ -1,15 +1,15 @@
 """Graph games: a coalition is worth its members' own values plus the edges inside it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from multiagentic.models.games.span import Span
 from multiagentic.models.games.worth import Worth, best_of, subset_sums
 from multiagentic.solvers import InputError, LinearProgram, rational, solve
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.rational import Exact
 
 _TABLE_UP_TO = 22
@@ -17,24 +17,32 @@ _MOST_EDGES = 2000
 
 
 class Graph(Worth):
-    """Edge ``(i, j, weight)`` counts when both ends are in; ``i == j`` is a player's own value."""
+    """Edge ``k`` joins the two players ``ends[k]``; a loop is a player's own value.
 
-    def __init__(self, n: int, edges: Sequence[tuple[int, int, Any]]) -> None:
-        self.n, self._edges = n, edges
-        ends = np.array([sorted(edge[:2]) for edge in edges], dtype=np.int64).reshape(-1, 2).T
+    ``weights`` may hold fractions, which are kept for exact arithmetic.
+    """
+
+    def __init__(self, n: int, ends: Ints, weights: NDArray[Any]) -> None:
+        self.n, self._ends, self._weights = n, np.sort(ends, axis=1), weights
         upper = np.zeros((n, n))
-        np.add.at(upper, tuple(ends), [float(edge[2]) for edge in edges])
+        np.add.at(upper, tuple(self._ends.T), weights.astype(np.float64))
         self.own = np.diag(upper).copy()
         self.links = np.triu(upper, 1) + np.triu(upper, 1).T
+
+    def among(self, kept: Ints) -> "Graph":
+        place = np.full(self.n, -1)
+        place[kept] = np.arange(len(kept))
+        inside = (place[self._ends] >= 0).all(axis=1)
+        return Graph(len(kept), place[self._ends[inside]], self._weights[inside])
 
     def values(self, coalitions: Bools) -> Floats:
         return np.asarray(((coalitions @ self.links / 2 + self.own) * coalitions).sum(axis=1))
 
     def exact_table(self) -> tuple[Exact, int]:
-        whole, denominator = rational.integers(edge[2] for edge in self._edges)
+        whole, denominator = rational.integers(self._weights.tolist())
         lower = np.zeros((self.n, self.n), dtype=object)
-        for (i, j, _), weight in zip(self._edges, whole, strict=True):
-            lower[max(i, j), min(i, j)] += weight
+        for (i, j), weight in zip(self._ends, whole, strict=True):
+            lower[j, i] += weight
         table = np.zeros(1, dtype=object)
         for i, row in enumerate(lower):
             table = np.concatenate([table, table + subset_sums(row[:i]) + row[i]])
@@ -56,7 +64,7 @@ class Graph(Worth):
         So it is the prenucleolus, and the nucleolus too if nobody gets less than alone.
         """
         own, shared = rational.fractions([0] * self.n), rational.fractions([0] * self.n)
-        for i, j, weight in self._edges:
+        for (i, j), weight in zip(self._ends.tolist(), self._weights.tolist(), strict=True):
             for end in (i, j):
                 (own if i == j else shared)[end] += rational.fraction(weight) / 2
         return None if individually_rational and (shared < 0).any() else own + shared

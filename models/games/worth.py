@@ -47,6 +47,16 @@ class Worth(ABC):
     def _entries(self, coalitions: Bools) -> NDArray[Any]:
         return self.values(coalitions)
 
+    def among(self, kept: Ints) -> "Worth":
+        """The game of these players alone, in this order."""
+
+        def evaluate(coalitions: Bools) -> NDArray[Any]:
+            whole = np.zeros((len(coalitions), self.n), dtype=bool)
+            whole[:, kept] = coalitions
+            return self._entries(whole)
+
+        return Function(evaluate, len(kept))
+
     def exact_table(self) -> tuple[Exact, int]:
         """Every value as an integer, and their denominator."""
         return self.table.exact_table()
@@ -104,6 +114,9 @@ class Table(Worth):
 
     def values(self, coalitions: Bools) -> Floats:
         return self.entries[coalitions @ (1 << np.arange(self.n))]
+
+    def among(self, kept: Ints) -> "Table":
+        return Table(self._source[subset_sums(1 << kept)])
 
     def exact_table(self) -> tuple[Exact, int]:
         if self._source.dtype == object:

@@ -45,7 +45,7 @@ def build(data: Regression, priors: Priors) -> Any:
 
 
 class GibbsStep(BlockedStep):  # type: ignore[misc]
-    """Updates every variable of :func:`build`'s model of normal scores."""
+    """Updates every variable of ``build``'s model of normal scores."""
 
     name = "teams_gibbs"
     default_blocked = True

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.games.game import Game
+from multiagentic.models.games.game import MAX_STRUCTURED, Game
 from multiagentic.models.games.graph import Graph
 from multiagentic.models.teams.lineups import decode
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -79,14 +79,10 @@ class Interactions:
 
     def game(self, players: Sequence[Hashable]) -> Game:
         """Up to the second order this is a graph game, with its closed forms."""
-        if any(len(sets) for sets, _ in self.higher):
+        if self.n > MAX_STRUCTURED or any(len(sets) for sets, _ in self.higher):
             return Game.from_function(self.of_coalitions, players, vectorized=True)
-        edges = list(zip(range(self.n), range(self.n), self.own.tolist(), strict=True))
-        if self.pairs is not None:
-            first, second = np.nonzero(np.triu(self.pairs))
-            weights = self.pairs[first, second].tolist()
-            edges += zip(first.tolist(), second.tolist(), weights, strict=True)
-        return Game(tuple(players), "profit", Graph(self.n, edges))
+        upper = np.diag(self.own) + (0 if self.pairs is None else np.triu(self.pairs))
+        return Game(tuple(players), "profit", Graph(self.n, np.argwhere(upper), upper[upper != 0]))
 
     def of_coalitions(self, coalitions: Bools) -> Floats:
         return self.values(sparse.csr_array(coalitions, dtype=np.float64))

@@ -1,3 +1,4 @@
+import itertools
 import re
 from pathlib import Path
 
@@ -57,6 +58,31 @@ def test_completion_under_a_cap(cli):
         False,
         True,
     )
+
+
+def test_a_team_s_score_is_shared_out(cli):
+    """The nucleolus pays c and d what they earn alone; the prenucleolus charges their friction."""
+    own, pairs = {"a": 1, "b": 2, "c": 3, "d": 4}, {"ab": 6, "cd": -2}
+    rows = [
+        f"{'+'.join(team)},"
+        f"{sum(map(own.get, team)) + sum(w for two, w in pairs.items() if set(two) <= set(team))}"
+        for size in (1, 2, 3)
+        for team in itertools.combinations(own, size)
+    ]
+    Path("teams.csv").write_text("\n".join(["team,score", *rows]))
+
+    def shares(*flags):
+        found = cli("teams", "teams.csv", *flags, "--json").json["shares"]
+        assert all(one["certificate"]["ok"] for one in found.values())
+        return {team: list(one["payoffs"].values()) for team, one in found.items()}
+
+    assert shares("--share=nucleolus") == {"a+b+c+d": pytest.approx([3, 4, 3, 4], abs=1e-5)}
+    assert shares("--share=prenucleolus", "--best=2", "--predict=d,c") == {
+        "a+b": pytest.approx([4, 5], abs=1e-5),
+        "d+c": pytest.approx([3, 2], abs=1e-5),
+    }
+    done = cli("teams", "teams.csv", "--share=nucleolus", "--predict=c,d")
+    assert (done.status, "prenucleolus" in done.err) == (2, True)
 
 
 @needs_shared

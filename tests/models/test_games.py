@@ -115,3 +115,14 @@ def test_names_count_and_positions_do_not():
     assert dict(ma.shapley(game).payoffs) == {"b": 5, "a": 45}
     found = ma.nucleolus(ma.Game.from_values([0, 0, 0, 5, 0, 3, 1, 10]))
     assert found.verify(payoffs=found.payoffs.sort_values())
+
+
+@pytest.mark.parametrize("kind", ["voting", "bankruptcy", "airport", "signed graph"])
+@pytest.mark.parametrize("listed", [False, True])
+def test_a_game_among_some_players_keeps_their_values(kind, listed):
+    game, values = structured(kind, 0)
+    game = ma.Game.from_values(values, kind=game.kind) if listed else game
+    part = game.among(kept := [game.n - 1, 0, 2])
+    assert (part.players, part.kind) == (tuple(kept), game.kind)
+    assert part.values(coalitions(3)) == pytest.approx(values[coalitions(3) @ 2 ** np.array(kept)])
+    assert ma.prenucleolus(part, exact=True).verify()

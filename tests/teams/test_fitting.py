@@ -32,8 +32,8 @@ def test_enough_sizes_give_back_the_game(order, sizes, either_solver):
     assert fit.identification.model
     assert fit.shapley.sort_index().tolist() == pytest.approx(brute_shapley(values), abs=1e-5)
     assert fit.predict([[0, 6], [], range(7)]) == pytest.approx(values[[65, 0, 127]], abs=1e-5)
-    assert ma.least_core(fit.game()).subsidy == pytest.approx(brute_subsidy(values), abs=1e-5)
-    assert ma.shapley(fit.game(players=[1, 0, 2])).payoffs[[0, 1, 2]].tolist() == pytest.approx(
+    assert ma.least_core(fit.game).subsidy == pytest.approx(brute_subsidy(values), abs=1e-5)
+    assert ma.shapley(fit.game.among([1, 0, 2])).payoffs[[0, 1, 2]].tolist() == pytest.approx(
         brute_shapley(values[:8]), abs=1e-5
     )
 
@@ -160,7 +160,7 @@ def test_the_causes_are_named():
 def test_the_sampled_subsidy_by_simulation():
     teams, weights = teams_of(9, 2, 3), random_weights(9, 2)
     fit = ma.fit_teams(teams, design(teams, 9, 2) @ weights)
-    values = fit.game().values(coalitions(9))
+    values = fit.game.values(coalitions(9))
     deficits = (values - coalitions(9) @ fit.shapley)[1:-1]
     found = np.array(
         [fit.sampled_subsidy(delta=0.05, confidence=0.9, rng=seed) for seed in range(200)]

@@ -55,7 +55,7 @@ def test_a_wide_feature_game_is_sampled_and_finds_the_signal():
     X = np.random.default_rng(0).normal(size=(400, 40))
     y = X[:, 7] + X[:, 21]
     found = ma.value_features(Ridge(), X[:300], y[:300], X[300:], y[300:], rng=0)
-    assert (found.exact, found.calls, set(found.ranked().index[:2])) == (False, 5000, {7, 21})
+    assert (found.exact, found.calls, set(found.table["player"][:2])) == (False, 5000, {7, 21})
 
 
 def test_a_pipeline_gets_the_user_s_frame():
@@ -118,7 +118,7 @@ def test_suspects_are_mostly_the_flipped_rows():
 def test_curves_against_a_loop():
     X, y, X_test, y_test = regression(20, 3)
     found = ma.value_data(Ridge(), X, y, X_test, y_test, method="leave-one-out", rng=0)
-    curves, best = found.curves(steps=4), found.ranked().index
+    curves, best = found.curves(steps=4), pd.Index(found.table["player"])
     scores = curves.table.set_index(["action", "order", "share"])["score"]
     for point, rows in {
         ("remove", "best", 0.25): best[5:], ("remove", "worst", 0.25): best[:15],

@@ -9,6 +9,12 @@ import multiagentic as ma
 from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
+_SHARES = ("nucleolus", "prenucleolus", "least-core", "shapley", "banzhaf")
+_RIDGE = (
+    "The shares rest on what each part of a team would score alone, which these lineups leave "
+    "partly to the ridge."
+)
+
 
 @options.reads_tables
 def teams(
@@ -46,6 +52,14 @@ def teams(
     salaries: Annotated[Path | None, flag("A table of player and salary.", metavar="FILE")] = None,
     cap: Annotated[float | None, flag("The most that it may be paid.", metavar="NUMBER")] = None,
     time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For that search.")] = 60,
+    share: Annotated[
+        str | None,
+        flag(
+            "Share out the score of each --best or --predict team, or else of all the players: "
+            f"{', '.join(_SHARES)}.",
+            metavar="METHOD",
+        ),
+    ] = None,
     solver: options.Solver = None,
     seed: options.Seed = 0,
     out: options.Out = None,
@@ -65,6 +79,7 @@ def teams(
 
     Example: multiagentic teams examples/league.csv --weight minutes --best 3
     """
+    from multiagentic.solvers import arrays
     from multiagentic.tables.table import Format
     from multiagentic.teams import files
     from multiagentic.teams.fit import fitted
@@ -72,6 +87,8 @@ def teams(
     options.require_outputs(out, plot, [file, names, salaries])
     if best is None and (require or exclude or salaries or cap is not None):
         raise ma.InputError("--require, --exclude, --salaries and --cap need --best")
+    if share is not None:
+        arrays.choice(share, "--share", _SHARES)
     marks = Format(**{name: format[name] for name in ("decimal", "thousands", "encoding")})
     known = files.read_names(names, marks) if names else None
     layout = files.Columns(
@@ -95,11 +112,8 @@ def teams(
         raise ma.InputError("--versus takes two names, and needs --bayes")
     pay: Any = salaries and files.read_salaries(salaries, marks, players, known)
     fit = fitted(seen, order=order, ridge=ridge, rank=rank, rng=seed)
-    found, table, lines = (
-        fit.to_dict(),
-        fit.ranked(),
-        [reading, fit._meaning(), repr(fit.identification)],
-    )
+    found, table = fit.to_dict(), fit.table.set_index("player")
+    lines = [reading, fit._meaning(), repr(fit.identification)]
     shown: Any = fit
     if best is not None:
         chosen = fit.best_team(
@@ -115,6 +129,13 @@ def teams(
         lines += [
             f"{who} is predicted to score {x:.6g}." for who, x in found["predictions"].items()
         ]
+    shares = {}
+    if share is not None:
+        sharers = ([] if best is None else [chosen.team]) + asked or [players]
+        shares = {"+".join(one): _share(fit.game.among(one), share, solver) for one in sharers}
+        found["shares"] = {who: one.to_dict() for who, one in shares.items()}
+        lines += dict.fromkeys(one._meaning() for one in shares.values())
+        lines += [_RIDGE] * (not fit.identification.model)
     if compare:
         errors = fit.held_out()
         found["held_out"] = errors.to_dict("index")
@@ -145,4 +166,13 @@ def teams(
         output.show(
             errors.reset_index(), title="Error on held-out games, and the gain over the mean"
         )
+    for one in shares.values():
+        title = f"{one._title}, for a predicted score of {one.game.grand_value:.6g}"
+        output.show(one.table, title=title, digits=4)
     output.say(*lines)
+
+
+def _share(game: Any, method: str, solver: str | None) -> Any:
+    if method in ("shapley", "banzhaf"):
+        return getattr(ma, method)(game)
+    return getattr(ma, method.replace("-", "_"))(game, solver=solver)

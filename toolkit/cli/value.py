@@ -125,7 +125,7 @@ def _default_store() -> Path:
 
 
 def _print(report: Any) -> None:
-    output.show(report.ranked(), digits=4)
+    output.show(report.table, digits=4)
     if report.suspects is not None:
         title = f"Likely mislabelled: {len(report.suspects)} low-paid rows that a model disputes"
         output.show(report.suspects.reset_index(), title=title, digits=4)

@@ -26,6 +26,11 @@ class Allocation(ABC):
     payoffs: pd.Series
     notes: tuple[str, ...] = ()
 
+    @property
+    def table(self) -> pd.DataFrame:
+        """A row for each ``player``, with its ``payoff``."""
+        return self.payoffs.reset_index()
+
     def certificate(self, *, payoffs: Any = None, tolerance: float = TOLERANCE) -> Certificate:
         """Check these payoffs, or others (a list or a mapping by name), against the definition.
 
@@ -38,7 +43,7 @@ class Allocation(ABC):
         return self._check(given, x, tolerance, own=payoffs is None)
 
     def verify(self, *, payoffs: Any = None, tolerance: float = TOLERANCE) -> bool:
-        """Whether :meth:`certificate` passes."""
+        """Whether ``certificate`` passes."""
         return bool(self.certificate(payoffs=payoffs, tolerance=tolerance))
 
     def plot(self) -> Any:
@@ -89,7 +94,8 @@ TITLES = {
 
 def require_game(game: Game) -> Game:
     if not isinstance(game, Game):
-        raise InputError(f"expected a Game, not {type(game).__name__}; see Game.from_values")
+        hint = "pass its .game" if hasattr(type(game), "game") else "see Game.from_values"
+        raise InputError(f"expected a Game, not {type(game).__name__}; {hint}")
     return game
 
 

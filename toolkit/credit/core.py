@@ -85,7 +85,7 @@ def least_core(
     The least core minimizes ``e`` subject to ``x(S) + e >= v(S)`` for every coalition but the
     empty and the grand one, so ``e`` can be negative. ``nonnegative_subsidy`` adds ``e >= 0``, as
     in Yan, *Machine Learning for Our Multi-agentic World*, program (8.1). A game of observed
-    coalitions is solved on those; :func:`sampled_least_core` adds the guarantee.
+    coalitions is solved on those; ``sampled_least_core`` adds the guarantee.
 
     Examples
     --------

@@ -109,7 +109,7 @@ def nucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> 
 
 
 def prenucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> Nucleolus:
-    """As :func:`nucleolus`, among all payoffs that add up to the grand coalition's value."""
+    """As ``nucleolus``, among all payoffs that add up to the grand coalition's value."""
     return _solve(game, "prenucleolus", exact, solver)
 
 
@@ -152,9 +152,9 @@ def _listed_descent(worth: Worth, floors: Rows, solver: str | None) -> Descent:
     """For a game that has every coalition, where each level is bounded."""
     if not worth.sees_spans:
         raise InputError(
-            f"the nucleolus of this game of {worth.n} players is past the limit (see the table of "
-            "limits in docs/credit.md). Round voting "
-            "weights to fewer digits; a graph with negative edges still has its prenucleolus"
+            f"the nucleolus of this game of {worth.n} players is past the limit. Use the "
+            "prenucleolus of a graph or a team model, round voting weights to fewer digits, or "
+            "take fewer players with game.among"
         )
     if worth.n == 1:
         only, span, rows = np.array([worth.grand]), Span.of_all(1), Rows(1)

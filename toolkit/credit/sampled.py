@@ -82,7 +82,7 @@ def sampled_least_core(
     epsilon, value_range
         Only violations over ``epsilon`` count. With ``value_range`` too, payoffs and subsidy are
         kept non-negative and the bound that is logarithmic in the number of players applies; see
-        :func:`samples_needed`.
+        ``samples_needed``.
     distribution
         ``uniform``; ``size``, which makes every size equally likely; a chance of joining, or one
         a player; or ``function(generator, count)`` that returns a boolean matrix.

@@ -108,10 +108,13 @@ class TeamFit:
         asked, advantage = self._asked(teams, opponents, home)
         return self._freedom.of_rows(asked.members, asked.signs, advantage)
 
-    def game(self, *, players: Iterable[Hashable] | None = None) -> Game:
-        """The fitted game, of all the players or some, for :func:`least_core` and the others."""
-        kept = self._places(self.players if players is None else players)
-        return self._trained.model.among(kept).game([self.players[i] for i in kept])
+    @functools.cached_property
+    def game(self) -> Game:
+        """The fitted game, for ``nucleolus`` and the others; ``game.among(team)`` is one team's.
+
+        It values teams of every size, so see ``identification`` for how far the data bear it out.
+        """
+        return self._trained.model.game(self.players)
 
     def sampled_subsidy(
         self, *, delta: float = 0.01, confidence: float = 0.95, rng: arrays.Seed = None
@@ -204,11 +207,12 @@ class TeamFit:
             self._seen, self.order, self.rank, arrays.share(share, "share"), self._seed
         )
 
-    def ranked(self) -> pd.DataFrame:
+    @property
+    def table(self) -> pd.DataFrame:
         """The players by ``within_team``, with ``played``, the total weight of their rows."""
         played = self._series(self._seen.lineups.members.T @ self._use, "played")
         table = pd.concat([self.within_team, self.stderr, self.shapley, played], axis=1)
-        return table.sort_values("within_team", ascending=False, kind="stable")
+        return table.sort_values("within_team", ascending=False, kind="stable").reset_index()
 
     def plot(self) -> Any:
         """The ranked values with intervals and, from order 2, the heat map of pair weights."""
@@ -231,9 +235,8 @@ class TeamFit:
         }
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [self.ranked().to_string(max_rows=20), self._meaning(), repr(self.identification)]
-        )
+        table = self.table.to_string(max_rows=20, index=False)
+        return "\n".join([table, self._meaning(), repr(self.identification)])
 
     def _meaning(self) -> str:
         what = (

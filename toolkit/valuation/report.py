@@ -36,9 +36,10 @@ class Report:
         worst = {one.method: one.largest_deficit() for one in results} if deficits else None
         return Report(job, results, doubted, traced, worst)
 
-    def ranked(self) -> pd.DataFrame:
+    @property
+    def table(self) -> pd.DataFrame:
         first, *others = self.results
-        table = first.ranked()
+        table = first.table.set_index("player")
         if first.stderr is not None and not first.stderr.any():
             table = table.drop(columns="stderr")
         table = table.assign(**{one.method: one.payoffs for one in others})
@@ -95,7 +96,7 @@ class Report:
 
     def save(self, out: Path | None, plot: Path | None) -> None:
         if out:
-            table = self.ranked()
+            table = self.table
             if self.suspects is not None:
                 table["suggested_label"] = table["player"].map(
                     self.suspects["predicted"].astype(str)

@@ -88,11 +88,12 @@ class Valuation:
         budget = self._plan.budget if budget is None else budget
         return value(dataclasses.replace(self._plan, method=method, budget=budget), self._ledger)
 
-    def ranked(self) -> pd.DataFrame:
-        """The players from the best paid down, with ``rank``, ``payoff`` and any ``stderr``."""
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each ``player`` from the best paid down, with ``rank``, ``payoff`` and any ``stderr``."""
         table = pd.concat([self.payoffs, self.stderr], axis=1)
         table.insert(0, "rank", self.payoffs.rank(method="min", ascending=False).astype(int))
-        return table.sort_values("rank", kind="stable")
+        return table.sort_values("rank", kind="stable").reset_index()
 
     def suspects(self) -> pd.DataFrame:
         """Rows that are likely mislabelled, the lowest paid first.
@@ -168,7 +169,7 @@ class Valuation:
         }
 
     def __repr__(self) -> str:
-        table = self.ranked().drop(columns="rank").to_string(max_rows=20)
+        table = self.table.drop(columns="rank").to_string(max_rows=20, index=False)
         return "\n".join([methods.TITLES[self.method], table, self._meaning, *self.notes])
 
     def _values(self, coalitions: Bools) -> Floats:

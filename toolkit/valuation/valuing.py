@@ -16,7 +16,7 @@ from multiagentic.valuation.utilities import FunctionUtility, ModelUtility, Util
 
 
 class Options(TypedDict, total=False):
-    """What every valuation takes; :func:`value_data` describes them."""
+    """What every valuation takes; ``value_data`` describes them."""
 
     method: str
     budget: int | None
@@ -73,7 +73,7 @@ def value_data(
     progress
         Show a bar with the time left, if standard error is a terminal (the default).
     solver, distribution
-        For the least core, as in :func:`sampled_least_core`.
+        For the least core, as in ``sampled_least_core``.
     truncation
         The sampled Shapley value ends an order once the score is within this share of the full
         one (0.01 by default). With 0 it is unbiased.
@@ -105,7 +105,7 @@ def value_features(
     compiled: bool = True,
     **options: Unpack[Options],
 ) -> Valuation:
-    """As :func:`value_data`, with the columns as players: the model is fitted anew on each set.
+    """As ``value_data``, with the columns as players: the model is fitted anew on each set.
 
     ``groups`` has a name for each column, or maps a name to its columns, such as the indicators
     of one category.
@@ -123,7 +123,7 @@ def value_players(
     vectorized: bool = False,
     **options: Unpack[Options],
 ) -> Valuation:
-    """As :func:`value_data`, for any function of a non-empty list of players.
+    """As ``value_data``, for any function of a non-empty list of players.
 
     With ``vectorized``, it takes a boolean matrix, one coalition a row, and returns their scores.
     A ``store`` needs ``key``, a text that you change whenever the function or its data change.
