@@ -55,7 +55,7 @@ def test_a_verdict_follows_the_scores(setting, lead, verdict):
 
 def test_teams_with_a_simulated_league(cli):
     found = cli("reproduce", "teams", "--json").json
-    assert_whole(found, 14)
+    assert_whole(found, 15)
     theory = [c["verdict"] for c in found["claims"] if c["source"].startswith(("Theorem", "Fact"))]
     assert theory == ["reproduced"] * 3 + ["differs", "reproduced", "differs"]
 

@@ -31,19 +31,24 @@ def reproduce(run: Run) -> None:
             f"{mean[at]:.1%} (95% interval {low[at]:.1%} to {min(high[at], 1):.1%})"
             for at in ((0, _SMALL), (1, _SIZABLE))
         )
+        learnt, missed = mean[0, _SMALL] >= 0.95, mean[1, _SIZABLE] < 0.5
+        about = f"The players are the {game.n} features of the {name} data; ten repeats. "
         run.claim(
-            mean[0, _SMALL] >= 0.95,
+            learnt, source="Figure 8.1, top", figure="learning",
             statement=f"{name}: the least core of a small sample satisfies nearly all coalitions",
-            source="Figure 8.1, top", published="very small δ from a small fraction of coalitions",
+            published="very small δ from a small fraction of coalitions",
             measured=f"a tenth of the coalitions gives payoffs that satisfy {core}",
-            note="Reproduced if a tenth satisfies 95%, at the true subsidy, over ten repeats.",
+            note=about + "Reproduced if a tenth satisfies 95%, at the true subsidy." + (not learnt)
+            * f" The error falls with the number sampled, and a tenth is only {2**game.n // 10:,}.",
         )  # fmt: skip
         run.claim(
-            mean[1, _SIZABLE] < 0.5,
+            missed, source="Figure 8.1, bottom", figure="learning",
             statement=f"{name}: the nucleolus of a sizable sample is wrong for most coalitions",
-            source="Figure 8.1, bottom", published=f"most coalitions fail, with ε = {_EPSILON}",
+            published=f"most coalitions fail, with ε = {_EPSILON}",
             measured=f"from a sample of 30%, the coalitions paid within ε are {nucleolus}",
-            note="Reproduced if under half are. The paper's nucleolus is the prenucleolus.",
+            note=about + "Reproduced if under half are. The paper's nucleolus is the prenucleolus."
+            + (not missed) * " Theorem 47 is about the worst game, and this one is easier: the "
+            "game depends on the test split, which the paper does not give.",
         )  # fmt: skip
     titles = "Least core: within the true subsidy", f"Nucleolus: paid within {_EPSILON}"
     for axes, title in zip(panels, titles, strict=True):

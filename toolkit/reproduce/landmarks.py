@@ -5,13 +5,14 @@ landmarks along its own direction, and send its first agent to the first, and so
 different groups may choose the same landmark and collide.
 """
 
+import copy
 import functools
 import itertools
-import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.neural_network import MLPRegressor
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 
 from multiagentic import plots
 from multiagentic.reproduce.claims import Run
@@ -20,112 +21,135 @@ from multiagentic.teams import fit_teams
 from multiagentic.teams.pictures import heat_map
 
 TEAMS = np.array(list(itertools.combinations(range(36), 3)))
-_SUBSTITUTE = "Our simulator of 36 agents is a substitute for the particle environment. "
+_RANKS = (1, 2, 5, 10)
+_BATCH = 20  # episodes
+_PATIENCE = 10  # epochs
 
 
 def simulate(episodes: int, rng: np.random.Generator) -> Floats:
     """Each team's mean reward: up to 1 for each landmark covered, less 0.25 a collision."""
     angles, clumsiness = rng.uniform(0, 2 * np.pi, 12), rng.uniform(0.02, 0.15, 36)
     directions, total = np.c_[np.cos(angles), np.sin(angles)], np.zeros(len(TEAMS))
-    for _ in range(episodes):
-        landmarks = rng.uniform(-1, 1, (3, 2))
-        goals = np.argsort(directions @ landmarks.T, axis=1).ravel()
-        ends = landmarks[goals] + clumsiness[:, None] * rng.normal(size=(36, 2))
-        cover = np.exp(-np.linalg.norm(ends[:, None] - landmarks, axis=2) / 0.3)
-        collides = np.linalg.norm(ends[:, None] - ends, axis=2) < 0.15
-        total += cover[TEAMS].max(axis=1).sum(axis=1)
-        total -= 0.25 * collides[TEAMS, np.roll(TEAMS, 1, axis=1)].sum(axis=1)
+    collisions = np.zeros((36, 36))
+    for start in range(0, episodes, _BATCH):
+        landmarks = rng.uniform(-1, 1, (min(_BATCH, episodes - start), 3, 2))
+        goals = np.argsort(directions @ landmarks.mT).reshape(-1, 36, 1)
+        ends = np.take_along_axis(landmarks, goals, axis=1)
+        ends += clumsiness[:, None] * rng.normal(size=ends.shape)
+        points, marks = ends @ [1, 1j], landmarks @ [1, 1j]
+        cover = np.exp(-np.abs(points.T[:, :, None] - marks) / 0.3).reshape(36, -1)
+        total += functools.reduce(np.maximum, (cover[slot] for slot in TEAMS.T)).sum(axis=1)
+        collisions += (np.abs(points[:, :, None] - points[:, None]) < 0.15).sum(axis=0)
+    total -= 0.25 * collisions[TEAMS, np.roll(TEAMS, 1, axis=1)].sum(axis=1)
     return total / episodes
 
 
-def set_network(X: Any, y: Any, held: tuple[Any, Any], kind: Any, seed: int, loss: Any) -> Any:
-    """A network on members' indicators sums an embedding for each, as Deep Sets does."""
-    with warnings.catch_warnings(action="ignore"):
-        fits = [
-            kind(
-                hidden_layer_sizes=(64, 64), alpha=alpha, max_iter=200, tol=1e-5, random_state=seed
-            ).fit(X, y)
-            for alpha in (0.01, 0.3, 10)
-        ]
-    return min(fits, key=lambda network: loss(network, *held))
+def set_network(X: Any, y: Any, train: Any, valid: Any, seed: int) -> Floats:
+    """Each row's prediction by a network on members' indicators, or its chance if ``y`` is boolean.
+
+    Its first layer sums an embedding for each member, as Deep Sets does. The rows ``valid`` choose
+    the penalty and the epoch.
+    """
+    X, wins, fits = X.astype(np.float32), y.dtype == bool, []
+
+    def predict(network: Any, rows: Any) -> Floats:
+        found = network.predict_proba(X[rows])[:, 1] if wins else network.predict(X[rows])
+        return np.asarray(found, dtype=np.float64)
+
+    kind, loss = (MLPClassifier, log_loss) if wins else (MLPRegressor, mean_squared_error)
+    for alpha in (0.01, 0.3, 10):
+        network = kind(hidden_layer_sizes=(64, 64), alpha=alpha, random_state=seed)
+        least, best, last = np.inf, network, 0
+        for epoch in range(200):
+            network.partial_fit(X[train], y[train], **({"classes": [False, True]} if wins else {}))
+            if (found := loss(y[valid], predict(network, valid))) < least:
+                least, best, last = found, copy.deepcopy(network), epoch
+            elif epoch == last + _PATIENCE:
+                break
+        fits.append((least, best))
+    return predict(min(fits, key=lambda fit: fit[0])[1], slice(None))
 
 
 def _predict(scores: Floats, train: Any, valid: Any, seed: int, name: str) -> tuple[Floats, Any]:
     if name == "network":
-        X, (mean, spread) = (
-            np.eye(36)[TEAMS].sum(axis=1),
-            (scores[train].mean(), scores[train].std()),
-        )
-        y = (scores - mean) / spread
-        network = set_network(
-            X[train],
-            y[train],
-            (X[valid], y[valid]),
-            MLPRegressor,
-            seed,
-            lambda m, X, y: -m.score(X, y),
-        )
-        return mean + spread * network.predict(X), None
-    rank = 5 if name == "rank 5" else None
-    fit = fit_teams(TEAMS[train], scores[train], order=1 + (name != "order 1"), rank=rank, rng=seed)
+        X, mean, spread = np.eye(36)[TEAMS].sum(axis=1), scores[train].mean(), scores[train].std()
+        return mean + spread * set_network(X, (scores - mean) / spread, train, valid, seed), None
+    kind, number = name.split()
+    model: dict[str, Any] = {kind: int(number)}
+    fit = fit_teams(TEAMS[train], scores[train], **model, rng=seed)
     return fit.predict(TEAMS), fit.interactions.loc[range(36), range(36)].to_numpy()
 
 
 def reproduce(run: Run) -> None:
-    rng, names = np.random.default_rng(run.seed), ("network", "rank 5", "order 2", "order 1")
-    scores = simulate(100_000 if run.full else 2000, rng)
+    rng, episodes = np.random.default_rng(run.seed), 100_000 if run.full else 10_000
+    ranks = [f"rank {rank}" for rank in _RANKS]
+    shown, names = ["order 1", "order 2", "network"], ["network", *ranks, "order 2", "order 1"]
+    scores = simulate(episodes, rng)
     train, valid, test = np.split(rng.permutation(len(TEAMS)), [3570, 4284])
     work = functools.partial(_predict, scores, train, valid, run.seed)
     found = dict(zip(names, run.each("Virtual teams", work, names), strict=True))
     errors = {name: np.mean((found[name][0] - scores)[test] ** 2) for name in names}
-    ratios, pairs = (
-        {name: _completions(found[name][0], scores) for name in names},
-        found["order 2"][1],
-    )
+    ratios = {name: _completions(found[name][0], scores) for name in shown}
+    pairs = found["order 2"][1]
     drawing, (left, right) = plots.figure(2, size=(5.8, 5.0))
     heat_map(left, range(36), pairs)
-    right.hist(list(ratios.values()), 10, label=names)
+    right.hist(list(ratios.values()), 10, label=shown)
     right.set(
         xlabel="score of the completed team over the best", ylabel="agents", title="Team completion"
     )
     right.legend(frameon=False)
     run.save(drawing, "virtual")
-    run.claim(
-        errors["order 1"] >= 5 * errors["order 2"], source="§7.6.1",
+
+    def claim(holds: Any, rule: str, **texts: str) -> None:
+        note = (
+            "A simulator of 36 agents is a substitute for the particle environment. Each of the "
+            f"7,140 teams plays {episodes:,} episodes, and half of the teams train. {rule}"
+        )
+        cause = " The simulator's agents follow fixed conventions, where the paper's were trained."
+        run.claim(holds, note=note + cause * (not holds), **texts)
+
+    claim(
+        errors["order 1"] >= 5 * errors["order 2"], "Reproduced at a factor of five.",
         statement="The second order predicts unseen teams an order of magnitude better than the "
         "first",
-        published="test mean squared error 0.79 against 0.07",
-        measured=", ".join(f"{name} {errors[name]:.3g}" for name in names[:0:-1]),
-        note=_SUBSTITUTE + "Half of the 7,140 teams train. Reproduced at a factor of five.",
+        source="§7.6.1", published="test mean squared error 0.79 against 0.07",
+        measured=f"{errors['order 1']:.3g} against {errors['order 2']:.3g}",
     )  # fmt: skip
-    gap = errors["order 1"] - errors["network"]
-    run.claim(
-        errors["order 1"] - errors["order 2"] >= 0.9 * gap, source="§7.6.1",
+    gains = {name: errors["order 1"] - error for name, error in errors.items()}
+    claim(
+        gains["order 2"] >= 0.9 * gains["network"],
+        "Reproduced if it makes nine tenths of the network's gain over the first order.",
         statement="The second order is roughly as accurate as a neural network on sets",
-        published="0.07 against DeepSet's 0.042",
+        source="§7.6.1", published="test mean squared error 0.07 against DeepSet's 0.042",
         measured=f"{errors['order 2']:.3g} against {errors['network']:.3g}",
-        note=_SUBSTITUTE + "Reproduced if it makes nine tenths of the network's gain over the "
-        "first order.",
+    )  # fmt: skip
+    claim(
+        gains["rank 5"] >= 0.9 * gains["order 2"] > gains["rank 1"],
+        "Cross-validation sets the penalty at each rank. Reproduced if rank 5 makes nine tenths of "
+        "the full second order's gain over the first, and rank 1 does not.",
+        statement="Pair weights of low rank predict teams nearly as well as free ones",
+        source="Table 7.1",
+        published="mean squared error 0.256, 0.092, 0.066 and 0.067 at ranks 1, 2, 5 and 10",
+        measured=", ".join(f"{name} {errors[name]:.3g}" for name in ranks)
+        + f", against {errors['order 2']:.3g} with free pair weights",
     )  # fmt: skip
     groups, apart = np.arange(36) // 3, ~np.eye(36, dtype=bool)
     own, other = (pairs[apart & ((groups[:, None] == groups) == same)] for same in (True, False))
-    run.claim(
-        own.min() > np.median(other), source="Figure 7.1, left",
+    claim(
+        own.min() > np.median(other), "Reproduced if every such pair is above that median.",
         statement="Agents that trained together complement each other",
-        published="strong diagonal blocks",
+        source="Figure 7.1, left", published="strong diagonal blocks", figure="virtual",
         measured=f"their pair weights are {own.min():.3f} or more; the median of the rest is "
         f"{np.median(other):.3f}",
-        note=_SUBSTITUTE + "Reproduced if every such pair is above that median.",
     )  # fmt: skip
     means = {name: ratio.mean() for name, ratio in ratios.items()}
-    run.claim(
+    claim(
         min(means["order 2"], means["network"]) >= 0.95 > means["order 1"],
-        source="Figure 7.1, right",
+        "Each agent gets two teammates from other groups. Reproduced if 95% divides the models.",
         statement="The second order and the network complete teams well, and the first order does "
         "not",
-        published="over about 95% of the best possible score",
-        measured=", ".join(f"{name} {mean:.1%}" for name, mean in means.items()),
-        note=_SUBSTITUTE + "Each agent gets two from other groups. Reproduced if 95% divides them.",
+        source="Figure 7.1, right", published="over about 95% of the best possible score",
+        measured=", ".join(f"{name} {mean:.1%}" for name, mean in means.items()), figure="virtual",
     )  # fmt: skip
 
 

@@ -2,11 +2,9 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.metrics import log_loss
-from sklearn.neural_network import MLPClassifier
 
 from multiagentic import plots
 from multiagentic.models.teams.lineups import Lineups
@@ -18,7 +16,7 @@ from multiagentic.tables.table import Format
 from multiagentic.teams.fitting import observe
 from multiagentic.teams.observations import Observations, train
 
-_MODELS = ("order 1", "order 2", "order 3", "network")
+_MODELS = ("order 1", "order 2", "order 3", "rank 10", "network")
 
 
 def reproduce(run: Run, stints: Path | None) -> None:
@@ -35,24 +33,31 @@ def reproduce(run: Run, stints: Path | None) -> None:
     drawing, panels = plots.figure(2, size=(4.6, 2.8))
     for k, (axes, label) in enumerate(zip(panels, ("log loss", "accuracy"), strict=True)):
         axes.errorbar(mean[:, k], _MODELS, xerr=(high - mean)[:, k], fmt="o")
-        axes.set(xlabel=f"{label} on held-out games", ylim=(3.5, -0.5))
+        axes.set(xlabel=f"{label} on held-out games", ylim=(len(_MODELS) - 0.5, -0.5))
     run.save(drawing, "matchups")
+    holds = low[0, 0] <= 0.631 <= high[0, 0] and low[0, 1] <= 0.65 <= high[0, 1]
+    cause = (
+        " A sixth of the games teaches less about each player."
+        if stints
+        else " How evenly the simulated clubs are matched is our choice."
+    )
     run.claim(
-        low[0, 0] <= 0.631 <= high[0, 0] and low[0, 1] <= 0.65 <= high[0, 1], source="§7.6.2.1",
-        statement="Starting lineups predict about 65% of games",
+        holds, source="§7.6.2.1", figure="matchups",
+        statement="Starting lineups predict the winner of about 65% of basketball games",
         published="log loss 0.631, accuracy about 65%",
         measured=f"at first order, log loss {mean[0, 0]:.3f} ± {(high - mean)[0, 0]:.3f} and "
         f"accuracy {mean[0, 1]:.1%} ± {100 * (high - mean)[0, 1]:.1f}",
-        note=note + "Reproduced if the intervals hold both figures; a sixth of the games teaches "
-        "less.",
+        note=note + "Reproduced if the intervals hold both figures." + cause * (not holds),
     )  # fmt: skip
+    holds = (np.abs(lead[1:-1, 0]) < 0.01).all() and least[-1, 0] <= 0
     run.claim(
-        (np.abs(lead[1:3, 0]) < 0.01).all() and least[3, 0] <= 0, source="§7.6.2.1",
+        holds, source="§7.6.2.1 and Table 7.2", figure="matchups",
         statement="Higher orders and a neural network add little to the first order",
         published="log loss 0.631 at first order, 0.627 at second, 0.63 for DeepSet",
         measured=", ".join(f"{name} {mean[m, 0]:.3f}" for m, name in enumerate(_MODELS)),
-        note=note + "Reproduced if the orders are within 0.01 and the network is not "
-        "significantly ahead.",
+        note=note + "Reproduced if the orders, and the second at rank 10, are "
+        "within 0.01, and the network is not significantly ahead."
+        + " With so few games, each fit's penalty is chosen with much noise." * (not holds),
     )  # fmt: skip
     run.notes.append(
         "Figure 7.2 is left out: it needs All-Star teams, VORP, win shares and salaries."
@@ -83,18 +88,13 @@ def _league(rng: np.random.Generator) -> Observations:
 def _split(seen: Observations, seed: int, tenth: Ints) -> Floats:
     """Each model's log loss and accuracy; games that end level in the data are not tested."""
     lineups, odds = seen.lineups, []
-    for order in (1, 2, 3):
-        fit = train(seen, order, None, None, seed, tenth > 0)
+    for order, rank in ((1, None), (2, None), (3, None), (2, 10)):
+        fit = train(seen, order, None, rank, seed, tenth > 0)
         odds.append(lineups.signs @ fit.model.values(lineups.members) + fit.home)
     chances = list(1 / (1 + np.exp(-np.array(odds))))
     X, won = (lineups.signs @ lineups.members).toarray(), seen.y > 0.5
     test, valid, rest = ((seen.y != 0.5) & part for part in (tenth == 0, tenth == 1, tenth > 1))
-
-    def loss(network: Any, X: Floats, won: Any) -> Any:
-        return log_loss(won, network.predict_proba(X))
-
-    network = set_network(X[rest], won[rest], (X[valid], won[valid]), MLPClassifier, seed, loss)
-    chances.append(network.predict_proba(X)[:, 1])
+    chances.append(set_network(X, won, rest, valid, seed))
     return np.array(
         [(log_loss(won[test], p[test]), np.mean((p > 0.5)[test] == won[test])) for p in chances]
     )

@@ -1,4 +1,4 @@
-"""The small network of Figure 8.8, compiled, since that figure takes three million fits.
+"""The small network of Figure 8.8, compiled, since that figure takes 600,000 fits.
 
 It is scikit-learn's ``MLPClassifier`` with ``solver="sgd"`` and all the rows in one batch: one
 layer of rectified units, the logistic loss, and Nesterov's momentum.

@@ -59,7 +59,7 @@ def settings(full: bool) -> list[Setting]:
     budgets = 5000, 10_000, 25_000, 50_000
     sizes = [(200, budgets[:2], 6), (200, budgets[:1], 4), (200, budgets[:1], 6)]
     if full:
-        sizes = [(200, budgets, 20), (600, budgets, 5), (200, budgets, 20)]
+        sizes = [(200, budgets, 20), (600, budgets[:2], 5), (200, budgets[:2], 20)]
     return [
         Setting("synthetic", "Figures 8.2 and 8.7", synthetic, _logistic, *sizes[0]),
         Setting("digits", "Figures 8.2 and 8.9", digits, _logistic, *sizes[1]),
@@ -139,9 +139,10 @@ def _judge(run: Run, setting: Setting, scores: Floats) -> None:
         for m, rival in enumerate(_RIVALS)
     )
     budgets = ", ".join(f"{budget:,}" for budget in setting.budgets)
+    paper = "as in the paper" + ", whose budgets go on to 50,000" * (setting.budgets[-1] < 50_000)
     size = (
         f"{setting.rows} rows and {setting.repeats} repeats, "
-        f"{'as in the paper' if run.full else 'a smaller run than in the paper'}. "
+        f"{paper if run.full else 'a smaller run than in the paper'}. "
         "Merit is the mean accuracy with up to half of the worst rows removed, less that with the "
         "best removed, on test rows that the values never saw."
     )

@@ -44,8 +44,8 @@ def _identification(run: Run) -> None:
         source="Theorem 34", published="always", measured=f"{sum(enough)} of {len(enough)} cases",
     )  # fmt: skip
     run.claim(
-        not all(fewer), statement="Teams of k - 1 sizes need not identify it", note=note,
-        source="Theorem 35", published="not always",
+        not all(fewer), statement="Teams of k - 1 sizes need not identify a model of order k",
+        note=note, source="Theorem 35", published="not always",
         measured=f"{sum(fewer)} of {len(fewer)} cases are identified",
     )  # fmt: skip
 
@@ -80,12 +80,12 @@ def _mean_absolute_bound(run: Run, operator: Floats) -> None:
     mean, low, _ = interval(np.abs((sizes * signs) @ operator.T).sum(axis=1) * count / 2)
     run.claim(
         low <= 1, source="Theorem 43", published="at most twice the mean error of a coalition",
-        statement="For errors of uniformly random sizes, the Shapley values' errors add up to "
-        "little",
-        measured=f"{2 * mean:.2f} times that, for {n} players",
+        statement="If coalitions' errors have uniformly random sizes, the Shapley values' errors "
+        "add up to little",
+        measured=f"{2 * mean:.2f} times the mean error, for {n} players",
         note="Here the coalitions with the first player are too high and the rest too low. The "
-        "bound holds for each player's error; for their sum it needs a factor of n, which ours "
-        "has.",
+        "bound holds for each player's error; for their sum it needs a factor of n, which "
+        "shapley_error_bound includes.",
     )  # fmt: skip
 
 
@@ -117,8 +117,10 @@ def _fact_13(run: Run) -> None:
     run.claim(
         agreed[1] == count, source="Fact 13", published="always",
         measured=f"{agreed[1]} of {count} games",
-        statement="It is also the nucleolus, among payoffs that leave nobody worse off than alone",
-        note=note + "A player whose pair weights add up to less than 0 gets less than alone.",
+        statement="A second-order game's Shapley value is its nucleolus, which leaves nobody worse "
+        "off than alone",
+        note=note + "The two differ wherever a player's pair weights add up to less than 0, since "
+        "the Shapley value then pays that player less than it earns alone.",
     )  # fmt: skip
 
 
@@ -171,14 +173,15 @@ def _misspecification(run: Run) -> None:
         ]
         run.claim(
             all(map(all, rises)), source="§7.8.4", published="monotone in both, up to 15 players",
+            figure="misspecification",
             statement=f"The misspecification error's {name} eigenvalue grows with the players and "
             "the true order",
             measured=f"it grows in {sum(rises[0])} of {len(rises[0])} steps in players, and "
             f"{sum(rises[1])} of {len(rises[1])} in order",
-            note="Every k < r < n up to 15." + " The mean is the trace over the number of "
-            "weights, as in Lemma 60; a higher "
-            "order adds many weights that each matter little, though the trace itself can only "
-            "grow." * measure,
+            note="A model of order k is fitted to a game of n players and true order r, for every "
+            "k < r < n up to 15." + measure * " The mean is the trace over the number of weights, "
+            "as in Lemma 60. It can fall, since a higher order adds many weights that each matter "
+            "little; the trace itself can only grow.",
         )  # fmt: skip
     panels[0].legend(frameon=False)
     run.save(drawing, "misspecification")
