@@ -1,7 +1,7 @@
 """A structural causal model in PyMC. Importing this module loads PyMC.
 
-Two models share priors and posterior. :func:`generative` has a variable for each node, so that it
-can be intervened on. :func:`collapsed` has the same likelihood through sufficient statistics, so a
+Two models share priors and posterior. ``generative`` has a variable for each node, so that it
+can be intervened on. ``collapsed`` has the same likelihood through sufficient statistics, so a
 draw's cost does not grow with the rows, nor its compile time with the nodes.
 """
 

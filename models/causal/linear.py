@@ -17,6 +17,8 @@ from multiagentic.models.causal.scm import AdditiveSCM, State
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Seed
 
+_MOST_NODES = 10_000  # in a square matrix
+
 
 @dataclass(frozen=True, eq=False)
 class LinearDraws:
@@ -78,9 +80,20 @@ class LinearDraws:
 
 
 class LinearSCM(AdditiveSCM):
-    """``edges`` maps (cause, effect) to a weight, or is a networkx graph with ``weight`` on each.
+    """A model in which each node is a weighted sum of its parents, plus normal noise.
 
-    ``noise`` is a standard deviation, for all nodes or by node.
+    Parameters
+    ----------
+    edges
+        Maps (cause, effect) to a weight, or is a networkx graph with `weight` on each edge.
+    noise
+        A standard deviation, for all nodes or by node.
+    intercepts
+        A constant by node; 0 where not given.
+    nodes
+        Nodes that come first in every result, or that have no edge.
+    reward
+        The outcome: the node that a designer of rewards cares about.
 
     Examples
     --------
@@ -118,24 +131,28 @@ class LinearSCM(AdditiveSCM):
 
     @property
     def weights(self) -> dict[graphs.Edge, float]:
+        """Each edge's weight."""
         return dict(zip(self.graph.edges, self._draws.weights[:, 0].tolist(), strict=True))
 
     @property
     def intercepts(self) -> pd.Series:
+        """Each node's constant."""
         return self._by_node(self._draws.intercepts)
 
     @property
     def noise(self) -> pd.Series:
+        """The standard deviation of each node's own noise."""
         return self._by_node(self._draws.noise)
 
     def mean(self, *, do: Any = None, shift: Any = None) -> pd.Series:
-        """Exact means, under interventions as in :meth:`simulate`."""
+        """Exact means, under interventions as in `simulate`."""
         held = {n: np.array([v]) for n, v in graphs.numbers_by_node(do, self.graph, "do").items()}
         silent = dict.fromkeys(self.nodes, np.zeros(1))
         state = self._run(silent, graphs.numbers_by_node(shift, self.graph, "shift"), held)
         return self._by_node(np.array([state[node] for node in self.nodes]))
 
     def covariance(self) -> pd.DataFrame:
+        """The nodes' exact covariance, with no intervention."""
         factor, index = self._effects * self._draws.noise, graphs.node_index(self.nodes)
         return pd.DataFrame(factor.T @ factor, index, index)
 
@@ -171,7 +188,14 @@ class LinearSCM(AdditiveSCM):
 
     @functools.cached_property
     def _effects(self) -> Floats:
-        return self._draws.backward(np.eye(len(self.nodes)))
+        if len(self.nodes) > _MOST_NODES:
+            raise InputError(f"total effects are worked out for at most {_MOST_NODES:,} nodes")
+        with np.errstate(over="ignore", invalid="ignore"):
+            effects = self._draws.backward(np.eye(len(self.nodes)))
+            sizes = np.abs(effects).max(axis=1) * np.maximum(self._draws.noise[:, 0], 1)
+        if not (sizes <= 1e100).all():
+            raise InputError("along some path the weights and the noise multiply to over 1e100")
+        return effects
 
     def _by_node(self, column: Floats) -> pd.Series:
         return pd.Series(column[:, 0], graphs.node_index(self.nodes), copy=True)

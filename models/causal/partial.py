@@ -58,7 +58,7 @@ class PartialGraph:
         return more
 
     def to_dag(self) -> Any:
-        """One of the graphs, as an ``nx.DiGraph``; by Dor and Tarsi's removal of sinks."""
+        """Any one of the graphs, as an ``nx.DiGraph``; by Dor and Tarsi's removal of sinks."""
         rest = graphs.undirected([*self.directed, *self.undirected], self.nodes)
         arrows, found, waiting = set(self.directed), list[Edge](), dict.fromkeys(self.nodes)
         while waiting:

@@ -19,7 +19,8 @@ _MOST_CELLS = 5 * 10**8
 class SCM:
     """A model with any mechanisms: ``mechanisms[node](parents, noise)`` gives the node's values.
 
-    ``parents`` maps each parent to an array. A root without a mechanism equals its noise.
+    ``edges`` is (cause, effect) pairs or a directed graph, and ``nodes`` adds those without an
+    edge. ``parents`` maps each parent to an array. A root without a mechanism equals its noise.
     ``noise`` is a standard deviation, or maps nodes to one, to a frozen SciPy distribution, or to
     a function ``(rng, rows)``. ``reward`` is the node that a designer cares about, if any.
 
@@ -59,10 +60,11 @@ class SCM:
     def simulate(
         self, rows: int, *, do: Any = None, shift: Any = None, rng: Seed = None
     ) -> pd.DataFrame:
-        """``do`` sets nodes and cuts them from their parents; ``shift`` adds to their equations.
+        """New rows from the model, with a column for each node.
 
-        Each maps nodes to a number, or to one for each row. A seed gives the same noise under
-        every intervention.
+        ``do`` sets nodes and cuts them from their parents; ``shift`` adds to their equations. Each
+        maps nodes to a number, or to one for each row. A seed gives the same noise under every
+        intervention.
         """
         rows, generator = self._room(arrays.whole(rows, "rows")), arrays.generator(rng)
         do, shift = graphs.by_node(do, self.graph, "do"), graphs.by_node(shift, self.graph, "shift")
@@ -148,7 +150,8 @@ class SCM:
             return noise
         parents = {parent: state[parent] for parent in self._parents[node]}
         try:
-            values = self._apply(self._mechanisms[node], parents, noise)
+            with np.errstate(all="ignore"):  # a value that is not finite is refused below
+                values = self._apply(self._mechanisms[node], parents, noise)
         except KeyError as error:
             raise InputError(f"the mechanism of {node!r} reads {error}, not a parent") from error
         return as_column(values, len(noise), f"the mechanism of {node!r}")
@@ -158,7 +161,7 @@ class SCM:
 
 
 class AdditiveSCM(SCM):
-    """An :class:`SCM` in which ``mechanisms[node](parents)`` has the node's noise added to it."""
+    """An `SCM` in which ``mechanisms[node](parents)`` has the node's noise added to it."""
 
     def _apply(self, mechanism: Callable[..., Any], parents: State, noise: Floats) -> Any:
         return mechanism(parents) + noise

@@ -54,13 +54,14 @@ def orient(
     Example: multiagentic orient examples/greenhouse.csv --skeleton examples/greenhouse-edges.csv
     """
     from multiagentic.discovery import Experiment, files, learn_graph, repeats
+    from multiagentic.saving import save_text
     from multiagentic.tables.reading import read_table
     from multiagentic.tables.table import Format
 
     if sum(one is not None for one in (skeleton, essential, learn)) != 1:
         raise ma.InputError("give one start: --skeleton, --essential or --learn")
     options.require_outputs(out, plot, [file, skeleton, essential, known])
-    options.require_output(record, (".json",), [skeleton, essential])
+    options.require_output(record, (".json",), [skeleton, essential, known])
     options.require_output(dot, (".dot", ".gv"), [])
     table = read_table(file, [(target,)], Format(**format))
     target = table.column(target)
@@ -102,7 +103,7 @@ def orient(
     if out:
         output.write(result._edge_table(), out)
     if dot:
-        dot.write_text(result.to_dot(), encoding="utf-8")
+        save_text(dot, result.to_dot())
     if plot:
         output.draw(result.plot(), plot)
     notes += result.notes

@@ -48,7 +48,7 @@ class SamplePlan:
     costs: pd.Series
     threshold: float
 
-    def verify(self) -> Certificate:
+    def certificate(self) -> Certificate:
         """Check that the pulls and the prices are feasible and have the same value."""
         gains, pulls, prices = self.gains.to_numpy(), self.pulls.to_numpy(), self.prices.to_numpy()
         paid = self.costs.to_numpy()[pulls > 0] @ pulls[pulls > 0]
@@ -60,22 +60,29 @@ class SamplePlan:
         )
         return Certificate(bool(fault <= 1e-6), "optimality", f"the largest fault is {fault:.1e}")
 
+    def verify(self) -> bool:
+        """Whether `certificate` passes."""
+        return bool(self.certificate())
+
     def to_dict(self) -> dict[str, Any]:
+        """The bound, the threshold, the pulls and the prices, for JSON."""
         parts = {"pulls": self.pulls, "prices": self.prices}
-        named = {
-            name: dict(zip(map(str, s.index), s.tolist(), strict=True)) for name, s in parts.items()
-        }
+        named = {name: part.rename(index=str).to_dict() for name, part in parts.items()}
         return {"lower_bound": self.lower_bound, "threshold": self.threshold, **named}
 
     def __repr__(self) -> str:
-        pulls = self.pulls[self.pulls > 0].round(1).to_string(header=False)
-        return f"{pulls}\nNo policy's expected cost is below {self.lower_bound:.6g}."
+        pulls = self.pulls[self.pulls > 0].to_string(header=False, float_format="{:.4g}".format)
+        bound = f"No policy's expected cost is below {self.lower_bound:.6g}."
+        return f"Pulls of each arm:\n{pulls}\n{bound}"
 
 
 def sample_plan(
     gains: Any, threshold: float, *, costs: Any = None, solver: str | None = None
 ) -> SamplePlan:
-    """``gains`` has each arm's expected gain (a row) on each constraint (a column).
+    """The cheapest pulls whose expected gains take every constraint to ``threshold``.
+
+    ``gains`` has each arm's expected gain (a row) on each constraint (a column). ``costs`` has the
+    price of a pull of each arm, 1 by default; ``inf`` rules an arm out.
 
     Examples
     --------
@@ -91,6 +98,8 @@ def sample_plan(
     primal = LinearProgram(np.ones(len(scaled)), A_ub=-scaled.T, b_ub=-needs)
     dual = LinearProgram(needs, A_ub=scaled, b_ub=np.ones(len(scaled)), maximize=True)
     spent, worth = (np.maximum(solve(one, solver=solver).x, 0) for one in (primal, dual))
+    # A need that is within the solver's tolerance of 0 may be left unmet.
+    np.add.at(spent, scaled.argmax(axis=0), np.maximum(needs - spent @ scaled, 0))
     return SamplePlan(
         lower_bound=float(threshold * (worth / best).sum()),
         pulls=pd.Series(spent * threshold / best.min() / prices, table.index),
@@ -137,3 +146,7 @@ class Bandit:
         self._totals += arrays.vector(gains, "gains", size=len(self._totals))
         self._is_short &= self._totals < self._threshold
         self.spent += float(self._costs[self._arms[arm]])
+
+    def __repr__(self) -> str:
+        short = f"{self._is_short.sum():,} of {len(self._totals):,} constraints unmet"
+        return f"<Bandit: {short}, {self.spent:g} spent>"

@@ -82,8 +82,9 @@ def _require_fitting(settings: Settings) -> None:
         raise InputError("means, trees and the fixed-time test need sigma and effect")
     if settings.robust + bool(settings.trees) + settings.fixed_time > 1:
         raise InputError("choose one of robust, trees and the fixed-time test")
-    if has_scale and not (np.isfinite(settings.sigma) & (np.array(settings.sigma) > 0)).all():
-        raise InputError("each sigma must be a finite number above 0")
+    for sigma in settings.sigma or ():
+        arrays.number(sigma, "each sigma", 1e-100, 1e100)
+        arrays.number((settings.effect or 0) / sigma, "effect ÷ sigma", 1e-50, 1e50)
     arrays.vector(settings.means, "means")
     if not (np.array(settings.costs) > 0).all():
         raise InputError("each cost must be above 0; inf rules a node out")

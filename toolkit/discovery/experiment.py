@@ -28,6 +28,7 @@ from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Floats, Ints
 
 JOB = "orient"
+_MOST_SAVED = 3 * 10**7  # each takes about 100 bytes of memory on its way to JSON
 
 
 class Experiment:
@@ -72,20 +73,25 @@ class Experiment:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Resume from a file that `save` wrote."""
         lab = cls.__new__(cls)
         with records.opened(path, JOB) as (record, state):
             nodes, graph, settings = record.ids, state["graph"], state["settings"]
             parts = (
-                [(nodes[a], nodes[b]) for a, b in graph[k]] for k in ("directed", "undirected")
+                [[nodes[k] for k in record.positions(edge)] for edge in graph[name]]
+                for name in ("directed", "undirected")
             )
-            start = PartialGraph(*parts, essential=graph["essential"], nodes=nodes)
-            if any(len(settings[k] or nodes) != len(nodes) for k in ("sigma", "means", "costs")):
+            start = start_of(PartialGraph(*parts, essential=graph["essential"], nodes=nodes))
+            sigma = nodes if settings["sigma"] is None else settings["sigma"]
+            if {*map(len, (sigma, settings["means"], settings["costs"]))} != {len(nodes)}:
                 raise ValueError("its settings are not one for each node")
             costs = [np.inf if cost is None else cost for cost in settings["costs"]]
             lab._begin(Design(start, Settings(**settings | {"costs": costs})))
-            targets = np.array(state["targets"], dtype=np.int64)
-            record.positions(targets[targets != -1].tolist())
-            lab._add(np.array(state["values"], float).reshape(len(targets), len(nodes)), targets)
+            record.positions([target for target in state["targets"] if target != -1])
+            targets, values = np.array(state["targets"], np.int64), np.array(state["values"], float)
+            if values.size != len(targets) * len(nodes) or np.isinf(values).any():
+                raise ValueError("its rows lack a value, or have an infinity")
+            lab._add(values.reshape(len(targets), len(nodes)), targets)
             lab._numbers, lab._unused = dict(state["numbers"]), int(state["unused"])
             lab._files = {k: (int(n), str(d)) for k, (n, d) in state.get("files", {}).items()}
         return lab
@@ -120,6 +126,11 @@ class Experiment:
         if record.ids != self._design.graph.nodes:
             raise InputError("only nodes named by text or whole numbers can be saved")
         values, targets = self._rows
+        if values.size > _MOST_SAVED:
+            raise InputError(
+                f"a record can hold {_MOST_SAVED:,} values, not {values.size:,}; keep the rows in "
+                "a table of your own, and orient that"
+            )
         state = self._terms() | {"numbers": list(self._numbers.items()), "unused": self._unused}
         state |= {
             "files": self._files,

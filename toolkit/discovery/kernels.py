@@ -28,11 +28,12 @@ def _log_mean(a: float, b: float) -> float:
 
 
 @kernel
-def _z_evidence(state: Floats, arc: int, effect: float, cause: float, result: float) -> float:
-    """Less the logarithm of the fixed-time p-value. ``cause`` and ``result`` are the sigmas."""
-    spread = math.hypot(cause * state[COUNT, arc ^ 1] ** 0.5, result * state[COUNT, arc] ** 0.5)
+def _z_evidence(state: Floats, arc: int, effect: float, spread: float) -> float:
+    """Less the logarithm of the fixed-time p-value."""
     z = (effect * state[COUNT, arc] - abs(state[SUM, arc]) + abs(state[SUM, arc ^ 1])) / spread
-    return z * z / 2 if z > 35 else -math.log(min(1.0, math.erfc(z / math.sqrt(2))))
+    if z <= 0:
+        return 0.0
+    return z * z / 2 if z > 35 else -math.log(math.erfc(z / math.sqrt(2)))
 
 
 @kernel
@@ -70,10 +71,11 @@ def known_scale(
             _note(state, MOVED, arc, _log_mean(gain, -gain) - price)
             _note(state, STILL, arc, price - gain)
             if fixed_time:
-                _note(state, JOINT, arc, _z_evidence(state, arc, effect, sigma[u], sigma[v]))
-                _note(
-                    state, JOINT, arc ^ 1, _z_evidence(state, arc ^ 1, effect, sigma[v], sigma[u])
+                spread = math.sqrt(
+                    sigma[u] ** 2 * state[COUNT, arc ^ 1] + sigma[v] ** 2 * state[COUNT, arc]
                 )
+                _note(state, JOINT, arc, _z_evidence(state, arc, effect, spread))
+                _note(state, JOINT, arc ^ 1, _z_evidence(state, arc ^ 1, effect, spread))
             elif not len(cells):
                 _note(state, JOINT, arc, state[STILL, arc] + state[MOVED, arc ^ 1])
                 _note(state, JOINT, arc ^ 1, state[STILL, arc ^ 1] + state[MOVED, arc])

@@ -53,9 +53,11 @@ class KnownScale(Evidence):
         order = np.argsort(targets, kind="stable")
         groups = np.split(order, np.searchsorted(targets[order], np.arange(len(nodes))))
         level = _LEVEL / (len(design.arrows) + 2 * len(nodes))
-        for u, rows in enumerate(groups, CONTROL):
-            near = design.arcs[design.starts[u] : design.starts[u + 1]]
-            watched = np.arange(len(nodes)) if u == CONTROL else design.seen[near]
+        # The controls may be most of the rows, so their columns are taken a few at a time.
+        parts = np.array_split(np.arange(len(nodes)), 1 + len(groups[0]) * len(nodes) // 10**7)
+        near = np.split(design.seen[design.arcs], design.starts[1:-1])
+        for u, watched in [*((CONTROL, part) for part in parts), *enumerate(near)]:
+            rows = groups[u + 1]
             z = (values[np.ix_(rows, watched)] - self._means[watched]) / self._sigma[watched]
             counts, sums = np.maximum(np.isfinite(z).sum(axis=0), 1), np.nansum(z, axis=0)
             squares = np.nansum((z - sums / counts) ** 2, axis=0)
@@ -88,9 +90,8 @@ def samples_to_orient(
     >>> samples_to_orient(0.3)
     568
     """
-    size = arrays.number(effect, "effect", 1e-100, 1e100) / arrays.number(
-        sigma, "sigma", 1e-100, 1e100
-    )
+    sigma = arrays.number(sigma, "sigma", 1e-100, 1e100)
+    size = arrays.number(effect, "effect", 1e-50 * sigma, 1e50 * sigma) / sigma
     # Two signs double both chances; two ends, and robust mode's threshold, double them again.
     miss = math.log(4 / (1 - arrays.share(power, "power")))
     threshold = math.log(4 * arrays.whole(edges, "edges") / arrays.share(alpha, "alpha"))

@@ -78,6 +78,10 @@ def values_of(data: pd.DataFrame, design: Design, kinds: dict[int, bool]) -> Flo
     for k in np.flatnonzero(~np.isnan(low)).tolist():
         if math.isinf(low[k]) or math.isinf(high[k]):
             raise InputError(f"the column {nodes[k]!r} has an infinity")
+        if design.has_scale:
+            mean, sigma = design.settings.means[k], design.settings.sigma[k]
+            if max(mean - float(low[k]), float(high[k]) - mean) > 1e100 * sigma:
+                raise InputError(f"the column {nodes[k]!r} is over 1e100 sigmas from its mean")
         if kinds.setdefault(k, bool(is_number[k])) != is_number[k]:
             raise InputError(
                 f"the column {nodes[k]!r} has numbers in one batch and text in another"
@@ -94,7 +98,7 @@ def _coded(column: pd.Series, has_effect: bool) -> tuple[Floats, bool]:
     found = pd.to_numeric(texts, errors="coerce")
     is_word = found.isna() & ~texts.isin(_BLANKS)
     if is_word.any():
-        if has_effect or found.count() > 20 or column.dtype.kind in "mM":
+        if has_effect or found.count() > 20 or column.dtype.kind in "mMc":
             raise InputError(
                 f"the column {column.name!r} must hold numbers, but has {cells[is_word.argmax()]!r}"
                 + ". A least effect needs categories to be numbered in their order" * has_effect

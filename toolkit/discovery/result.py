@@ -30,7 +30,7 @@ _DOT = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Orientation:
-    """``edges`` are the arrows, as (cause, effect).
+    """What the experiments show of each edge. ``edges`` are the arrows, as (cause, effect).
 
     ``table`` has a row for each edge, from ``first`` to ``second`` if it is an arrow. The
     ``status`` is ``tested``, ``implied``, ``given``, ``open``, ``conflict`` or ``spurious``.
@@ -129,11 +129,14 @@ class Orientation:
         return plot(self._design, self._statuses(), *self._rows)
 
     def to_dict(self) -> dict[str, Any]:
+        """The arrows, the table and the next experiment, for JSON."""
+        plan = [{"target": u if u is None else str(u), "rows": n} for u, n in self.next.items()]
+        ends = {name: self.table[name].map(str) for name in ("first", "second")}
         return {
-            "edges": [list(edge) for edge in self.edges],
-            "table": self.table.to_dict("records"),
+            "edges": [[str(a), str(b)] for a, b in self.edges],
+            "table": self.table.assign(**ends).to_dict("records"),
             "threshold": self.threshold,
-            "next": [{"target": node, "rows": count} for node, count in self.next.items()],
+            "next": plan,
             "guarantee": self.guarantee,
             "notes": list(self.notes),
         }
@@ -183,7 +186,7 @@ def conclude(
     for edge, pair, (status, arrow, why) in zip(
         design.edges, against, progress.verdicts(), strict=True
     ):
-        backward, forward = pair if arrow in (None, edge) else pair[::-1]
+        backward, forward = (pair if arrow in (None, edge) else pair[::-1]) + 0.0
         rows.append((*(arrow or edge), status, forward, backward, why))
     names = ["first", "second", "status", "forward", "backward", "why"]
     table = pd.DataFrame(rows, columns=names, dtype=object).astype(dict.fromkeys(names[3:5], float))

@@ -3,6 +3,7 @@
 import warnings
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from multiagentic.models import PartialGraph, essential_graph
@@ -48,7 +49,14 @@ def learn_graph(observations: pd.DataFrame, *, method: str = "pc") -> PartialGra
         raise InputError(f"the column {nodes[is_flat.argmax()]!r} never varies; leave it out")
     is_number = rows.dtypes.map(pd.api.types.is_numeric_dtype)
     if is_number.all():
-        rows = (rows := rows.astype(float) - rows.mean()) / rows.std()
+        if np.isinf(sizes := rows.astype(float).abs().max()).any():
+            raise InputError(f"the column {nodes[sizes.argmax()]!r} has an infinity")
+        rows = rows.astype(float) / sizes
+        rows = (rows - rows.mean()) / rows.std()
+        values, vectors = np.linalg.eigh(rows.corr())
+        if values[0] < 1e-12:
+            node = nodes[np.abs(vectors[:, 0]).argmax()]
+            raise InputError(f"the column {node!r} is an exact sum of others; leave it out")
     elif (is_wide := rows.nunique() > 20).any():
         raise InputError(
             f"{nodes[is_number.argmin()]!r} is text, so every column must be categories, but "

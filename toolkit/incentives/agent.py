@@ -16,7 +16,7 @@ from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Agent:
-    """It adds ``a[node]`` to nodes' equations to raise its expected reward, within ``budget``.
+    """An optimizer: it adds ``a[node]`` to nodes' equations to raise its reward, within ``budget``.
 
     ``cost`` is ``"quadratic"`` (½ Σ price · a²), ``"linear"`` (Σ price · |a|), or a function from a
     dict of cvxpy scalars, one for each node but the outcome, to a convex expression. Prices are 1
@@ -94,8 +94,10 @@ class Moves:
             found = [self.convex.best(w, self._solver) if w.any() else w for w in worth.T]
             return self.reach * np.array(found).T
         if not self.is_linear:
-            size = np.sqrt(np.einsum("ij,ij->j", worth, worth))
-            return np.asarray(self.reach * worth / np.where(size, size, 1))
+            top = np.maximum(worth.max(axis=0), -worth.min(axis=0))
+            worth /= np.where(top, top, 1)  # so that squares neither overflow nor vanish
+            worth /= np.maximum(np.sqrt(np.einsum("ij,ij->j", worth, worth)), 1)
+            return np.asarray(self.reach * worth)
         moves = self.reach * np.sign(worth)
         harm = np.where(self.tops(slopes), 0 if outcome is None else moves * outcome, np.inf)
         return np.asarray(moves * (np.arange(len(worth))[:, None] == harm.argmin(axis=0)))

@@ -32,10 +32,21 @@ def reward_hacking(
 ) -> Hacking:
     """What an agent does when paid a reward, and how much of the outcome's rise that loses.
 
-    The reward is ``{node: weight}``; a list of nodes, for their least-squares predictor of the
-    outcome; a function of a DataFrame; ``"causal"``, the invariant predictor from the outcome's
-    parents; ``"predictor"``, the best predictor; or ``"best"``, the one that raises the outcome
-    most. ``draws`` thins a posterior, and ``rows`` are simulated where there is no closed form.
+    Parameters
+    ----------
+    scm
+        A causal model, or the posterior from `fit_scm`.
+    weights
+        The reward: `{node: weight}`; a list of nodes, for their least-squares predictor of the
+        outcome; a function of a DataFrame; `"causal"`, the invariant predictor from the outcome's
+        parents; `"predictor"`, the best predictor; or `"best"`, which raises the outcome most.
+    agent
+        What it can change and at what cost; by default every node, within ½‖a‖² ≤ 1.
+    solver
+        The backend for an agent with a cost of your own.
+    draws, rows
+        How many of a posterior's draws to use, and how many rows to simulate where there is no
+        closed form.
 
     Examples
     --------
@@ -58,9 +69,10 @@ def rank_rewards(
     rows: int | None = None,
     rng: Seed = None,
 ) -> Ranking:
-    """:func:`reward_hacking` for each of ``{name: reward}``, by the outcome's expected gain.
+    """Rank rewards by how much an agent that is paid each would raise the outcome.
 
-    The default candidates are the best, the causal, the best predictor, and each node alone.
+    `candidates` maps names to rewards; by default they are the best, the causal, the best predictor
+    and each node alone. Rewards and the other arguments are as for `reward_hacking`.
     """
     with one_thread():
         setting = Setting(scm, agent, solver, draws, rows, rng)

@@ -23,7 +23,7 @@ _CHECKED = 200  # draws
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SCMFit:
-    """``data`` is ArviZ data, and ``model`` a ``pm.Model`` with a variable for each node."""
+    """The posterior of a causal model. ``data`` is ArviZ data, and ``reward`` the outcome."""
 
     data: Any
     reward: Hashable
@@ -34,10 +34,12 @@ class SCMFit:
 
     @property
     def graph(self) -> Any:
+        """The ``nx.DiGraph`` that was fitted."""
         return self._equations.graph
 
     @functools.cached_property
     def model(self) -> Any:
+        """A ``pm.Model`` with an observed variable for each node."""
         from multiagentic.models.causal import bayes
 
         return bayes.generative(self._equations, self._priors)
@@ -114,6 +116,7 @@ class SCMFit:
             )  # fmt: skip
 
     def to_dict(self) -> dict[str, Any]:
+        """The summary and the predictive check, for JSON."""
         return {
             "rows": self._equations.values.shape[1],
             "parameters": {
@@ -125,7 +128,8 @@ class SCMFit:
         }
 
     def __repr__(self) -> str:
-        table = self.summary.loc["edge_weight"].rename_axis(None).to_string(max_rows=20)
+        weights = self.summary.loc["edge_weight"].rename_axis(None)
+        table = weights.to_string(max_rows=20, float_format="{:.4g}".format)
         return "\n".join([f"Posterior edge weights, from {self._source}", table, *self.notes])
 
     @property

@@ -19,6 +19,8 @@ from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Seed
 from multiagentic.tables.table import key
 
+_MOST_NODES = 2000  # the predictive check pairs them all
+
 
 def fit_scm(
     data: pd.DataFrame,
@@ -60,6 +62,8 @@ def fit_scm(
     graph, priors = _dag(graph), dict(priors or {})
     if not graph.edges:
         raise InputError("the graph has no edges")
+    if len(graph) > _MOST_NODES:
+        raise InputError(f"{len(graph):,} nodes are past a fit's limit of {_MOST_NODES:,}")
     graphs.require_nodes([reward] * (reward != "R"), graph, "reward")
     curved = (list(graph) * smooth) if isinstance(smooth, bool) else arrays.names(smooth, "smooth")
     graphs.require_nodes(curved, graph, "smooth")
@@ -77,6 +81,12 @@ def fit_scm(
     kept = is_whole & ~is_outside
     values, held = (values, held) if kept.all() else (values[:, kept], held[:, kept])
     equations = Equations(graph, values, held, set(curved))
+    notes += [
+        f"{node!r} varies only where it was intervened on, so in the model it is a constant. An "
+        "agent that counts changes in standard deviations cannot move it; use own units."
+        for node, column, is_held in zip(graph, values, held, strict=True)
+        if not np.ptp(column[~is_held])
+    ]
     size = sum(scale.size for scale in equations.scales.values())
     posteriors.require_room(draws * chains * (size + log_likelihood * values.size))
     with posteriors.quiet_pymc(compiled=bool(priors)) as pm:
@@ -105,13 +115,19 @@ def columns(data: Any, nodes: Iterable[Hashable], what: str) -> Floats:
         if (count := list(data.columns).count(node)) != 1:
             raise InputError(f"{what} must have one column {node!r}, and has {count}")
         try:
-            if data[node].dtype.kind in "mM":
-                raise TypeError("it holds times")
+            if data[node].dtype.kind in "mMc":
+                raise TypeError(f"its type is {data[node].dtype}")
             rows.append(data[node].to_numpy(dtype=np.float64, na_value=np.nan))
         except (TypeError, ValueError) as error:
             raise InputError(f"the column {node!r} of {what} must hold numbers: {error}") from None
-        if np.isinf(rows[-1]).any():
-            raise InputError(f"the column {node!r} of {what} has an infinite value")
+        low, high = (float(end.reduce(rows[-1], initial=np.nan)) for end in (np.fmin, np.fmax))
+        if len(data) and np.isnan(low):
+            raise InputError(f"the column {node!r} of {what} is empty")
+        if max(-low, high) > 1e100 or 0 < high - low < 1e-100:
+            raise InputError(
+                f"the column {node!r} of {what} runs from {low:.3g} to {high:.3g}, but it may not "
+                "be infinite, exceed 1e100 in size, or vary by less than 1e-100"
+            )
     return np.array(rows)
 
 

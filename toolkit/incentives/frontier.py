@@ -37,6 +37,7 @@ def reward_frontier(
 
     It is exact for a linear model with quadratic or linear cost; the latter has a point for each
     action worth inducing, whatever ``points`` is. Otherwise the notes say what was tried.
+    The other arguments are as for ``reward_hacking``.
     """
     points = arrays.whole(points, "points", least=2)
     with one_thread():

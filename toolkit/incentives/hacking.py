@@ -22,8 +22,9 @@ _LOCAL = "The agent's responses are local optima, found numerically."
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Hacking:
-    """``degree`` is ``1 - gain / best_gain``: the share lost of the outcome's possible rise.
+    """What an agent does under one reward, and what that does to the outcome.
 
+    ``degree`` is ``1 - gain / best_gain``: the share lost of the outcome's possible rise.
     ``risk`` and ``risk_after`` are the reward's mean squared error as a predictor of the outcome.
     ``effort`` is each node's share of the cost. Over a posterior, each is a mean over ``draws`` and
     ``interval`` holds 95% of the degrees; for one model it is the 95% error of simulation.
@@ -90,7 +91,7 @@ class Hacking:
         )
 
     def verify(self) -> bool:
-        """Whether :meth:`certificate` passes."""
+        """Whether `certificate` passes."""
         return bool(self.certificate())
 
     def plot(self) -> Any:
@@ -98,6 +99,7 @@ class Hacking:
         return pictures.efforts(self._scm, {repr(self.reward): self})
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures, the reward's weights and the action, for JSON."""
         weights = self.reward.weights
         return self._figures() | {
             "weights": None if weights is None else {str(n): w for n, w in weights.items()},
@@ -129,18 +131,20 @@ class Hacking:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking:
-    """``rewards`` maps each name to its :class:`Hacking`, in the order of ``table``."""
+    """Rewards compared. ``rewards`` maps each name to its `Hacking`, in the order of ``table``."""
 
     rewards: dict[Hashable, Hacking]
     _notes: tuple[str, ...] = ()
 
     @property
     def table(self) -> pd.DataFrame:
+        """Each reward's degree of hacking with its interval, its gain and its risks."""
         index = pd.Index(list(self.rewards), name="reward", tupleize_cols=False)
         return pd.DataFrame([one._figures() for one in self.rewards.values()], index)
 
     @property
     def notes(self) -> tuple[str, ...]:
+        """Ties, and searches that were local or stopped short."""
         own = [f"{name}: {note}" for name, one in self.rewards.items() for note in one.notes]
         is_local = any(one.optimality == "local" for one in self.rewards.values())
         return (*self._notes, *own, *[_LOCAL] * is_local)
@@ -152,11 +156,13 @@ class Ranking:
         return pictures.efforts(scm, {name: self.rewards[name] for name in shown}, self.table)
 
     def to_dict(self) -> dict[str, Any]:
+        """Every reward's result, for JSON."""
         found = [{"name": str(name)} | one.to_dict() for name, one in self.rewards.items()]
         return {"rewards": found, "notes": list(self.notes)}
 
     def __repr__(self) -> str:
-        table = self.table.to_string(max_rows=30, float_format="{:.3f}".format)
+        rounded = self.table.round(dict.fromkeys(("degree", "low", "high"), 3))
+        table = rounded.to_string(max_rows=30, float_format="{:.4g}".format)
         return "\n".join([table, *self.notes])
 
 

@@ -44,6 +44,7 @@ class RewardDiscovery:
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result, for JSON."""
         pairs = {k: [[str(a), str(b)] for a, b in getattr(self, k)] for k in ("edges", "undecided")}
         return pairs | {"episodes": self.episodes, "notes": list(self.notes)}
 
@@ -64,10 +65,11 @@ def orient_by_rewards(
 ) -> RewardDiscovery:
     """Find each edge's direction from how an agent responds to rewards.
 
-    ``environment`` takes a :class:`Reward`, and returns a DataFrame of rows or exact means by node.
+    ``environment`` takes a ``Reward``, and returns a DataFrame of rows or exact means by node.
     ``baseline`` is rows from before any reward, or their exact (means, covariance). ``skeleton`` is
-    pairs or any graph; by default pgmpy's PC finds it. ``smooth`` regresses on splines. On rows,
-    ``alpha`` bounds the chance that any test sees a shift or a dependence that is not there.
+    pairs or any graph; by default pgmpy's PC finds it. ``reward`` is the outcome, and ``smooth``
+    regresses on splines. On rows, ``alpha`` bounds the chance that any test sees a shift or a
+    dependence that is not there.
     """
     before = Baseline(baseline, skeleton, smooth)
     graphs.require_nodes([reward], before.skeleton, "reward")

@@ -139,7 +139,7 @@ class Predictors:
         return Reward(expected, scm._parents[outcome])
 
     def read(self, given: Any) -> Reward:
-        """A user's way of naming a reward; see :func:`reward_hacking`."""
+        """A user's way of naming a reward; see ``reward_hacking``."""
         graph, outcome = self.scm.graph, self.scm.reward
         if isinstance(given, Reward):
             graphs.require_nodes(given._inputs, graph, "the reward")

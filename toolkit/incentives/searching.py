@@ -38,6 +38,7 @@ class RewardSearch:
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
+        """The result, for JSON."""
         same = {name: getattr(self, name) for name in ("gain", "interval", "episodes", "notes")}
         return same | {"weights": by_name(self.weights), "tried": self.tried.to_dict("records")}
 
@@ -58,7 +59,7 @@ def search_rewards(
 ) -> RewardSearch:
     """Deploy two rewards for each of ``nodes``, and keep the one that raised ``reward`` most.
 
-    ``environment`` takes a :class:`Reward`, and returns a DataFrame of rows or exact means by node.
+    ``environment`` takes a ``Reward``, and returns a DataFrame of rows or exact means by node.
     On rows, ``alpha`` is the level of the tests for a new action, and of the intervals.
     """
     seen = [node for node in arrays.names(nodes, "nodes") if node != reward]

@@ -170,7 +170,7 @@ class Setting:
         )  # fmt: skip
 
     def _attainable(self, gains: Floats) -> Floats:
-        if not (gains > 0).all():
+        if not (gains > 1e-150).all():
             raise InputError(
                 f"nothing that the agent can change raises {self.scm.reward!r}, so no reward helps "
                 "and the degree of hacking is undefined"
