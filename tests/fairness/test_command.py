@@ -61,6 +61,26 @@ def test_a_bad_answer_loses_nothing(cli):
     assert [Path(name).read_bytes() for name in ("a.json", "q.csv")] == before
 
 
+def test_a_mistyped_answer_is_corrected_in_its_file(cli):
+    command = [*USUAL, "--record", "a.json", "--json"]
+    assert "needs a --record" in cli(*command, "--ask", "q.csv", "--undo", 1).err
+    cli(*command, "--ask", "q.csv")
+    fill("q.csv")
+    right = Path("q.csv").read_text()
+    row = next(line for line in right.splitlines() if "YES" in line).split(";")[0]
+    Path("q.csv").write_text(right.replace("YES", "no", 1))
+    cli(*command, "--tell", "q.csv")
+    assert "no row has the id 'x'" in cli(*command, "--undo", "x").err
+    Path("right.csv").write_text(right)
+    assert "undo it first" in cli(*command, "--tell", "right.csv").err
+    assert len(cli(*command, "--undo", row, "--ask", "q.csv").json["queries"]) == 19
+    assert pd.read_csv("q.csv")["row"].tolist() == [int(row)]
+    cli(*command, "--tell", "right.csv")
+    again = cli(*command, "--undo", row, "--tell", "right.csv").json
+    assert len(again["queries"]) == 20
+    assert again["interval"][0] <= GAP <= again["interval"][1]
+
+
 def test_own_models(cli):
     Path("lender.py").write_text(
         "import pandas as pd\nfrom sklearn.linear_model import LogisticRegression\n"

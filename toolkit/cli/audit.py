@@ -22,6 +22,7 @@ def audit(
     model: Annotated[Text, flag("Or a fitted model or function.", metavar="MODULE:NAME")] = None,
     ask: Annotated[Path | None, flag("Or write the next queries here.", metavar="FILE")] = None,
     tell: Annotated[Path | None, flag("Read that file's answers.", metavar="FILE")] = None,
+    undo: Annotated[Names, flag("First forget these rows' answers.", metavar="IDS")] = None,
     batch: Annotated[int, typer.Option(min=1, metavar="N", help="Queries in one file.")] = 20,
     record: Annotated[Path | None, flag("Save the audit; resume it.", metavar="FILE")] = None,
     verify: Annotated[bool, flag("FILE is a record: check its claim.", "--verify")] = False,
@@ -82,6 +83,8 @@ def audit(
     _one_of({"--hypotheses": hypotheses, "--candidates": candidates})
     _one_of({"--features": features, "--ignore": ignore})
     is_resumed = record is not None and record.exists()
+    if undo and not is_resumed:
+        raise ma.InputError("--undo needs a --record that exists")
     if not (decisions or model or (record and (ask or is_resumed))):
         raise ma.InputError(
             "name the black box with --decisions or --model, or query it through files with "
@@ -115,6 +118,7 @@ def audit(
         record if is_resumed else None, source_name,
     )  # fmt: skip
     ids = auditor._case.record.ids
+    undone = files.undo(auditor, options.listed(undo)) if undo else []
     if decisions or box:
         source = box or files.recorded(people.table, str(decisions), positive, at_least)
         try:
@@ -132,15 +136,16 @@ def audit(
                 raise ma.InputError(f"{tell} has nothing in its column {questions.ANSWER!r}")
             auditor.tell(rows, signs)
         if ask:
-            questions.require_no_new_answers(
-                ask, people.id, auditor._case.record.answers, ids, reading
-            )
+            known = {*auditor._case.record.answers, *undone}
+            questions.require_no_new_answers(ask, people.id, known, ids, reading)
         is_sample = auditor._case.settings.method == "sampling"
         asked = auditor.ask(count=None if is_sample else batch) if ask else []
         result = auditor._result(Clock(time_limit))
     if record:
         result.save(record)
     notes = [*people.notes, *result.notes]
+    if undone:
+        notes.append(f"The earlier answers on {auditor._case.record.named(undone)} were undone.")
     if ask and asked:
         shown = people.table.frame[people.features].iloc[asked]
         questions.write_questions(ask, people.id, [ids[row] for row in asked], shown, reading)

@@ -86,8 +86,33 @@ class Auditor:
     def tell(self, rows: Any, answers: Any) -> None:
         """The black box's yes or no on each of these positions."""
         places, labels = np.ravel(rows).tolist(), yes_or_no(answers, "answers").ravel()
-        self._case.record.tell(places, np.where(labels, 1, -1).tolist())
+        record, signs = self._case.record, np.where(labels, 1, -1).tolist()
+        told = zip(record.positions(places), signs, strict=False)
+        if changed := [row for row, sign in told if record.answers.get(row) == -sign]:
+            raise InputError(
+                f"the row {record.ids[changed[0]]} has been answered both yes and no; to correct "
+                "the earlier answer, undo it first"
+            )
+        record.tell(places, signs)
         self._narrow(places, labels)
+
+    def undo(self, *, rows: Any = None) -> list[int]:
+        """Forget the answers on these positions, by default the last one, and return them.
+
+        They are asked again, so a spot check that failed cannot simply be dropped.
+        """
+        case, record = self._case, self._case.record
+        places = list(record.answers)[-1:] if rows is None else np.ravel(rows).tolist()
+        if not (undone := dict.fromkeys(record.positions(places))):
+            raise InputError("there is no answer to undo")
+        if unanswered := [row for row in undone if row not in record.answers]:
+            raise InputError(f"there is no answer to undo on {record.named(unanswered)}")
+        record.answers = {row: sign for row, sign in record.answers.items() if row not in undone}
+        record.pending, case.queue = [*undone, *record.pending], []
+        if not undone.keys() <= set(case.spot_checks):  # they were drawn from other decided rows
+            case.spot_checks = []
+        self._start(case)
+        return list(undone)
 
     def result(self) -> Audit:
         """What the answers so far prove."""

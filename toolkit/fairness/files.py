@@ -136,6 +136,14 @@ class PopulationFile:
         return gaussian_gap(model, first, second, epsilon=epsilon, positive=positive)
 
 
+def undo(auditor: Auditor, names: Sequence[str]) -> list[int]:
+    """Forget the answers on the rows with these ids."""
+    places = {str(name): place for place, name in enumerate(auditor._case.record.ids)}
+    if unknown := [name for name in names if name not in places]:
+        raise InputError(f"--undo: no row has the id {unknown[0]!r}")
+    return auditor.undo(rows=[places[name] for name in names])
+
+
 def recorded(table: Table, column: str, positive: str | None, at_least: float | None) -> Any:
     if at_least is not None:
         return table.numbers(column) >= at_least

@@ -154,9 +154,9 @@ def conclude(
     if conflict:
         finding = (
             f"No {space._noun} gives the answers on the rows {record.named(conflict)}"
-            f"{', as a spot check showed' * bool(set(conflict) & set(checks))}. The model may use "
-            "other features, round its scores, or be of another kind; a new audit by the method "
-            "'sampling' suits any model."
+            f"{', as a spot check showed' * bool(set(conflict) & set(checks))}. If one was "
+            "mistyped, undo it. Otherwise the model may use other features, round its scores, or "
+            "be of another kind; a new audit by the method 'sampling' suits any model."
         )
         return dataclasses.replace(result, notes=(finding,))
     left = clock.left()

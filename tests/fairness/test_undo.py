@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import multiagentic as ma
+
+X = np.random.default_rng(0).normal(size=(300, 2))
+GROUP, TRUTH = X[:, 0] > 0, X @ [1, 2] > 0.3
+GAP = TRUTH[GROUP].mean() - TRUTH[~GROUP].mean()
+
+
+def finished(auditor, answers):
+    while rows := auditor.ask():
+        auditor.tell(rows, answers[rows])
+    return auditor.result()
+
+
+@pytest.mark.parametrize("method", ["bisection", "cal", "oracle:perceptron", "sampling"])
+def test_an_early_slip_is_undone_after_the_end(method, tmp_path):
+    auditor = ma.Auditor(X, GROUP, epsilon=0, method=method, rng=0)
+    first = auditor.ask()[0]
+    wrong = finished(auditor, TRUTH != (np.arange(300) == first))
+    assert wrong.estimate != pytest.approx(GAP)
+    assert auditor.undo(rows=[first]) == [first]
+    auditor.save(tmp_path / "a.json")
+    assert ma.verify_audit(tmp_path / "a.json")
+    right = finished(ma.Auditor.load(tmp_path / "a.json"), TRUTH)
+    assert (right.status, right.estimate) == ("done", pytest.approx(GAP))
+    assert set(wrong.queries) <= set(right.queries)
+    assert not set(wrong.spot_checks) & set(right.spot_checks)
+    assert wrong.answers[first] != TRUTH[first]  # an earlier result does not change
+
+
+def test_a_failed_spot_check_is_asked_again():
+    checks = finished(ma.Auditor(X, GROUP, rng=0), TRUTH).spot_checks
+    auditor = ma.Auditor(X, GROUP, rng=0)
+    assert finished(auditor, TRUTH != (np.arange(300) == checks[-1])).status == "refuted"
+    assert auditor.undo() == auditor.ask() == checks[-1:]
+    assert auditor.result().status == "open"
+    mended = finished(auditor, TRUTH)
+    assert (mended.status, mended.spot_checks) == ("done", checks)
+
+
+def test_an_undo_is_all_or_nothing():
+    auditor = ma.Auditor(X, GROUP, rng=0)
+    with pytest.raises(ma.InputError, match="no answer to undo"):
+        auditor.undo()
+    auditor.tell([4], TRUTH[[4]])
+    with pytest.raises(ma.InputError, match="no answer to undo on 5"):
+        auditor.undo(rows=[4, 5])
+    assert auditor.result().queries == [4]
