@@ -1,7 +1,7 @@
 """Version spaces of finite classes, of thresholds, and of retrained scikit-learn models."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from multiagentic.models.classes.base import refuting_rows
 from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, row_names
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Floats
+
+_COPIES = 6  # of each row under jitter, itself included
 
 
 class FiniteVersionSpace(VersionSpace):
@@ -142,8 +144,11 @@ class EnsembleVersionSpace(VersionSpace):
             raise InputError(f"expected a scikit-learn estimator, not {estimator!r}")
         if unknown := set(vary or ()) - estimator.get_params().keys():
             raise InputError(f"the estimator has no setting {min(unknown)!r}")
-        if not (jitter >= 0 and 0 <= agreement <= 1):
-            raise InputError("jitter must be 0 or more, and agreement a share")
+        for name, among in (vary or {}).items():
+            if not (hasattr(among, "rvs") or (np.iterable(among) and len(among))):
+                raise InputError(f"vary needs a list or a SciPy distribution for {name!r}")
+        jitter = arrays.number(jitter, "jitter", 0, 1e100)
+        agreement = arrays.number(agreement, "agreement", 0, 1)
         self._estimator, self._X, self._y = estimator, X, positives(y, len(X))
         arrays.require_same_order(X, y=y)
         self._classes = (
@@ -160,7 +165,7 @@ class EnsembleVersionSpace(VersionSpace):
     def _votes(self, X: Any, draws: int, rng: np.random.Generator) -> Bools:
         if len(set(self._y)) < 2:
             raise InputError("retraining needs examples of both labels")
-        models = (self._trained(own) for own in rng.spawn(draws))
+        models = self._trained(draws, rng)
         votes = np.array(
             [
                 m.predict(X) == self._classes[1]
@@ -181,24 +186,27 @@ class EnsembleVersionSpace(VersionSpace):
             )  # fmt: skip
         return votes
 
-    def _trained(self, rng: np.random.Generator) -> Any:
+    def _trained(self, draws: int, rng: np.random.Generator) -> Iterator[Any]:
         from sklearn.base import clone
-        from sklearn.model_selection import ParameterSampler
 
-        model, X, y = clone(self._estimator), self._X, self._classes[self._y.astype(int)]
-        seeds = {
-            k: int(rng.integers(2**31))
-            for k in model.get_params()
-            if k.split("__")[-1] == "random_state"
-        }
-        (drawn,) = ParameterSampler(self._vary, 1, random_state=int(rng.integers(2**31)))
-        if self._jitter:
-            X, y = _jittered(X, self._jitter, rng), np.tile(y, 6)
-        with warnings.catch_warnings(action="ignore"):
+        seeds = [k for k in self._estimator.get_params() if k.split("__")[-1] == "random_state"]
+        drawn = {name: rng.integers(2**31, size=draws).tolist() for name in seeds}
+        for name, among in self._vary.items():
+            drawn[name] = (
+                among.rvs(draws, random_state=rng).tolist()
+                if hasattr(among, "rvs")
+                else [among[k] for k in rng.integers(len(among), size=draws)]
+            )
+        y = np.tile(self._classes[self._y.astype(int)], _COPIES if self._jitter else 1)
+        for k in range(draws):
+            X = _jittered(self._X, self._jitter, rng) if self._jitter else self._X
+            model = clone(self._estimator).set_params(**{n: v[k] for n, v in drawn.items()})
             try:
-                return model.set_params(**seeds, **drawn).fit(X, y)
+                with warnings.catch_warnings(action="ignore"):
+                    model.fit(X, y)
             except (ValueError, TypeError) as error:
                 raise InputError(f"the model cannot be retrained on these rows: {error}") from error
+            yield model
 
 
 def _marks(X: Any) -> pd.Series:
@@ -206,9 +214,10 @@ def _marks(X: Any) -> pd.Series:
 
 
 def _jittered(X: Any, radius: float, rng: np.random.Generator) -> Any:
-    frame = pd.concat([pd.DataFrame(X)] * 6, ignore_index=True)
-    numeric = frame.select_dtypes("number").astype(float)
-    noise = rng.normal(0, radius / np.sqrt(max(1, numeric.shape[1])), numeric.shape)
-    noise[: len(X)] = 0
-    frame[numeric.columns] = numeric + noise * numeric.std().to_numpy()
-    return frame if isinstance(X, pd.DataFrame) else frame.to_numpy()
+    if isinstance(X, pd.DataFrame):
+        frame, numeric = pd.concat([X] * _COPIES, ignore_index=True), X.select_dtypes("number")
+        frame[numeric.columns] = _jittered(numeric.to_numpy(), radius, rng)
+        return frame
+    rows = np.asarray(X, dtype=np.float64)
+    spread = radius * rows.std(axis=0) / np.sqrt(max(1, rows.shape[1]))
+    return np.concatenate([rows, *(rows + spread * rng.normal(size=(_COPIES - 1, *rows.shape)))])

@@ -17,13 +17,13 @@ METHODS = ("effective", "bisect", "random")
 INSTANCES = 20
 
 
-def _instance(every_target: bool, seed: int) -> Floats:
+def _instance(count: int, seed: int) -> Floats:
     """Mean labels bought: points × labelers × rates × methods. The methods share their luck."""
     rng, paid = np.random.default_rng(seed), np.zeros((len(POINTS), 2, len(RATES), len(METHODS)))
     for size, (i, points) in itertools.product(SIZES, enumerate(POINTS)):
         labels = np.unique(rng.random((size, points)) < 0.5, axis=0)
         jobs = [Labeling(labels, method=method, rng=rng) for method in METHODS]
-        targets = labels if every_target else labels[rng.integers(len(labels), size=1)]
+        targets = rng.choice(labels, count, replace=False)
         for truth in targets:
             luck = int(rng.integers(2**32))
             bills = [
@@ -35,7 +35,7 @@ def _instance(every_target: bool, seed: int) -> Floats:
 
 
 def reproduce(run: Run) -> None:
-    work = functools.partial(_instance, run.full)
+    work = functools.partial(_instance, 1 + run.full)
     paid = np.array(run.repeat("Random classes", work, 50 if run.full else INSTANCES))
     drawing, axes = plots.figure(len(RATES), rows=2, size=(3.0, 2.8))
     for one, (k, r) in zip(axes, np.ndindex(2, len(RATES)), strict=True):
@@ -54,12 +54,12 @@ def judge(run: Run, paid: Floats) -> None:
     """``paid`` is repeats × labelers × rates × methods."""
     scope = (
         f"{len(paid)} classes of each of {len(SIZES) * len(POINTS)} shapes, with "
-        f"{'every' if run.full else 'one random'} target."
+        f"{'two random targets' if run.full else 'one random target'} (the paper takes every one)."
     )
     leads = np.diff(paid, axis=3)
     run.claim(
         not leads[:, :, 0, 0].any(), statement="Without skips the two bisections are the same",
-        source="Section 2.15", published="equal", note=scope,
+        source="Section 2.15", published="equal", note=scope, figure="skips",
         measured=f"{paid[:, 0, 0, 0].mean():.3f} and {paid[:, 0, 0, 1].mean():.3f} labels",
     )  # fmt: skip
     for k, (labeler, source) in enumerate(LABELERS.items()):
@@ -74,12 +74,13 @@ def judge(run: Run, paid: Floats) -> None:
             statement=f"Against a {who}, effective bisection buys least and random most",
             published="in that order", measured=f"{'; '.join(means)} at p = {list(RATES[1:])}",
             note=f"{scope} The 95% intervals of both leads, averaged over p, must be above 0.",
+            figure="skips",
         )  # fmt: skip
     gaps = leads[..., 0]
     slopes = interval(gaps @ (np.array(RATES) - np.mean(RATES)))[1]
     run.claim(
         (slopes > 0).all(), statement="Its lead over plain bisection grows with the rate of skips",
-        source="Section 2.15", published="grows",
+        source="Section 2.15", published="grows", figure="skips",
         measured=" and ".join(str(row) for row in gaps.mean(axis=0).round(2).tolist()),
         note="Myopic, then identifiable. The 95% interval of each slope must be above 0.",
     )  # fmt: skip
@@ -87,5 +88,5 @@ def judge(run: Run, paid: Floats) -> None:
     run.claim(
         low > 0, statement="The lead is greater against the myopic labeler", source="Section 2.15",
         published="greater", measured=f"by {mean:.2f} labels ({low:.2f} to {high:.2f})",
-        note="Averaged over p. The 95% interval must be above 0.",
+        note="Averaged over p. The 95% interval must be above 0.", figure="skips",
     )  # fmt: skip

@@ -4,7 +4,7 @@ import bisect
 import functools
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,12 @@ from sklearn.svm import LinearSVC
 
 from multiagentic import plots
 from multiagentic.disclosure import Disclosure, disclose
-from multiagentic.disclosure.files import NETWORK_SETTINGS, network
+from multiagentic.disclosure.files import NETWORK_SETTINGS
 from multiagentic.disclosure.pairs import METRICS
 from multiagentic.disclosure.result import TITLES
 from multiagentic.models import EnsembleVersionSpace
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.minibatch import MinibatchNetwork
 from multiagentic.solvers import ResultWarning
 from multiagentic.solvers.arrays import Floats
 from multiagentic.tables.datasets import Roles, read_dataset
@@ -26,14 +27,46 @@ from multiagentic.tables.table import Format
 
 _RADII = (0.1, 0.2, 0.3)
 _PROTOTYPES = 200
-# The layers, the explanations, and how people retrain.
-_NETWORKS: dict[str, tuple[tuple[int, ...], str, dict[str, Any]]] = {
-    "medoids": ((32,), "medoids", {"vary": NETWORK_SETTINGS}),
-    "with noise around them": ((32,), "medoids", {"vary": NETWORK_SETTINGS, "jitter": 0.1}),
-    "every far row": ((32,), "all", {"vary": NETWORK_SETTINGS}),
-    "settings known": ((32,), "medoids", {}),
-    "MMD-critic": ((32,), "mmd-critic", {"vary": NETWORK_SETTINGS}),
-    "two layers": ((32, 32), "medoids", {"vary": NETWORK_SETTINGS}),
+
+
+class _Variation(NamedTuple):
+    hidden: tuple[int, ...] = (32,)
+    explanations: str = "medoids"
+    radius: float = 0.6
+    vary: dict[str, Any] = NETWORK_SETTINGS
+    jitter: float = 0.0
+    thinning: int = 1  # divides the number of networks, where each trains on many more rows
+
+
+_NETWORKS = {
+    "medoids": _Variation(),
+    "r = 0.4": _Variation(radius=0.4),
+    "r = 0.2": _Variation(radius=0.2),
+    "with noise around them": _Variation(jitter=0.1, thinning=4),
+    "every far row": _Variation(explanations="all", thinning=4),
+    "settings known": _Variation(vary={}),
+    "MMD-critic": _Variation(explanations="mmd-critic"),
+    "two layers": _Variation(hidden=(32, 32)),
+    "two layers, MMD-critic": _Variation(hidden=(32, 32), explanations="mmd-critic"),
+}
+# What the paper says raises certainty: its source, the statement, and the cause if it does not.
+_RAISES = {
+    "every far row": (
+        "Figure 3.4",
+        "Knowing every row far from the boundary raises certainty",
+        "Once the near rows are omitted, more far ones do not put the boundary back in its place.",
+    ),
+    "settings known": (
+        "Figure 3.6",
+        "Knowing the network's settings raises certainty",
+        "Known settings make the networks agree, but where examples are omitted they agree on a "
+        "boundary that is not the true one.",
+    ),
+    "two layers": (
+        "Figure 3.13",
+        "A network of two hidden layers gives more certainty",
+        "The two networks draw different boundaries, so their certainties are over other pairs.",
+    ),
 }
 
 
@@ -45,8 +78,7 @@ def reproduce(run: Run, path: Path | None) -> None:
             "Without --data (default.csv), simulated clients are a substitute for the credit data."
         )
     _linear(run, X, y)
-    rows = np.random.default_rng(run.seed).permutation(len(y))[: None if run.full else 3000]
-    _neural(run, X[rows], y[rows])
+    _neural(run, X, y)
     _fairness(run, X, y, ages)
 
 
@@ -69,8 +101,8 @@ def _quietly(model: Any, X: Floats, **options: Any) -> Disclosure:
         return disclose(model, X, kappa=0.5, count=_PROTOTYPES, **options)
 
 
-def _linear_curve(model: Any, X: Floats, shares: Floats, task: tuple[float, int]) -> Floats:
-    found = _quietly(model, X, radius=task[0], explanations="medoids", shares=shares, rng=task[1])
+def _linear_curve(model: Any, X: Floats, radius: float, **options: Any) -> Floats:
+    found = _quietly(model, X, radius=radius, explanations="medoids", **options)
     return np.asarray(found.curve[list(METRICS)])
 
 
@@ -81,7 +113,7 @@ def _draw(run: Run, name: str, shares: Floats, curves: dict[str, Floats]) -> Non
             axes.plot(shares, curve[:, k], ".-", label=label)
         axes.set(xlabel="share of examples omitted", ylabel=f"{TITLES[metric]} certainty")
     drawing.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
     )
     run.save(drawing, name)
 
@@ -97,17 +129,16 @@ def _overshoots(shares: Floats, curves: dict[str, Floats]) -> Floats:
 
 
 def _linear(run: Run, X: Floats, y: Any) -> None:
-    shares, repeats = np.arange(16) / 20, 16 if run.full else 2
-    tasks = [(radius, run.seed + k) for radius in _RADII for k in range(repeats)]
-    work = functools.partial(_linear_curve, LogisticRegression().fit(X, y), X, shares)
-    found = np.reshape(
-        run.each("Linear curves", work, tasks), (len(_RADII), repeats, len(shares), 3)
-    ).mean(axis=1)
+    shares, draws = np.arange(16) / 20, 2000 * (16 if run.full else 2)
+    model = LogisticRegression().fit(X, y)
+    work = functools.partial(_linear_curve, model, X, shares=shares, draws=draws, rng=run.seed)
+    found = np.array(run.each("Linear curves", work, _RADII))
     curves = {f"r = {radius}": curve for radius, curve in zip(_RADII, found, strict=True)}
     _draw(run, "linear", shares, curves)
-    note = f"{_PROTOTYPES} medoids, {repeats} repeats, and radii in standard deviations. "
+    note = f"{_PROTOTYPES} medoids, {draws:,} draws a level, and radii in standard deviations. "
+    falls = (found[:, -1] < found[:, 0]).all() and (np.diff(found[:, 0, 0]) >= 0).all()
     run.claim(
-        (found[:, -1] < found[:, 0]).all() and (np.diff(found[:, 0, 0]) >= 0).all(),
+        falls,
         source="Figure 3.3",
         statement="For a linear model certainty falls as examples are omitted, and grows with the "
         "radius",
@@ -115,74 +146,114 @@ def _linear(run: Run, X: Floats, y: Any) -> None:
         measured="; ".join(f"at {name} the largest goes from {c[0, 0]:.2f} to "
         f"{c[-1, 0]:.2f}" for name, c in curves.items()),
         note=note + "Reproduced if every curve ends lower, and the largest starts no lower at a "
-        "larger radius.",
+        "larger radius." + " Certainty can rise as examples go (Proposition 26), and here a curve "
+        "does, or two radii cross." * (not falls), figure="linear",
     )  # fmt: skip
     extra = _overshoots(shares, curves)
     run.claim(
         extra.max() > 0, source="Tables 3.2 to 3.10", published="by up to 55 points",
         statement="The curves are not monotone, so bisection can omit more than a scan",
         measured=f"by {extra.mean():.1f} points on average and {extra.max():.0f} at most",
-        note=note + "Reproduced if it ever does.",
+        note=note + "Reproduced if it ever does." + " No curve here climbs back over a target "
+        "that it has met." * (not extra.any()), figure="linear",
     )  # fmt: skip
 
 
-def _neural_curve(X: Floats, y: Any, shares: Floats, draws: int, seed: int, name: str) -> Floats:
-    layers, explanations, options = _NETWORKS[name]
-    with warnings.catch_warnings(action="ignore"):
-        model = network(*layers, seed=seed).set_params(max_iter=60).fit(X, y)
-    space = functools.partial(EnsembleVersionSpace, model, **options)
-    found = _quietly(
-        model,
-        X,
-        radius=0.6,
-        explanations=explanations,
-        shares=shares,
-        space=space,
-        draws=draws,
-        rng=seed,
-    )
-    return np.asarray(found.curve[list(METRICS)])
+def _neural_curve(
+    X: Floats, y: Any, shares: Floats, draws: int, seed: int, name: str
+) -> tuple[pd.DataFrame, float]:
+    """The curve, and how often two networks agree on a boundary row when nothing is omitted."""
+    own = _NETWORKS[name]
+    model = MinibatchNetwork(own.hidden, random_state=seed).fit(X, y)
+    space = functools.partial(EnsembleVersionSpace, model, vary=own.vary, jitter=own.jitter)
+    options = {"radius": own.radius, "explanations": own.explanations, "shares": shares}
+    found = _quietly(model, X, space=space, draws=draws // own.thinning, rng=seed, **options)
+    shown, near = X[found.examples.index], X[np.unique(found.pairs[["refused", "favoured"]])]
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        chance = space(shown, model.predict(shown)).chance(near, draws=100, rng=seed)["chance"]
+    return found.curve, float((chance**2 + (1 - chance) ** 2).mean())
 
 
 def _neural(run: Run, X: Floats, y: Any) -> None:
-    shares, draws = (np.arange(16) / 20, 400) if run.full else (np.arange(4) / 4, 20)
+    shares, draws = (np.arange(16) / 20, 400) if run.full else (np.arange(6) * 0.15, 100)
     work = functools.partial(_neural_curve, X, y, shares, draws, run.seed)
-    curves = dict(zip(_NETWORKS, run.each("Network curves", work, _NETWORKS), strict=True))
+    found = dict(zip(_NETWORKS, run.each("Network curves", work, _NETWORKS), strict=True))
+    curves = {name: table[list(METRICS)].to_numpy() for name, (table, _) in found.items()}
     _draw(run, "networks", shares, curves)
-    means = {name: curve[:, 2].mean() for name, curve in curves.items()}
     note = (
-        f"{len(y):,} of these clients are a substitute for GiveMeSomeCredit, at radius 0.6 with "
-        f"{draws} networks a level{'' if run.full else ', which is noisy (see --full)'}. "
+        f"These {len(y):,} clients are a substitute for GiveMeSomeCredit. Each of {len(shares)} "
+        f"levels pools {draws} networks, or {draws // 4} with noise or every far row (the paper "
+        "has 16 levels of 400). Layers have 32 units, and the radius is 0.6 unless named. "
     )
-    falls = [bool((curve[-1] < curve[0]).all()) for curve in curves.values()]
-    run.claim(
-        all(falls), source="Figures 3.4, 3.12 and 3.13", published="in every variation",
-        statement="Omitting examples lowers certainty for networks too",
-        measured=f"all three metrics end lower in {sum(falls)} of {len(falls)} variations",
-        note=note + "Reproduced if they do in all. A largest certainty of 1 needs only one pair "
-        "on which every network agrees.",
-    )  # fmt: skip
-    for name, source, statement in (
-        ("every far row", "Figure 3.4", "Knowing every row far from the boundary raises certainty"),
-        (
-            "settings known",
-            "Figures 3.5 and 3.6",
-            "Knowing the network's settings raises certainty",
-        ),
-        ("two layers", "Figure 3.13", "A network of two hidden layers gives more certainty"),
-    ):
+    _trends(run, shares, curves, note)
+    for name, (source, statement, cause) in _RAISES.items():
+        ours, base = (found[one][0][["mean", "mean_stderr"]].mean() for one in (name, "medoids"))
+        error = np.hypot(ours["mean_stderr"], base["mean_stderr"])
+        is_higher = ours["mean"] - base["mean"] > 2 * error
         run.claim(
-            means[name] > means["medoids"], source=source, statement=statement, published="higher",
-            measured=f"the mean certainty is {means[name]:.3f} against {means['medoids']:.3f}",
-            note=note + "Reproduced if it is higher, averaged over the levels; a difference of a "
-            "hundredth may be noise.",
+            is_higher, source=source, statement=statement, published="higher", figure="networks",
+            measured=f"the mean certainty is {ours['mean']:.3f} against {base['mean']:.3f}, and "
+            f"the difference has a standard error of {error:.3f}",
+            note=note + "Reproduced if, averaged over the levels, it is two standard errors higher."
+            + f" {cause}" * (not is_higher),
         )  # fmt: skip
-    extra = _overshoots(shares, {"medoids": curves["medoids"]})
+    noisy, far, base = (
+        curves[name][:, 2] for name in ("with noise around them", "every far row", "medoids")
+    )
+    small, large = np.abs(noisy - base).mean(), np.abs(far - base).mean()
     run.claim(
-        not extra.any(), source="§3.6.2", published="always",
+        small < large / 2, source="Figure 3.4", published="a small change", figure="networks",
+        statement="Training on noise around the examples changes certainty little",
+        measured=f"the mean certainty moves by {small:.3f}, and with every far row by {large:.3f}",
+        note=note + "Reproduced if, averaged over the levels, it moves under half as far.",
+    )  # fmt: skip
+    known, unknown = found["settings known"][1], found["medoids"][1]
+    run.claim(
+        known > unknown, source="Figure 3.5", published="more than when settings vary too",
+        statement="Networks that differ only in their seeds agree more near the boundary",
+        measured=f"two agree on {known:.1%} of the boundary rows, against {unknown:.1%}",
+        note="100 networks of each kind, on all the medoids. Reproduced if they agree more."
+        + " Here the seed alone moves the boundary as far as the settings do." * (known <= unknown),
+    )  # fmt: skip
+
+
+def _trends(run: Run, shares: Floats, curves: dict[str, Floats], note: str) -> None:
+    stuck = [
+        f"the {TITLES[metric]} for '{name}' starts at {curve[0, k]:.3f}"
+        for name, curve in curves.items()
+        for k, metric in enumerate(METRICS)
+        if curve[-1, k] >= curve[0, k]
+    ]
+    run.claim(
+        not stuck, source="Figures 3.4, 3.12 and 3.13", published="in every variation",
+        statement="Omitting examples lowers certainty for networks too", figure="networks",
+        measured=f"{3 * len(curves) - len(stuck)} of {3 * len(curves)} curves end lower",
+        note=note + "Reproduced if all three metrics do in every variation."
+        + f" With every example shown, {'; '.join(stuck)}. A curve that starts near 0 has no room "
+        "to fall: so few examples tell the networks nothing about those pairs." * bool(stuck),
+    )  # fmt: skip
+    critic, medoids = (
+        np.array([curves[name][1:, 2].mean() / curves[name][0, 2] for name in names])
+        for names in (("MMD-critic", "two layers, MMD-critic"), ("medoids", "two layers"))
+    )
+    is_slower = (critic > medoids).all()
+    run.claim(
+        is_slower, source="Figures 3.12 and 3.13", published="with one layer and with two",
+        statement="Certainty falls more slowly with MMD-critic than with medoids",
+        measured="; ".join(f"with {layers} it keeps {a:.0%} of its start, against {b:.0%}"
+        for layers, a, b in zip(("one layer", "two"), critic, medoids, strict=True)),
+        note=note + "Reproduced if the mean certainty, averaged over the later levels, keeps more "
+        "for both." + " The pace depends on how many examples lie near the boundary, which "
+        "neither method controls." * (not is_slower), figure="networks",
+    )  # fmt: skip
+    extra = _overshoots(shares, {name: curves[name] for name in ("medoids", "r = 0.4", "r = 0.2")})
+    run.claim(
+        not extra.any(), source="§3.6.2", published="always, at three radii", figure="networks",
         statement="For networks with medoids, bisection finds what a scan does",
         measured=f"for {np.sum(extra == 0)} of {len(extra)} targets",
-        note=note + "Reproduced if for all.",
+        note=note + "Reproduced if for all." + " These curves are not monotone: they rise again "
+        "after their lowest point, so bisection can step over the first level that meets a low "
+        "target." * bool(extra.any()),
     )  # fmt: skip
 
 
@@ -211,5 +282,6 @@ def _fairness(run: Run, X: Floats, y: Any, ages: Any) -> None:
         f"{t['access'].max():.1%} (p = "
         f"{p:.1g})" for (name, t), p in zip(tables.items(), chances, strict=True)),
         note="Age bands are a substitute for race, with a tenth omitted. Reproduced if a "
-        "chi-squared test rejects equal access at 1% for both.",
+        "chi-squared test rejects equal access at 1% for both." + " These age bands lie about "
+        "equally near the boundary." * bool(max(chances) >= 0.01), figure="access",
     )  # fmt: skip

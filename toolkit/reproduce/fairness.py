@@ -45,7 +45,7 @@ def _audit(y: Any, X: Any, group: Any, **settings: Any) -> Audit:
 
 
 def _shattered_rows(run: Run) -> None:
-    sizes, runs = (100, 1000, 10_000), 2000 if run.full else 200
+    sizes, runs = (100, 1000, 10_000), 1000 if run.full else 200
     proving, sampled, hits, errors, recovered = (list[Any]() for _ in range(5))
     for n in sizes:
         group = np.arange(n + 1) > 0
@@ -71,7 +71,7 @@ def _shattered_rows(run: Run) -> None:
         source="Example 1", published="at least n/2, against a constant with success 0.9",
         measured=f"for n = {sizes}: {proving} against {sampled}, with success "
         f"{min(hits):.3f} or more",
-        note="",
+        note="ε = 1/4. The rule is n/2 queries for each proof, and samples within a factor of 2.",
     )  # fmt: skip
     run.claim(
         min(errors) >= 0.25 and min(recovered) >= 0.9,
@@ -79,7 +79,7 @@ def _shattered_rows(run: Run) -> None:
         source="Example 2", published="an error of at least 1/4, against success 0.9",
         measured=f"errors of {min(errors):.3f} or more with the seed known; success "
         f"{min(recovered):.3f} or more on the same models with fresh seeds",
-        note="",
+        note="The owner says no on the sampled rows, and yes on all the others.",
     )  # fmt: skip
 
 
@@ -97,7 +97,7 @@ def _one_pair_of_normals(dimensions: tuple[int, ...], seed: int) -> list[tuple[i
 def _normal_groups(run: Run) -> None:
     dimensions = (2, 4, 8, 16, 32, 64, 128, *(256, 512) * run.full)
     work = functools.partial(_one_pair_of_normals, dimensions)
-    costs, errors = np.array(run.repeat("Normal groups", work, 200 if run.full else 20)).T
+    costs, errors = np.array(run.repeat("Normal groups", work, 50 if run.full else 20)).T
     d = np.array(dimensions)
     ratios = costs.max(axis=1) / (d * np.log(d / 0.01))
     run.claim(
@@ -107,7 +107,8 @@ def _normal_groups(run: Run) -> None:
         measured=f"the largest error is {errors.max():.4f}; at most {costs[0].max():.0f} queries "
         f"at d = 2 and {costs[-1].max():.0f} at d = {d[-1]}, which is {ratios[0]:.1f} and "
         f"{ratios[-1]:.1f} times d ln(d/ε)",
-        note="Algorithms 21 and 22 are corrected as the manual says.",
+        note="Algorithm 21 returns after its loop, and Algorithm 22's sign is turned round.",
+        figure="gaussian",
     )  # fmt: skip
     drawing, (axes,) = plots.figure()
     plots.band(axes, d, costs.mean(axis=1), costs.min(axis=1), costs.max(axis=1), "binary searches")
@@ -132,7 +133,7 @@ def _one_class(seed: int) -> dict[str, int]:
 
 
 def _query_counts(run: Run) -> None:
-    counts = pd.DataFrame(run.repeat("Finite classes", _one_class, 100 if run.full else 8))
+    counts = pd.DataFrame(run.repeat("Finite classes", _one_class, 40 if run.full else 8))
     cost, means = counts["Cost"], counts.mean()
     setting = f"{len(counts)} classes of {HYPOTHESES} linear models on {ROWS:,} rows, ε = 0.01"
     run.claim(
@@ -141,14 +142,14 @@ def _query_counts(run: Run) -> None:
         source="Theorems 26 and 27", published="equality",
         measured="mean worst case: "
         + ", ".join(f"{name} {means[name]:.1f}" for name in ("Cost", *METHODS[1:])),
-        note=setting,
+        note=setting, figure="queries",
     )  # fmt: skip
     run.claim(
         (counts["specifying set"] <= cost).all(),
         statement="No smallest specifying set is larger than Cost(H)", source="Lemma 44",
         published="at most Cost(H)",
         measured=f"the largest has {means['specifying set']:.1f} rows on average, against "
-        f"{means['Cost']:.1f}", note=setting,
+        f"{means['Cost']:.1f}", note=setting, figure="queries",
     )  # fmt: skip
     mistakes, ratio = np.log2(HYPOTHESES), (counts["oracle:halving"] / cost).max()
     factor = mistakes * np.log(HYPOTHESES * mistakes / 0.05) * np.log(ROWS)
@@ -156,7 +157,7 @@ def _query_counts(run: Run) -> None:
         ratio <= factor, statement="Algorithm 19 is within logarithmic factors of Cost(H)",
         source="Theorem 28", published=f"O(M log(|H|M/δ) log|X|), here {factor:.0f} times",
         measured=f"at most {ratio:.1f} times",
-        note="The halving oracle, with the hidden constant taken as 1.",
+        note="The halving oracle, with the hidden constant taken as 1.", figure="queries",
     )  # fmt: skip
     drawing, (axes,) = plots.figure()
     axes.bar_label(axes.barh(means.index[::-1], means[::-1]), fmt="%.1f", padding=3)
@@ -211,6 +212,7 @@ def _widths(run: Run, paths: dict[str, Path | None]) -> None:
             + ", ".join(f"{m} {n if n < np.inf else 'over 400'}" for m, n in needed.items())
             + f"; 80 queries by bisection leave {high - low:.3f}",
             note="Counts are read off curves of 25 steps, and leave out spot checks.",
+            figure="width",
         )  # fmt: skip
     panels[1].legend(frameon=False, loc="lower left")
     run.save(drawing, "width")

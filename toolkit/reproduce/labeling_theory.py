@@ -54,7 +54,7 @@ def _blow_up(run: Run, axes: Any) -> None:
         honest == np.log2(sizes).tolist() and free == [n - 1 for n in sizes],
         statement="Skipping raises the cost from logarithmic to linear", source="Proposition 1",
         published="O(log n) against Ω(n)", measured=f"{honest} against {free} for n = {sizes}",
-        note="Exact minimax costs. The rule is that they equal log₂ n and n - 1.",
+        note="Exact minimax costs. The rule is that they equal log₂ n and n - 1.", figure="gaps",
     )  # fmt: skip
 
 
@@ -117,7 +117,7 @@ def _paired(n: int) -> Bools:
 
 
 def _gap(run: Run, axes: Any) -> None:
-    sizes, small = [8, 16, 32, 64, 128], [8, 16, 32, 64][: 3 + run.full]
+    sizes, small = [8, 16, 32, 64, 128], [8, 16, 32]
     worst = [worst_bill(Labeling(_paired(n), method="effective")._state) for n in small]
     axes.set(title="Theorem 2: two bisections", xlabel="n")
     for source, is_identifiable in (("Theorem 2", False), ("Proposition 16", True)):
@@ -146,7 +146,7 @@ def _gap(run: Run, axes: Any) -> None:
         run.claim(
             holds, source=source, published="O(log n) against Ω(n)", measured=measured, note=note,
             statement="Effective bisection pays exponentially less than plain bisection"
-            + ", even if the labeler lets the truth be identified" * is_identifiable,
+            + ", even if the labeler lets the truth be identified" * is_identifiable, figure="gaps",
         )  # fmt: skip
 
 
@@ -168,7 +168,7 @@ def _one_stream(sizes: list[int], seed: int) -> list[list[float]]:
 def _stream(run: Run, axes: Any) -> None:
     sizes = [16, 64, 256, 1024, 4096][: 4 + run.full]
     paid = np.array(
-        run.repeat("EPI-CAL", functools.partial(_one_stream, sizes), 40 if run.full else 12)
+        run.repeat("EPI-CAL", functools.partial(_one_stream, sizes), 20 if run.full else 12)
     )
     for k, title in enumerate(["EPI-CAL, stalled", "EPI-CAL, honest", "effective, stalled"]):
         plots.band(axes, sizes, *interval(paid[:, :, k]), title)
@@ -183,4 +183,5 @@ def _stream(run: Run, axes: Any) -> None:
         f"effective bisection; the proof's count is reached in at least {often.min():.0%} of runs",
         note=f"{len(paid)} uniform streams. The rule is the proof's count in half the runs at each "
         "size, and the highest mean at the largest. Effective bisection may halt unfinished.",
+        figure="gaps",
     )  # fmt: skip

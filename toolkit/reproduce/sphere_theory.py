@@ -56,13 +56,14 @@ def _against_sampling(run: Run) -> None:
     run.save(drawing, "sphere")
     run.claim(
         max(misses) < 4, statement="Boundary certainty on the sphere has the closed form",
-        source="Theorem 11", published="exactly",
+        source="Theorem 11", published="exactly", figure="sphere",
         measured=f"the largest of {len(misses)} differences is {max(misses):.1f} standard errors",
         note=f"{count:,} draws from the cap for each, at radius {radius}. Reproduced under four.",
     )  # fmt: skip
     run.claim(
-        max(rises) <= 1e-9, statement="It never rises with the threshold", source="Theorem 12",
-        published="always",
+        max(rises) <= 1e-9, source="Theorem 12",
+        statement="On the sphere, certainty never rises with the threshold",
+        published="always", figure="sphere",
         measured=f"the largest change over {len(rises)} steps is {max(rises):.1e}",
         note="Reproduced if none is over 1e-9.",
     )  # fmt: skip
