@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 import multiagentic as ma
 from multiagentic.credit.files import read_payoffs
+from multiagentic.tables.reading import read_table
+from multiagentic.tables.table import Format
 from multiagentic.tables.writing import write_table
 
 CLEAN = "coalition,value\nNA,1.5\nZoë,2\nNA+Zoë,7\n"
@@ -99,3 +102,15 @@ def test_full_width_digits_are_digits():
 def test_single_letters_hide_no_later_slip_of_case():
     with pytest.raises(ma.InputError, match="'Ash' and 'ash' differ only in case"):
         read("coalition,value\na+A,1\nAsh+ash,1\n", missing=0)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(12_000, 2), (3, 1200)])
+def test_a_long_or_wide_file_keeps_its_numbers_and_row_numbers(rows, columns):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(rows, columns)) * 10.0 ** rng.integers(-300, 300, (rows, columns))
+    text = pd.DataFrame(values).add_prefix("x").to_csv(index=False)
+    Path("big.csv").write_text(f"Title\n\n{text}1{',oops' * (columns - 1)}\n")
+    table = read_table("big.csv", [("x0",)], Format())
+    assert table.numbers("x0").tolist() == [*values[:, 0], 1]
+    with pytest.raises(ma.InputError, match=f"row {rows + 4}, column 'x1'"):
+        table.numbers("x1")

@@ -5,12 +5,12 @@ which such a row exists. Cells stay text until a job says what it wants of a col
 """
 
 import csv
-import io
 import itertools
 import os
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -24,6 +24,8 @@ Layouts: TypeAlias = Sequence[Sequence[str]]
 MAX_BYTES = 2 * 10**9
 _SEPARATORS = "\t;|,"  # a comma comes last, since it also stands inside numbers and text
 _HEAD = 50
+_BLOCK = 5000  # rows
+_MOST_PACKED = 1000  # columns; beyond, the cost of each column outweighs that of its cells
 
 
 def read_table(path: str | os.PathLike[str], layouts: Layouts, format: Format) -> Table:
@@ -43,7 +45,7 @@ def read_table(path: str | os.PathLike[str], layouts: Layouts, format: Format) -
     return _table(path, rows, layouts, format)
 
 
-def _text(path: Path, layouts: Layouts, format: Format) -> Cells:
+def _text(path: Path, layouts: Layouts, format: Format) -> Iterable[list[str]]:
     try:
         text = path.read_text(encoding=format.encoding).removeprefix("\ufeff")
     except LookupError:
@@ -57,18 +59,22 @@ def _text(path: Path, layouts: Layouts, format: Format) -> Cells:
     if "\0" in text:
         raise InputError(f"{path} is not {format.encoding} text; try --encoding utf-16-le")
     separator = format.separator or max(_SEPARATORS, key=lambda s: _fit(text, s, layouts, format))
-    rows: Cells = []
+    row = 1
     try:
-        rows.extend(_split(text, separator, strict=True))
+        for _ in _split(text, separator, strict=True):
+            row += 1
     except csv.Error as error:
         if separator == "\t":  # most programs write tab-separated text with no quoting at all
-            return [line.split("\t") for line in text.split("\n")]
-        raise InputError(f"{path}, row {len(rows) + 1}: check the quotes ({error})") from None
-    return rows
+            return (line.split("\t") for line in text.split("\n"))
+        raise InputError(f"{path}, row {row}: check the quotes ({error})") from None
+    return _split(text, separator, strict=True)
 
 
 def _split(text: str, separator: str, *, strict: bool) -> Iterable[list[str]]:
-    return csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    lines = (
+        line[0] for line in re.finditer(r".*\n|.+", text)
+    )  # StringIO takes four bytes a letter
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _fit(text: str, separator: str, layouts: Layouts, format: Format) -> float:
@@ -137,36 +143,41 @@ def _header(rows: Cells, layouts: Layouts) -> int | None:
     return best
 
 
-def _table(path: Path, rows: Cells, layouts: Layouts, format: Format) -> Table:
-    filled = {number: row for number, row in enumerate(rows, 1) if "".join(row).strip()}
-    if not filled:
+def _table(path: Path, rows: Iterable[list[str]], layouts: Layouts, format: Format) -> Table:
+    filled = ((number, row) for number, row in enumerate(rows, 1) if "".join(row).strip())
+    first = list(itertools.islice(filled, _HEAD))
+    if not (head := [row for _, row in first]):
         raise InputError(f"{path} is empty")
     if not format.header:
-        names = list(format.columns or map(str, range(1, _used(next(iter(filled.values()))) + 1)))
+        names = list(format.columns or map(str, range(1, _used(head[0]) + 1)))
         if _header([names], layouts) is None:
             raise _no_header(path, names, layouts)
-    elif (place := _header(rows, layouts)) is None:
-        raise _no_header(path, max(itertools.islice(filled.values(), 5), key=_used), layouts)
+    elif (place := _header(head, layouts)) is None:
+        raise _no_header(path, max(head[:5], key=_used), layouts)
     else:
-        names = [cell.strip() for cell in rows[place]]
-        filled = {number: row for number, row in filled.items() if number > place + 1}
-    width = _used(names)
-    for number, row in filled.items():
-        if len(row) != width and not _used(row) <= width <= len(row):
-            hint = "; quote any cell with a comma in it, a decimal comma too" * (len(row) > width)
-            raise InputError(
-                f"{path}, row {number}: {_used(row)} cells, but there are {width} columns{hint}"
-            )
-    frame = pd.DataFrame(
-        [row[:width] for row in filled.values()],
-        index=list(filled),
-        columns=range(width),
-        dtype=object,
-    )
+        names, first = [cell.strip() for cell in head[place]], first[place + 1 :]
+    frame = _frame(path, itertools.chain(first, filled), width := _used(names))
     kept = [i for i in range(width) if names[i] or "".join(frame[i]).strip()]
     unnamed = tuple(str(i + 1) for i in kept if not names[i])
     frame = frame[kept].set_axis([names[i] or str(i + 1) for i in kept], axis=1)
     return Table(path, frame, format, unnamed)
+
+
+def _frame(path: Path, rows: Iterator[tuple[int, list[str]]], width: int) -> pd.DataFrame:
+    """Built block by block, since a packed column takes a fraction of the memory of its cells."""
+    blocks: list[pd.DataFrame] = []
+    kind = str if width <= _MOST_PACKED else object
+    while (block := dict(itertools.islice(rows, _BLOCK))) or not blocks:
+        for number, row in block.items():
+            if len(row) != width and not _used(row) <= width <= len(row):
+                hint = "; quote any cell with a comma in it, a decimal comma too"
+                raise InputError(
+                    f"{path}, row {number}: {_used(row)} cells, but there are {width} columns"
+                    + hint * (len(row) > width)
+                )
+        cells = [row[:width] for row in block.values()]
+        blocks.append(pd.DataFrame(cells, index=list(block), columns=range(width), dtype=kind))
+    return pd.concat(blocks)
 
 
 def _used(row: Sequence[str]) -> int:

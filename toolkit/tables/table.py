@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
@@ -99,15 +100,12 @@ class Table:
         cells = self.frame[self.column(column)]
         if cells.dtype.kind == "f":  # whole ids become floats in a column with gaps
             cells = cells.convert_dtypes() if cells.abs().max() < 2**53 else cells
-        text = (
-            cells.astype(object)
-            .where(cells.notna(), "")
-            .astype(str)
-            .str.strip()
-            .str.normalize("NFC")
-        )
-        if (is_wide := text.str.fullmatch("[－＋．０-９]+")).any():  # as East Asian keyboards type
-            text = text.mask(is_wide, text.str.normalize("NFKC"))
+        if cells.dtype != "str" or cells.hasnans:
+            cells = cells.astype(object).where(cells.notna(), "").astype(str)
+        text = cells.str.strip()
+        if text.str.contains("[^ -~]").any():
+            is_wide = text.str.fullmatch("[－＋．０-９]+")  # as East Asian keyboards type
+            text = text.str.normalize("NFC").mask(is_wide, text[is_wide].str.normalize("NFKC"))
         if required and (text == "").any():
             raise self.error((text == "").idxmax(), column, "the cell is empty")
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True)
@@ -130,10 +128,10 @@ class Table:
             absent = np.isnan(values)
         else:
             text = self._plain(column)
-            values = (
-                text.where(text.str.fullmatch(_NUMBER), "nan").to_numpy(object).astype(np.float64)
-            )
-            absent = text.str.lower().isin(MISSING).to_numpy()
+            valid = text.where(text.str.fullmatch(_NUMBER), "nan")
+            values = np.array(pyarrow.array(valid).cast(pyarrow.float64()))
+            absent = np.isnan(values)
+            absent[absent] = text[absent].str.lower().isin(MISSING)
         if (wrong := ~np.isfinite(values) & ~(absent & missing)).any():
             raise self._no_number(self.frame.index[wrong.argmax()], column, advice)
         return np.asarray(values)
