@@ -21,7 +21,6 @@ def test_a_batch_is_told_whole_or_not_at_all():
     assert record.answers == {0: 1, 1: 0}
     record.tell([2, 1, 0], [1, -1, 1])
     assert [list(part) for part in record.labelled()] == [[0, 2, 1], [True, True, False]]
-    assert record.undo() == 1
 
 
 def test_a_record_comes_back():

@@ -55,13 +55,6 @@ class Record:
                 raise InputError(f"{row} is not a position from 0 to {len(self.ids) - 1}")
         return list(map(int, rows))
 
-    def undo(self) -> int:
-        """Forget the last answer, and return its row."""
-        if not self.answers:
-            raise InputError("there is no answer to undo")
-        self.pending = []
-        return self.answers.popitem()[0]
-
     def labelled(self) -> tuple[Ints, Bools]:
         """The rows that got a yes or a no, in order, and which of them a yes."""
         pairs = np.array(list(self.answers.items()), dtype=np.int64).reshape(-1, 2)
