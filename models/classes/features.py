@@ -1,5 +1,6 @@
 """A table of any columns as the numbers that a class of models is defined on."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -59,8 +60,24 @@ def _as_numbers(column: pd.Series) -> pd.Series:
     return pd.to_numeric(column) if kind in ("decimal", "mixed-integer-float") else column
 
 
+def require_moderate(X: Floats, names: Iterable[Any]) -> None:
+    """For work that squares the values, and so would overflow or lose them."""
+    for name, size in zip(names, np.abs(X).max(axis=0, initial=0), strict=True):
+        if size and not 1e-100 <= size <= 1e100:
+            raise InputError(
+                f"the largest value in the column {name!r} must lie between 1e-100 and 1e100 in "
+                f"size, not {size:.3g}; change its unit"
+            )
+
+
 def require_resolved(X: Floats, names: list[str]) -> None:
     """Rows that share a huge value look alike to a linear model in floating point."""
+    spans = pd.Series(np.ptp(X / 2, axis=0), names).loc[lambda span: span > 0]
+    if spans.max() / 1e300 > spans.min():  # no one model could hold both weights
+        raise InputError(
+            f"the columns {spans.idxmax()!r} and {spans.idxmin()!r} differ in scale by over 1e300; "
+            "change their units"
+        )
     for name, column in zip(names, X.T, strict=True):
         values = np.unique(column)
         steps = np.diff(values)[np.diff(values) > 1e-12 * np.abs(values[1:])]

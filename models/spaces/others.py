@@ -54,7 +54,8 @@ class FiniteVersionSpace(VersionSpace):
                 f"the version space is empty: no hypothesis agrees with the rows {rows}"
             )
         self.consistent = self.consistent[~wrong.any(axis=1)]
-        self._weights = weights[self.consistent] / weights[self.consistent].sum()
+        weights = weights[self.consistent] / weights[self.consistent].max()
+        self._weights = weights / weights.sum()
 
     def _batches(self, X: Any, draws: int, rng: np.random.Generator) -> Floats:
         return np.asarray(np.einsum("h,hi->i", self._weights, self._votes(self._answers(X)))[None])
@@ -166,13 +167,10 @@ class EnsembleVersionSpace(VersionSpace):
         if len(set(self._y)) < 2:
             raise InputError("retraining needs examples of both labels")
         models = self._trained(draws, rng)
-        votes = np.array(
-            [
-                m.predict(X) == self._classes[1]
-                for m in models
-                if np.mean((m.predict(self._X) == self._classes[1]) == self._y) >= self._agreement
-            ]
+        agreeing = (
+            m for m in models if np.mean(self._says(m, self._X) == self._y) >= self._agreement
         )
+        votes = np.array([self._says(model, X) for model in agreeing])
         lost, share = f"{draws - len(votes)} of {draws}", f"{self._agreement:.0%}"
         fault = f"{lost} retrained models agree with under {share} of the labels"
         if len(votes) < 2:
@@ -185,6 +183,12 @@ class EnsembleVersionSpace(VersionSpace):
                 "version space; vary its settings", ResultWarning, stacklevel=4,
             )  # fmt: skip
         return votes
+
+    def _says(self, model: Any, X: Any) -> Bools:
+        try:
+            return np.asarray(model.predict(X) == self._classes[1])
+        except (ValueError, TypeError) as error:
+            raise InputError(f"the model cannot score these rows: {error}") from error
 
     def _trained(self, draws: int, rng: np.random.Generator) -> Iterator[Any]:
         from sklearn.base import clone
@@ -218,6 +222,6 @@ def _jittered(X: Any, radius: float, rng: np.random.Generator) -> Any:
         frame, numeric = pd.concat([X] * _COPIES, ignore_index=True), X.select_dtypes("number")
         frame[numeric.columns] = _jittered(numeric.to_numpy(), radius, rng)
         return frame
-    rows = np.asarray(X, dtype=np.float64)
+    rows = arrays.floats(X, "with jitter, X")
     spread = radius * rows.std(axis=0) / np.sqrt(max(1, rows.shape[1]))
     return np.concatenate([rows, *(rows + spread * rng.normal(size=(_COPIES - 1, *rows.shape)))])

@@ -18,7 +18,7 @@ def finished(auditor, answers):
 def test_an_early_slip_is_undone_after_the_end(method, tmp_path):
     auditor = ma.Auditor(X, GROUP, epsilon=0, method=method, rng=0)
     first = auditor.ask()[0]
-    wrong = finished(auditor, TRUTH != (np.arange(300) == first))
+    wrong = finished(auditor, (np.arange(300) == first) != TRUTH)
     assert wrong.estimate != pytest.approx(GAP)
     assert auditor.undo(rows=[first]) == [first]
     auditor.save(tmp_path / "a.json")
@@ -33,7 +33,7 @@ def test_an_early_slip_is_undone_after_the_end(method, tmp_path):
 def test_a_failed_spot_check_is_asked_again():
     checks = finished(ma.Auditor(X, GROUP, rng=0), TRUTH).spot_checks
     auditor = ma.Auditor(X, GROUP, rng=0)
-    assert finished(auditor, TRUTH != (np.arange(300) == checks[-1])).status == "refuted"
+    assert finished(auditor, (np.arange(300) == checks[-1]) != TRUTH).status == "refuted"
     assert auditor.undo() == auditor.ask() == checks[-1:]
     assert auditor.result().status == "open"
     mended = finished(auditor, TRUTH)

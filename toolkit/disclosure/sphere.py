@@ -7,7 +7,7 @@ import math
 
 from scipy import integrate, optimize
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import arrays
 
 
 def sphere_certainty(threshold: float, radius: float, dimension: int) -> float:
@@ -19,8 +19,8 @@ def sphere_certainty(threshold: float, radius: float, dimension: int) -> float:
     0.305239
     """
     d = arrays.whole(dimension, "dimension", least=2)
-    if not (0 <= threshold <= 1 and 0 < radius <= 2):
-        raise InputError("on the unit sphere, a threshold lies in [0, 1] and a radius in (0, 2]")
+    threshold = arrays.number(threshold, "on the unit sphere, a threshold", 0, 1)
+    radius = arrays.number(radius, "on the unit sphere, a radius", 1e-100, 2)
     cap, reach = math.asin(threshold), math.asin(radius / 2)
     if reach >= cap:
         return 1.0
@@ -49,8 +49,7 @@ def sphere_threshold(kappa: float, radius: float, dimension: int) -> float | Non
     >>> round(sphere_threshold(0.305239, 0.2, 5), 4), sphere_threshold(0.01, 0.2, 5)
     (0.5, None)
     """
-    if not 0 <= kappa <= 1:
-        raise InputError(f"kappa must lie in [0, 1], not {kappa!r}")
+    kappa = arrays.number(kappa, "kappa", 0, 1)
     if sphere_certainty(1, radius, dimension) > kappa:
         return None
     if kappa == 1:

@@ -221,6 +221,7 @@ def read_prices(prices: Any, ids: Any) -> Floats:
     if not (found > 0).all():
         place = int(found.argmin())
         raise InputError(f"a price must be above 0, not {found[place]:g} (row {ids[place]})")
+    arrays.number(float(found.max()), "a price", 0, 1e300)
     return found
 
 
