@@ -1,4 +1,7 @@
-from multiagentic.reproduce import orienting
+import numpy as np
+import pytest
+
+from multiagentic.reproduce import chains, orienting
 
 
 def test_discovery_with_few_runs(cli, monkeypatch):
@@ -12,3 +15,10 @@ def test_discovery_with_few_runs(cli, monkeypatch):
     ]
     assert "neither orients any edge" in found["claims"][5]["measured"]
     assert "need --data" in found["notes"][0]
+
+
+def test_the_printed_statistic_has_the_base_evidence_of_the_kernel():
+    strengths = np.array([0.3, 1, 0.3, 2])
+    base, combined = chains.as_printed(strengths, 900, 5)
+    assert chains._chain(strengths, (200, 900), 5)[0, :, 2] == pytest.approx(base[[199, 899], 0])
+    assert combined[:, -1] == pytest.approx(base[:, -1])  # the last arrow implies no other

@@ -1,6 +1,5 @@
 """Chapter 5 of Yan, *Machine Learning for Our Multi-agentic World*."""
 
-import functools
 import itertools
 import math
 from pathlib import Path
@@ -10,21 +9,12 @@ import numpy as np
 from scipy import stats
 
 from multiagentic import plots
-from multiagentic.discovery import (
-    Bandit,
-    Experiment,
-    files,
-    implications,
-    sample_plan,
-    verification,
-)
-from multiagentic.models import LinearSCM, PartialGraph
+from multiagentic.discovery import Bandit, Experiment, files, sample_plan, verification
+from multiagentic.models import LinearSCM
 from multiagentic.models.causal.graphs import Edge
-from multiagentic.models.causal.partial import shown
-from multiagentic.reproduce import orienting
+from multiagentic.reproduce import chains, orienting
 from multiagentic.reproduce.claims import Run, interval
-from multiagentic.reproduce.orienting import LEAST, Setting, played
-from multiagentic.solvers.arrays import Floats
+from multiagentic.reproduce.orienting import LEAST, Setting
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
 
@@ -44,8 +34,7 @@ _BETA, _TRIALS = 0.1, 100  # of Figure 5.14
 def reproduce(run: Run) -> None:
     cells, consensus = run.find("cells.csv"), run.find("consensus.csv")
     orienting.reproduce(run)
-    _chains(run)
-    _worked_examples(run)
+    chains.reproduce(run)
     _stopping_time(run)
     _stopping_grid(run)
     _bandit(run)
@@ -53,89 +42,6 @@ def reproduce(run: Run) -> None:
         _sachs(run, cells, consensus)
     else:
         run.notes.append("The signalling data of Sachs and others need --data.")
-
-
-def _chain(strengths: Floats, sizes: tuple[int, ...], seed: int) -> Floats:
-    """The last node causes the others, and the start is the chain's essential graph."""
-    n, test = len(strengths) + 1, {"alpha": 0.2, "effect": strengths.min()}
-    start = PartialGraph([], list(itertools.pairwise(range(n))))
-    return played(np.diag(strengths, -1), sizes, seed, test, test | {"trees": 1}, start=start)
-
-
-def _chains(run: Run) -> None:
-    sizes, lengths = (100, 500, 1000, 5000, 10_000), (5, 10, 20, *(30, 50) * run.full)
-    drawing, panels = plots.figure(len(lengths), size=(3.6, 3.4))
-    counted = []
-    for n, axes in zip(lengths, panels, strict=True):
-        work = functools.partial(_chain, np.resize([LEAST, 10], n - 1), sizes)
-        found = np.array(run.repeat(f"Chains of {n}", work, 40))[..., 1] * (n - 1)
-        counted.append(found.mean(axis=0))
-        for name, counts in zip(("base", "combined"), found.swapaxes(0, 1), strict=True):
-            plots.band(axes, sizes, *interval(counts), name)
-        axes.set(xscale="log", xlabel="rows", ylabel="edges oriented by tests", title=f"{n} nodes")
-    panels[0].legend(frameon=False)
-    run.save(drawing, "chains")
-    base, combined = np.swapaxes(counted, 0, 1)  # by length and size
-    run.claim(
-        (combined > base)[:, -1].all(), source="§5.10.3, Figure 5.13", published="more edges",
-        figure="chains", statement="Combined evidence orients more of a chain from many rows",
-        measured=f"at {sizes[-1]:,} rows, " + ", ".join(
-            f"{more:.1f} edges against {fewer:.1f} on {n} nodes"
-            for n, more, fewer in zip(lengths, combined[:, -1], base[:, -1], strict=True)
-        ),
-        note="Reproduced if it does on every chain, over 40 runs. Only arrows that a test ends on "
-        "are counted, not those that they imply.",
-    )  # fmt: skip
-    few = (base > combined)[:, :-1]
-    run.claim(
-        few.any(axis=1).all(), source="§5.10.3, Figure 5.13", published="more edges",
-        figure="chains", statement="Base evidence orients more of a chain from few rows",
-        measured=f"it is ahead in {few.sum()} of {few.size} settings of up to {sizes[-2]:,} rows; "
-        f"in {((base + combined)[:, :-1] == 0).sum()} neither orients any edge",
-        note="Reproduced if it is ahead at some size on every chain. The paper's combined evidence "
-        "starts behind because Proposition 19 pays a penalty at each node. Ours averages instead, "
-        "and is never more than ln 2 below the base.",
-    )  # fmt: skip
-
-
-def _worked_examples(run: Run) -> None:
-    lengths, ratios = np.array([5, 10, 20, 40]), []
-    for n in lengths:  # weights under 1 keep the variances nearly equal along the chain
-        base, combined = _chain(np.full(n - 1, 0.3), (2000 * n,), run.seed)[:, 0, 2]
-        ratios.append(combined / base)
-    slope = np.polyfit(np.log(lengths - 1), np.log(ratios), 1)[0]
-    run.claim(
-        slope > 0.8, statement="On a chain, combining multiplies the growth by the edges",
-        source="Proposition 21 and §5.12", published="Ω(edges)",
-        measured=f"{np.round(ratios, 1).tolist()} times for {(lengths - 1).tolist()} edges",
-        note="Reproduced if the ratio grows faster than the edges to the power 0.8.",
-    )  # fmt: skip
-    triangle = [(0, 2), (0, 1), (1, 2)]
-    paths = sorted(map(sorted, implications([(1, 3), (1, 2), (2, 3)], (1, 3))))
-    run.claim(
-        paths == [[(1, 2), (1, 3)], [(1, 3), (2, 3)]], source="§5.12", published="those two cases",
-        statement="In a triangle, 1 → 3 implies 1 → 2 or 2 → 3",
-        measured="; or ".join(" and ".join(map(shown, path)) for path in paths),
-        note="Reproduced if Algorithm 13 gives just those.",
-    )  # fmt: skip
-    gains, test = {}, {"effect": 0.3}
-    start = PartialGraph([], triangle, essential=False, nodes=range(3))
-    for order in ((2, 1, 0), (1, 2, 0), (2, 0, 1)):
-        weights = np.zeros((3, 3))
-        weights[tuple(np.transpose(list(itertools.combinations(order, 2))))] = 0.3
-        base, combined = played(
-            weights, (30_000,), run.seed, test, test | {"trees": 2}, start=start
-        )[:, 0, 2]
-        gains[" → ".join(str(node + 1) for node in order)] = combined / base
-    run.claim(
-        min(gains.values()) > 1,
-        statement="In a triangle, combining always adds power against 1 → 3",
-        source="§5.12", published="strictly more",
-        measured=", ".join(f"{gain:.2f} times if {order}" for order, gain in gains.items()),
-        note="Reproduced if the combined evidence is larger under each true graph. If an implied "
-        "arrow is true, the evidence against it falls, and so does the weakest case. We average "
-        "the combined evidence with the base, so that at most ln 2 is lost.",
-    )  # fmt: skip
 
 
 def _stopping_time(run: Run) -> None:

@@ -12,7 +12,7 @@ from multiagentic import plots
 from multiagentic.discovery import Experiment
 from multiagentic.discovery.evidence import CONTROL
 from multiagentic.reproduce.claims import Run
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Floats, Ints
 
 LEAST = 0.1  # the paper's b
 RUNS = 1000
@@ -43,27 +43,33 @@ class Setting:
         return np.asarray(is_edge * np.maximum(rng.uniform(0, self.strength, (n, n)), LEAST))
 
 
+def experiments(
+    weights: Floats, rows: int, seed: int, is_raw: bool = False
+) -> tuple[Floats, Ints, Floats]:
+    """Values, targets and each node's sigma, when nodes are shifted by 1 in a random order.
+
+    Raw values are skewed and shifted, with heavy tails, and have a control for every row on a node.
+    """
+    rng, n = np.random.default_rng([seed, 1]), len(weights)
+    effects = np.linalg.inv(np.eye(n) - weights)
+    targets = rng.integers(CONTROL if is_raw else 0, n, rows)
+    noise = rng.lognormal(size=(rows, n)) if is_raw else rng.standard_normal((rows, n))
+    values = (noise + (targets[:, None] == np.arange(n))) @ effects + 100 * is_raw
+    return values, targets, np.linalg.norm(effects, axis=0)
+
+
 def played(
     weights: Floats, sizes: tuple[int, ...], seed: int, *tests: dict[str, Any], start: Any = None
 ) -> Floats:
     """For each test and size: whether a true arrow has ever been rejected, the share of false ones
     that are, and the evidence now against the first edge's reverse.
 
-    Nodes are shifted by 1 in a random order. A test with no ``effect`` sees skewed, shifted values
-    with heavy tails, and has a control for every row on a node.
+    A test with no ``effect`` sees raw values.
     """
-    rng, n = np.random.default_rng([seed, 1]), len(weights)
-    effects, edges = (
-        np.linalg.inv(np.eye(n) - weights),
-        list(map(tuple, np.argwhere(weights).tolist())),
-    )
     is_raw = "effect" not in tests[0]
-    targets = rng.integers(CONTROL if is_raw else 0, n, sizes[-1])
-    noise = rng.lognormal(size=(sizes[-1], n)) if is_raw else rng.standard_normal((sizes[-1], n))
-    values = (noise + (targets[:, None] == np.arange(n))) @ effects + 100 * is_raw
-    sigma = None if is_raw else dict(enumerate(np.linalg.norm(effects, axis=0)))
-    graph = nx.empty_graph(n)
-    graph.add_edges_from(edges)
+    values, targets, scales = experiments(weights, sizes[-1], seed, is_raw)
+    sigma, graph = None if is_raw else dict(enumerate(scales)), nx.empty_graph(len(weights))
+    graph.add_edges_from(np.argwhere(weights).tolist())
     found = np.zeros((len(tests), len(sizes), 3))
     for test, rows in zip(tests, found, strict=True):
         lab = Experiment(start or graph, sigma=sigma, **test)
