@@ -35,14 +35,14 @@ def fitted(nodes: int, rows: int = 1000, **options: object) -> Callable[[], ma.i
 
 
 def simulate(nodes: int, rows: int) -> Work:
-    """The answer is the mean of the nodes' standard deviations."""
+    """The answer is the mean of the nodes' standard deviations, in few enough rows to be quick."""
     scm = network(nodes)
-    return lambda: scm.simulate(rows, rng=0).std().mean()
+    return lambda: scm.simulate(rows, rng=0).head(20_000).std().mean()
 
 
 def pgmpy_simulate(nodes: int, rows: int) -> Work:
     model = network(nodes).to_pgmpy()
-    return lambda: model.simulate(rows, seed=0).std().mean()
+    return lambda: model.simulate(rows, seed=0).head(20_000).std().mean()
 
 
 def fit(nodes: int, rows: int, smooth: bool = False) -> Work:

@@ -56,6 +56,8 @@ class SCM:
         for node, one in self._noise.items():
             if not callable(one) and not hasattr(one, "rvs"):
                 self._noise[node] = arrays.number(one, f"the noise of {node!r}", 0, 1e100)
+                if 0 < one < 1e-150:  # its square would vanish
+                    raise InputError(f"the noise of {node!r} must be 0, or at least 1e-150")
 
     def simulate(
         self, rows: int, *, do: Any = None, shift: Any = None, rng: Seed = None

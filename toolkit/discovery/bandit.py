@@ -31,6 +31,10 @@ def _instance(gains: Any, threshold: float, costs: Any) -> tuple[pd.DataFrame, f
         raise InputError(
             f"no arm that can be pulled gains on {table.columns[is_served.argmin()]!r}"
         )
+    with np.errstate(over="ignore"):
+        rates = (matrix / prices[:, None]).max(axis=0)
+    if not 1e-150 <= rates.min() <= rates.max() <= 1e150:
+        raise InputError("each constraint's best gain for its cost must be from 1e-150 to 1e150")
     return table, arrays.number(threshold, "threshold", 1e-100, 1e100), prices
 
 

@@ -92,7 +92,12 @@ class Experiment:
             if values.size != len(targets) * len(nodes) or np.isinf(values).any():
                 raise ValueError("its rows lack a value, or have an infinity")
             lab._add(values.reshape(len(targets), len(nodes)), targets)
-            lab._numbers, lab._unused = dict(state["numbers"]), int(state["unused"])
+            lab._numbers = dict(state["numbers"])
+            lab._unused = arrays.whole(state["unused"], "unused", least=0)
+            record.positions(list(lab._numbers))
+            flags = [graph["essential"], settings["robust"], settings["fixed_time"]]
+            if {*map(type, [*flags, *lab._numbers.values()])} != {bool}:
+                raise ValueError("a setting is neither true nor false")
             lab._files = {k: (int(n), str(d)) for k, (n, d) in state.get("files", {}).items()}
         return lab
 
@@ -167,11 +172,15 @@ class Experiment:
         return values, targets
 
     def _add(self, values: Floats, targets: Ints) -> None:
+        """The arrays may be large, so they are kept and changed, not copied."""
         if (is_unused := targets == reading.UNUSABLE).any():
             self._unused += int(is_unused.sum())
-            values, targets = values[~is_unused], targets[~is_unused]
+            values, targets = (
+                reading.packed(values, np.flatnonzero(~is_unused)),
+                targets[~is_unused],
+            )
         first, self._size = self._size, self._size + len(targets)
-        if not first:  # the arrays are ours, and may be large
+        if not first:
             self._values, self._targets = values, targets
         else:
             if self._size > len(self._targets):

@@ -89,6 +89,14 @@ def values_of(data: pd.DataFrame, design: Design, kinds: dict[int, bool]) -> Flo
     return values
 
 
+def packed(values: Floats, rows: Ints) -> Floats:
+    """``values[rows]`` for rising ``rows``, written over the start of ``values``."""
+    found, step = values[: len(rows)], 1 + _BLOCK // values.shape[1]
+    for first in range(0, len(rows), step):
+        found[first : first + step] = values[rows[first : first + step]]
+    return found
+
+
 def _coded(column: pd.Series, has_effect: bool) -> tuple[Floats, bool]:
     """The values, and whether they are numbers in all but their type."""
     if (column := column.infer_objects()).dtype.kind in "biuf":

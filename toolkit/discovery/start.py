@@ -36,6 +36,18 @@ def learn_graph(observations: pd.DataFrame, *, method: str = "pc") -> PartialGra
     Columns are all numbers, taken as linear and Gaussian, or else all categories. If the arrows
     found fit no acyclic graph, only the skeleton is kept.
     """
+    directed, undirected = learnt_edges(observations, method)
+    nodes = sorted(observations.columns, key=str)
+    try:  # pgmpy's own closure can add arrows that do not follow
+        return essential_graph(PartialGraph(directed, undirected, nodes=nodes).to_dag())
+    except ContradictionError:
+        note = f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used."
+        warnings.warn(note, ResultWarning, stacklevel=2)
+        return PartialGraph([], directed + undirected, essential=False, nodes=nodes)
+
+
+def learnt_edges(observations: Any, method: str) -> tuple[list[graphs.Edge], list[graphs.Edge]]:
+    """The arrows that pgmpy finds, and its other edges."""
     from pgmpy.causal_discovery import GES, PC
 
     arrays.choice(method, "method", LEARNERS)
@@ -70,9 +82,4 @@ def learn_graph(observations: pd.DataFrame, *, method: str = "pc") -> PartialGra
         [(nodes[int(a[1:])], nodes[int(b[1:])]) for a, b in sorted(part)]
         for part in (found.directed_edges, map(sorted, found.undirected_edges))
     )
-    try:  # pgmpy's own closure can add arrows that do not follow
-        return essential_graph(PartialGraph(directed, undirected, nodes=nodes).to_dag())
-    except ContradictionError:
-        note = f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used."
-        warnings.warn(note, ResultWarning, stacklevel=2)
-        return PartialGraph([], directed + undirected, essential=False, nodes=nodes)
+    return directed, undirected

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from multiagentic.discovery.start import learnt_edges
 from multiagentic.incentives import rewards
 from multiagentic.incentives.environment import Sample, exact_means
 from multiagentic.incentives.fitting import columns
@@ -57,9 +58,9 @@ class Baseline:
             raise InputError("in the baseline, a node is constant or an exact sum of others")
         if self.sample.count < 2 * len(units):
             raise InputError(f"baseline needs {2 * len(units)} rows or more for this many nodes")
-        self.skeleton = graphs.undirected(
-            _pc(values, self.nodes) if skeleton is None else skeleton, self.nodes
-        )
+        if skeleton is None:
+            skeleton = itertools.chain(*learnt_edges(given.astype(float), "pc"))
+        self.skeleton = graphs.undirected(skeleton, self.nodes)
         kept = (2 * n + len(self.skeleton.edges)) * len(units) ** 2
         if is_rows and kept > _MOST_KEPT:
             raise InputError(
@@ -223,11 +224,3 @@ def subsets(nodes: Sequence[Hashable]) -> Iterator[tuple[Hashable, ...]]:
 
 def _is_moments(given: Any) -> bool:
     return isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], pd.DataFrame)
-
-
-def _pc(values: Floats, nodes: list[Hashable]) -> list[graphs.Edge]:
-    from pgmpy.causal_discovery import PC
-
-    search = PC(variant="stable", ci_test="pearsonr", show_progress=False)
-    found = search.fit(pd.DataFrame(values.T).add_prefix("x")).skeleton_
-    return [(nodes[int(a[1:])], nodes[int(b[1:])]) for a, b in found.edges]
