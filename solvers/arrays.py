@@ -3,7 +3,7 @@
 import numbers
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -112,13 +112,24 @@ def require_same_order(first: Any, **others: Any) -> None:
             )
 
 
+def require_scale(data: Matrix, name: str, most: float) -> None:
+    """Squares of much larger or smaller numbers would overflow, or vanish."""
+    if (size := float(abs(data).max())) and not 1 / most <= size <= most:
+        raise InputError(
+            f"the {name} reach a size of {size:.3g}, which is not between {1 / most:g} and "
+            f"{most:g}; change their unit"
+        )
+
+
 def number(value: Any, name: str, low: float, high: float) -> float:
-    if not isinstance(value, numbers.Real) or not low <= float(value) <= high:
+    if not isinstance(value, numbers.Real) or not low <= cast(float, value) <= high:
         raise InputError(f"{name} must be a number in [{low:g}, {high:g}], not {value!r}")
     return float(value)
 
 
 def whole(value: Any, name: str, *, least: int = 1) -> int:
+    if isinstance(value, int) and abs(value) > 1e300:
+        raise InputError(f"{name} is past the limit of 1e300")
     if not isinstance(value, numbers.Real) or not float(value).is_integer() or value < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value if isinstance(value, numbers.Integral) else float(value))

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from multiagentic.solvers import arrays
 from multiagentic.solvers.errors import InputError, ResultWarning
 from multiagentic.solvers.problems import LinearProgram, QuadraticProgram
 
@@ -44,6 +45,8 @@ def read_problem(path: str | os.PathLike[str]) -> LinearProgram:
         if line.startswith("ERROR") or re.match(r"WARNING.*(ignored|same name)", line)
     ]
     faults = [fault for fault in faults if "less than or equal to" not in fault]  # zero entries
+    if any("|value|" in fault for fault in faults):
+        raise InputError(f"{path}: a coefficient's size is not between 1e-12 and 1e15; rescale it")
     if failed or faults or highs.getNumCol() == 0:
         cause = faults[0] if faults else "no variables were found"
         raise InputError(f"{path} is not a valid {suffix[1:].upper()} file: {cause}")
@@ -130,6 +133,8 @@ def _program(model: Any, path: Path) -> LinearProgram:
     kinds = [kind.name for kind in lp.integrality_] or ["kContinuous"] * n
     if set(kinds) - {"kContinuous", "kInteger"}:
         raise InputError(f"{path}: semi-continuous variables are not supported")
+    if not np.isfinite(lp.col_cost_).all():
+        raise InputError(f"{path}: a cost is 1e20 or more, which counts as infinite; rescale it")
     linear: dict[str, Any] = {
         "bounds": np.column_stack([lp.col_lower_, lp.col_upper_]),
         "integer": [kind == "kInteger" for kind in kinds],
@@ -149,7 +154,7 @@ def _program(model: Any, path: Path) -> LinearProgram:
         A=sparse.csc_array((entries.value_, entries.index_, entries.start_), shape=(m, n)).tocsr(),
         row_lower=np.array(lp.row_lower_),
         row_upper=np.array(lp.row_upper_),
-        rows=tuple(lp.row_names_) or None,
+        rows=arrays.names(lp.row_names_, f"{path}: the list of rows") or None,
     )
 
 

@@ -96,7 +96,9 @@ class Solution:
             point = arrays.vector(np.ravel(ordered), "x", size=len(lp.c), finite=False)
         if point is None:
             return Certificate(False, "nothing", f"the status is {self.status}, with no point")
-        return certify(self.problem, point, self._duals, tolerance)
+        return certify(
+            self.problem, point, self._duals, arrays.number(tolerance, "tolerance", 0, np.inf)
+        )
 
     def verify(self, *, x: Any = None, tolerance: float = TOLERANCE) -> bool:
         """Whether ``certificate`` passes."""

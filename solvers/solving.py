@@ -1,5 +1,6 @@
 """Run a backend, and check its report so that a status means the same for all of them."""
 
+import numbers
 import sys
 import time
 from collections.abc import Callable
@@ -28,7 +29,7 @@ class Clock:
     """Seconds spent, and seconds left of an optional limit."""
 
     def __init__(self, limit: float | None) -> None:
-        if limit is not None and not limit >= 0:
+        if limit is not None and not (isinstance(limit, numbers.Real) and float(limit) >= 0):
             raise InputError(f"the time limit must be a number of seconds, not {limit!r}")
         self._start, self._limit = time.perf_counter(), limit
 

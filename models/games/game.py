@@ -73,7 +73,10 @@ class Game:
         Every non-empty coalition must appear once, unless ``missing`` gives the value of the rest.
         """
         given = values.items() if isinstance(values, Mapping) else values
-        pairs = [(_as_members(key), value) for key, value in given]
+        try:
+            pairs = [(_as_members(key), value) for key, value in given]
+        except (TypeError, ValueError):
+            raise InputError("values must be a mapping, or pairs, of members and value") from None
         if players is None:
             players = dict.fromkeys(name for key, _ in pairs for name in key)
         names = _players(players, None)
@@ -112,6 +115,8 @@ class Game:
         With ``vectorized`` it takes a boolean matrix, one coalition a row, and returns one value
         a row. It is never asked about the empty coalition, which is worth 0.
         """
+        if not callable(function):
+            raise InputError(f"expected a function, not {type(function).__name__}")
         if not isinstance(players, Iterable):
             players = range(arrays.whole(players, "players"))
         names, _ = _players(players, None), _sign(kind)
@@ -317,12 +322,13 @@ def _amount(value: Any, what: str | Callable[..., str]) -> Fraction:
             return exact
     except (ValueError, OverflowError, ZeroDivisionError):
         pass
-    raise InputError(
-        f"{what() if callable(what) else what} is not a number under 1e150: {value!r:.30}"
-    )
+    shown = "" if isinstance(value, Fraction) else f": {value!r:.30}"
+    raise InputError(f"{what() if callable(what) else what} is not a number under 1e150{shown}")
 
 
 def _amounts(given: Any, players: Names, what: str) -> tuple[tuple[Hashable, ...], Exact]:
+    if not hasattr(given, "__len__"):
+        raise InputError(f"the {what}s must be a list or a mapping by name, not {given!r}")
     if hasattr(given, "items"):
         players = arrays.names(given.keys() if players is None else players, "players")
         given = arrays.by_label(given, players, f"the list of {what}s")

@@ -98,6 +98,15 @@ def test_talmud(estate, shares):
         (lambda: ma.Game.from_coalitions([(("a", "b"), 1), (("b", "a"), 2)]), "twice"),
         (lambda: ma.shapley(ma.Game.from_function(pytest.fail, 26)), "limit.*25.*Sample"),
         (lambda: ma.Game.weighted_voting([1, -1], 1), "negative"),
+        (lambda: ma.Game.weighted_voting(5, 3), "list or a mapping"),
+        (lambda: ma.Game.from_coalitions([1, 2]), "pairs"),
+        (lambda: ma.Game.from_function(3, 3), "a function"),
+        (lambda: ma.Game.airport([1, 2]).among([0, 2]), "2 is not a player"),
+        (lambda: ma.shapley(ma.Game.airport([1, 2])).verify(tolerance="a"), "tolerance"),
+        (lambda: ma.sampled_least_core(ma.Game.airport([1, 2]), epsilon="a"), "epsilon"),
+        (lambda: ma.samples_needed(10**400), "limit"),
+        (lambda: ma.samples_needed(10, delta=1e-300), "more than"),
+        (lambda: ma.samples_needed(10, epsilon=1e-300, value_range=(1, 2)), "more than"),
     ],
 )
 def test_bad_input(call, message):

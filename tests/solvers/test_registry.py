@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import multiagentic as ma
-from multiagentic.solvers import Backend, Report, Status, registry
+from multiagentic.solvers import Backend, Report, Status, arrays, registry
 from multiagentic.solvers.backends import via_cvxpy
 
 PLAN = ma.LinearProgram([1, 2], A_ub=[[-1, -1]], b_ub=[-1])
@@ -83,6 +83,8 @@ def test_a_conic_cvxpy_model():
         (lambda: ma.solve(PLAN, solver="gurobi"), "choose from highs"),
         (lambda: ma.solve(PLAN, solver="ortools:scip"), "cannot solve this linear program; use"),
         (lambda: ma.solve(PLAN, time_limit=-1), "time limit"),
+        (lambda: ma.solve(PLAN, time_limit="a"), "time limit"),
+        (lambda: arrays.share("a", "delta"), "strictly between"),
         (lambda: ma.LinearProgram([1, np.nan]), r"c\[1\]"),
         (lambda: ma.LinearProgram([1, 2], A_ub=[[1]], b_ub=[1]), "2 columns"),
         (lambda: ma.LinearProgram([1, 2], variables=["a", "a"]), "twice"),
@@ -126,6 +128,9 @@ def test_cvxpy_duals_and_a_slowly_unbounded_model():
         ("a.lp", "Maximize\n x\nSubject To\n c: 2 x <= 9\nGenerals\n X\nEnd", "is it x"),
         ("a.mps", "NAME\nROWS\n N o\nCOLUMNS\n y o 1\nBOUNDS\n UP b Y 1\nENDATA", "line 7"),
         ("a.mps", "NAME\nOBJSENSE\n BEST\nROWS\n N o\nCOLUMNS\n y o 1\nENDATA", "line 3"),
+        ("a.lp", "max\n x\nst\n c: x <= 1\n c: x <= 2\nend", "'c' twice"),
+        ("a.lp", "max\n 1e300 x\nst\n c: x <= 1\nend", "a cost is 1e20"),
+        ("a.lp", "max\n x\nst\n c: 1e-300 x <= 1\nend", "between 1e-12 and 1e15"),
         ("a.mps", "NAME\nROWS\n N o\nCOLUMNS\n y o 1,5\nENDATA", "line 5"),
     ],
 )

@@ -229,6 +229,23 @@ def test_bad_input(teams, options, message):
         ma.fit_teams(teams, [1, 2], **options)
 
 
+@pytest.mark.parametrize("unit", [1e-50, 1e49])
+def test_the_unit_of_the_scores_changes_nothing_within_its_limits(unit):
+    teams, scores = teams_of(6, 2, 3), np.random.default_rng(0).normal(size=35)
+    plain, scaled = (ma.fit_teams(teams, scores * k).table.iloc[:, 1:4] / k for k in (1, unit))
+    assert scaled.to_numpy() == pytest.approx(plain.to_numpy())
+    with pytest.raises(ma.InputError, match=r"scores.*change their unit"):
+        ma.fit_teams(teams, scores * unit**3)
+    with pytest.raises(ma.InputError, match=r"weights.*change their unit"):
+        ma.fit_teams(teams, scores, weights=[unit**2] * 35)
+
+
+@pytest.mark.parametrize("options", [{"order": 300}, {"epsilon": 1e-300, "weight_ratio": 2}])
+def test_a_guarantee_out_of_reach_is_refused(options):
+    with pytest.raises(ma.InputError, match="more than"):
+        teams_needed(5000, **options)
+
+
 def test_an_unknown_name_in_a_prediction():
     with pytest.raises(ma.InputError, match=r"row 1.*'z' is an unknown"):
         ma.fit_teams([["a"], ["b"]], [1, 2]).predict([["a"], ["a", "z"]])

@@ -143,3 +143,24 @@ def test_knn_shapley_over_several_blocks_of_test_rows():
 def test_bad_input(options, message):
     with pytest.raises(ma.InputError, match=message):
         ma.value_data(LogisticRegression(), *classification(30, 3), **options)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+@pytest.mark.parametrize("method", SAMPLED[1:])
+def test_standard_errors_follow_the_unit_of_the_scores(method, unit):
+    plain, scaled = (
+        ma.value_players(
+            lambda rows, k=k: k * np.sqrt(rows @ WEIGHTS), 12, vectorized=True, method=method,
+            budget=200, rng=0,
+        ).stderr / k
+        for k in (1, unit)
+    )  # fmt: skip
+    assert plain.min() > 0
+    assert scaled.tolist() == pytest.approx(plain.tolist())
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+def test_neighbours_refuse_distances_that_cannot_be_ordered(unit):
+    X, y = np.arange(8.0)[:, None] * unit, [0, 1] * 4
+    with pytest.raises(ma.InputError, match="change their unit"):
+        ma.value_data(KNeighborsClassifier(1), X, y, X, y, method="knn-shapley")

@@ -191,3 +191,12 @@ def test_groups_go_by_the_frame_s_index():
         ma.value_data(Ridge(), X, y, X_test, y_test, groups=g) for g in (groups, groups[::-1])
     )
     assert one.payoffs.equals(other.payoffs)
+
+
+@pytest.mark.parametrize("unit", [1e-300, 1e300])
+@pytest.mark.parametrize(("column", "message"), [("a", "numbers in 'a'"), ("y", "targets")])
+def test_numbers_whose_squares_are_lost_are_refused(cli, column, message, unit):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["a", "b", "y"])
+    frame.assign(**{column: frame[column] * unit}).to_csv("data.csv", index=False)
+    done = cli("value", "data.csv", "--target=y", "--task=regression", "--no-store")
+    assert (done.status, message in done.err) == (2, True)

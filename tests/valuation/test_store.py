@@ -118,6 +118,25 @@ def test_another_file_is_left_alone(statement):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("PRAGMA user_version = 2", "format 2; upgrade"),
+        ("UPDATE utilities SET value = 'x'", "damaged"),
+        ("UPDATE utilities SET value = 9e999", "damaged"),
+        ("DROP TABLE utilities", "cannot serve"),
+    ],
+)
+def test_a_damaged_or_newer_store_is_refused_and_kept(statement, message):
+    ma.value_players(len, 3, store="store.sqlite", key="k")
+    with contextlib.closing(sqlite3.connect("store.sqlite")) as database, database:
+        database.execute(statement)
+    before = Path("store.sqlite").read_bytes()
+    with pytest.raises(ma.InputError, match=message):
+        ma.value_players(len, 3, store="store.sqlite", key="k")
+    assert Path("store.sqlite").read_bytes() == before
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_resumes(stop, monkeypatch):
     Path("models.py").write_text(SLOW_MODEL)

@@ -36,6 +36,7 @@ class Allocation(ABC):
 
         ``tolerance`` is relative to the sum of the payoffs' sizes.
         """
+        tolerance = arrays.number(tolerance, "tolerance", 0, np.inf)
         given = in_order(self.game, self.payoffs if payoffs is None else payoffs)
         x = self.game._sign * arrays.floats(given, "payoffs", finite=False)
         if not np.isfinite(x).all():

@@ -43,9 +43,16 @@ def samples_needed(
     n, delta = arrays.whole(players, "players"), arrays.share(delta, "delta")
     confidence = arrays.share(confidence, "confidence")
     if epsilon is not None:
-        return math.ceil((_spread(n, confidence, epsilon, value_range) / delta) ** 2)
-    sizes = range(n, math.ceil(2 * (n - math.log((1 - confidence) / 2)) / delta) + 1)
+        root = _spread(n, confidence, epsilon, value_range) / delta
+        return sample_size(root * root)
+    sizes = range(n, sample_size(2 * (n - math.log((1 - confidence) / 2)) / delta) + 1)
     return sizes[bisect.bisect_left(sizes, -delta, key=lambda m: -probable(n, m, confidence))]
+
+
+def sample_size(bound: float) -> int:
+    if not bound <= 1e18:
+        raise InputError("this guarantee would need more than 10¹⁸ samples; ask for a weaker one")
+    return math.ceil(bound)
 
 
 def probable(n: int, samples: int, confidence: float) -> float:
@@ -73,8 +80,8 @@ def _spread(
     n: int, confidence: float, epsilon: float, value_range: tuple[float, float] | None
 ) -> float:
     """``delta * sqrt(samples)``."""
-    if not 0 < epsilon < math.inf:
-        raise InputError(f"epsilon must be above 0, not {epsilon!r}")
+    if not arrays.number(epsilon, "epsilon", 0, 1e300):
+        raise InputError("epsilon must be above 0")
     if value_range is None or not 0 < value_range[0] <= value_range[1] < math.inf:
         raise InputError(
             "this guarantee needs value_range=(low, high), with 0 < low <= high, that holds the "

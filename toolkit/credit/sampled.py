@@ -97,8 +97,7 @@ def sampled_least_core(
     (526, True, True)
     """
     confidence = arrays.share(confidence, "confidence")
-    if not 0 <= epsilon < np.inf:
-        raise InputError(f"epsilon cannot be {epsilon!r}")
+    epsilon = arrays.number(epsilon, "epsilon", 0, 1e300)
     if samples is not None and delta is not None:
         raise InputError("give samples or delta, not both")
     n, worth = require_game(game).n, game._worth
@@ -122,7 +121,7 @@ def sampled_least_core(
     violated = int((fresh.deficits(x) > allowed).sum())
     return SampledLeastCore(
         **{field.name: getattr(found, field.name) for field in fields(found)},
-        samples=m, holdout=tested, epsilon=float(epsilon), confidence=confidence, delta=guaranteed,
+        samples=m, holdout=tested, epsilon=epsilon, confidence=confidence, delta=guaranteed,
         violation_rate=violated / tested if tested else None,
         violation_bound=guarantees.upper_bound(violated, tested, confidence) if tested else None,
     )  # fmt: skip

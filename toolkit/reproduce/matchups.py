@@ -34,6 +34,7 @@ def reproduce(run: Run, stints: Path | None) -> None:
     for k, (axes, label) in enumerate(zip(panels, ("log loss", "accuracy"), strict=True)):
         axes.errorbar(mean[:, k], _MODELS, xerr=(high - mean)[:, k], fmt="o")
         axes.set(xlabel=f"{label} on held-out games", ylim=(len(_MODELS) - 0.5, -0.5))
+        axes.locator_params("x", nbins=5)
     run.save(drawing, "matchups")
     holds = low[0, 0] <= 0.631 <= high[0, 0] and low[0, 1] <= 0.65 <= high[0, 1]
     cause = (

@@ -5,6 +5,7 @@ import math
 
 from scipy import special
 
+from multiagentic.credit.guarantees import sample_size
 from multiagentic.solvers import InputError, arrays
 
 
@@ -36,8 +37,11 @@ def shapley_error_bound(
     (0.5, 0.25)
     """
     n, teams = arrays.whole(players, "players"), arrays.whole(teams, "teams")
-    if norm not in (1, 2) or not error >= 0 or not (smoothness is None or smoothness >= 1):
-        raise InputError("norm must be 1 or 2, error 0 or more, and smoothness 1 or more")
+    error = arrays.number(error, "error", 0, math.inf)
+    if smoothness is not None:
+        smoothness = arrays.number(smoothness, "smoothness", 1, math.inf)
+    if norm not in (1, 2):
+        raise InputError(f"norm must be 1 or 2, not {norm!r}")
     if exact_ends or teams > 1:
         if not exact_ends or norm != 1 or smoothness or n % teams or n < 3 * teams:
             raise InputError(
@@ -80,16 +84,15 @@ def teams_needed(
     delta, risk = arrays.share(delta, "delta"), 1 - arrays.share(confidence, "confidence")
     count = sum(math.comb(n, k + 1) for k in range(min(order, n)))
     if epsilon is None:
-        if count / delta > 1e15:
-            raise InputError("this model would need more than 10¹⁵ teams")
-        sizes = range(count, math.ceil(2 * (count - math.log(risk)) / delta) + 1)
+        sizes = range(count, sample_size(2 * (sample_size(count) - math.log(risk)) / delta) + 1)
         return sizes[
             bisect.bisect_left(
                 sizes, 1 - risk, key=lambda m: special.betainc(count, m - count + 1, delta)
             )
         ]
-    if not epsilon > 0 or weight_ratio is None or not weight_ratio >= 1:
-        raise InputError("this bound needs epsilon above 0 and a weight_ratio of 1 or more")
+    epsilon = arrays.number(epsilon, "epsilon", 1e-300, 1e300)
+    weight_ratio = arrays.number(weight_ratio, "weight_ratio", 1, 1e300)
     complexity = 2 * weight_ratio * math.sqrt(2 * math.log(2 * count))
     deviation = (1 + weight_ratio) * math.sqrt(2 * math.log(2 / risk))
-    return math.ceil(((complexity + deviation) * (1 + epsilon) / (epsilon * delta)) ** 2)
+    root = (complexity + deviation) * (1 + 1 / epsilon) / delta
+    return sample_size(root * root)

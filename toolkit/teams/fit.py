@@ -12,6 +12,7 @@ from scipy import special
 
 from multiagentic.credit import sampling
 from multiagentic.credit.allocation import by_name, player_index
+from multiagentic.credit.guarantees import sample_size
 from multiagentic.models import Game
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.solvers import InputError, arrays, registry
@@ -126,7 +127,7 @@ class TeamFit:
         least core's subsidy, which is NP-hard to find.
         """
         risk, n = 1 - arrays.share(confidence, "confidence"), len(self.players)
-        count = math.ceil(math.log(risk) / math.log1p(-arrays.share(delta, "delta")))
+        count = sample_size(math.log(risk) / math.log1p(-arrays.share(delta, "delta")))
         drawn = sampling.draw(sampling.sampler("uniform", n), n, count, arrays.generator(rng))
         return float(
             (self._trained.model.of_coalitions(drawn) - drawn @ self.shapley.to_numpy()).max()

@@ -74,6 +74,9 @@ def observe(
     amounts = np.ones(count) if weights is None else arrays.vector(weights, "weights", size=count)
     if (amounts <= 0).any():
         raise InputError(f"weights[{amounts.argmin()}] is not positive; leave that row out")
+    arrays.require_scale(amounts, "weights", 1e50)
+    if not wins:
+        arrays.require_scale(y, "scores", 1e50)
     if wins and len(lineups.sides) == 1:
         raise InputError("wins and losses need opponents")
     names = np.arange(count) if games is None else pd.factorize(pd.Series(games))[0]

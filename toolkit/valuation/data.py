@@ -33,6 +33,8 @@ class Split:
                     f"X{name} has the shape {table.shape} and y{name} has {len(targets)} rows; "
                     "they need the same rows, and at least one"
                 )
+        if data.y.dtype.kind == "f":
+            arrays.require_scale(data.y, "targets", 1e100)
         if data.X.shape[1:] != data.X_test.shape[1:]:
             raise InputError(f"X has the shape {data.X.shape}, but X_test {data.X_test.shape}")
         both_named = isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)

@@ -36,12 +36,13 @@ def truncated_shapley(
 
     Orders start in waves that the budget would cover even with no truncation.
     """
-    n, spent, orders = calls.n, 1, 0
+    n, spent, orders, unit = calls.n, 1, 0, 0.0
     require_budget(budget, 2 * n - 1, "the Shapley value", n)
     total, squares = np.zeros(n), np.zeros(n)
     while wave := min((budget - spent) // max(1, n - 1), max(1, _MOST_CELLS // (n * _STREAK))):
         ranks = np.array([rng.permutation(n) for _ in range(wave)])
         gains, used = _walk(calls, ranks, truncation * abs(calls.grand))
+        gains /= (unit := unit or _unit(gains))
         total, squares = total + gains.sum(axis=0), squares + (gains**2).sum(axis=0)
         spent, orders = spent + used, orders + wave
     mean = total / orders
@@ -52,7 +53,7 @@ def truncated_shapley(
             f" An order ends once {_STREAK} scores in a row are within {100 * truncation:g}% of "
             "the full one; the standard errors leave out the bias that this adds."
         )
-    return Estimate(mean, stderr, meaning)
+    return Estimate(unit * mean, unit * stderr, meaning)
 
 
 def _walk(calls: Calls, ranks: np.ndarray, near: float) -> tuple[Floats, int]:
@@ -85,11 +86,12 @@ def group_testing(calls: Calls, budget: int, rng: np.random.Generator) -> Estima
     weights = np.r_[0.0, 1 / sizes + 1 / (n - sizes), 0.0]
     tests = sampling.draw(sampling.by_size(weights), n, budget - 1, rng)
     scaled, share = weights.sum() * calls(tests), tests.mean(axis=1)
+    scaled /= (unit := _unit(scaled))
     mean = (_sums(tests, scaled) - scaled @ share) / len(tests)
     squares = (_sums(tests, scaled**2 * (1 - 2 * share)) + scaled**2 @ share**2) / len(tests)
     stderr = np.sqrt(np.maximum(squares - mean**2, 0) / (len(tests) - 1))
     meaning = f"Each player's Shapley value, estimated from {len(tests):,} random groups."
-    return Estimate(calls.grand / n + mean, stderr, meaning)
+    return Estimate(calls.grand / n + unit * mean, unit * stderr, meaning)
 
 
 def banzhaf_by_reuse(calls: Calls, budget: int, rng: np.random.Generator) -> Estimate:
@@ -98,6 +100,7 @@ def banzhaf_by_reuse(calls: Calls, budget: int, rng: np.random.Generator) -> Est
     require_budget(budget, 50, "the Banzhaf value", n)
     drawn = sampling.draw(sampling.sampler("uniform", n), n, budget - 1, rng, proper=False)
     scores = calls(drawn)
+    scores /= (unit := _unit(scores))
     scores -= scores.mean()
     means, variance = [], np.zeros(n)
     for side in (drawn, ~drawn):
@@ -108,7 +111,7 @@ def banzhaf_by_reuse(calls: Calls, budget: int, rng: np.random.Generator) -> Est
         f"Each player's mean contribution, from {len(drawn):,} random coalitions. These need not "
         "add up to the full score."
     )
-    return Estimate(means[0] - means[1], np.sqrt(variance), meaning)
+    return Estimate(unit * (means[0] - means[1]), unit * np.sqrt(variance), meaning)
 
 
 def leave_one_out(calls: Calls, budget: int) -> Estimate:
@@ -123,6 +126,11 @@ def leave_one_out(calls: Calls, budget: int) -> Estimate:
 def random_shares(calls: Calls, rng: np.random.Generator) -> Estimate:
     meaning = "Random shares of the full score, to compare other methods with."
     return Estimate(calls.grand * rng.dirichlet(np.ones(calls.n)), None, meaning)
+
+
+def _unit(scores: Floats) -> float:
+    """A power of two near the largest score, in which squares neither overflow nor vanish."""
+    return float(np.ldexp(1.0, np.frexp(np.abs(scores).max())[1] - 1))
 
 
 def _sums(coalitions: Bools, weights: Floats) -> Floats:

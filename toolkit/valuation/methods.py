@@ -51,10 +51,10 @@ class Plan:
     def __post_init__(self) -> None:
         arrays.choice(self.method, "method", TITLES)
         registry.require("lp", self.solver)
-        if not 0 <= self.truncation < 1:
-            raise InputError(f"truncation must lie in [0, 1), not {self.truncation!r}")
+        if self.truncation != 0:
+            arrays.share(self.truncation, "a truncation other than 0")
         if self.calls > MAX_BUDGET:
-            raise InputError(f"a budget of {self.calls:,} is past the limit of {MAX_BUDGET:,}")
+            raise InputError(f"the budget is past the limit of {MAX_BUDGET:,} calls")
         if self.is_listed or self.method in ("leave-one-out", "knn-shapley", "random", "shapley"):
             return
         if self.method == "least-core":

@@ -7,6 +7,7 @@ player lowest, or past 128 players the 16-byte BLAKE2b digest of those bits.
 
 import contextlib
 import hashlib
+import math
 import os
 import sqlite3
 import time
@@ -45,7 +46,10 @@ class Store:
     def load(self) -> dict[bytes, float]:
         with self._transaction() as (database, game):
             query = "SELECT coalition, value FROM utilities WHERE game = ?"
-            return dict(database.execute(query, (game,)))
+            scores = dict(database.execute(query, (game,)))
+            if not all(isinstance(x, float) and math.isfinite(x) for x in scores.values()):
+                raise sqlite3.DataError("a score in it is damaged; delete the file")
+            return scores
 
     def add(self, values: Iterable[tuple[bytes, float]]) -> None:
         self._unsaved.update(values)
