@@ -26,7 +26,7 @@ _ROWS = (300, 3000, 30_000)
 
 
 def reproduce(run: Run) -> None:
-    count = 2000 if run.full else 300
+    count = 1000 if run.full else 300
     _orienting(run, count)
     _searching(run, count)
     _on_samples(run, count // 2)

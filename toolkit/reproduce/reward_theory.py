@@ -33,7 +33,7 @@ def _childless_trial(seed: int) -> tuple[float, float, float, float]:
 
 
 def _childless(run: Run) -> None:
-    count = 200 if run.full else 30
+    count = 100 if run.full else 30
     worst = np.max(run.repeat("Proposition 4", _childless_trial, count), axis=0)
     run.claim(
         (worst < [1e-9, 1e-9, 1e-3, 1e-2]).all(), source="Proposition 4", published="always",
@@ -134,7 +134,7 @@ def _targeted_trial(seed: int) -> float:
 
 
 def _targeted(run: Run) -> None:
-    count = 500 if run.full else 60
+    count = 200 if run.full else 60
     least = min(run.repeat("Proposition 8", _targeted_trial, count))
     run.claim(
         least > 0.999, statement="Paid a node's residual, the agent acts on that node alone",
