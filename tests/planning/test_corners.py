@@ -6,6 +6,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from mdp_support import dense, pure_policies, values_of
+from scipy import optimize
 from support import EXAMPLES
 
 import multiagentic as ma
@@ -55,6 +57,30 @@ def test_no_limits_are_blamed_when_there_are_none():
     mdp = model(("a", "go", "b", 1, 0), ("b", "stay", "b", 1, 0))
     with pytest.raises(ma.SolverError, match="near 1"):
         ma.plan(mdp, discount=1 - 1e-14, solver="highs")
+
+
+@pytest.mark.parametrize("solver", ["highs", "cvxpy", "ortools"])
+@pytest.mark.parametrize("seed", range(3))
+def test_limits_near_a_discount_of_one(solver, seed):
+    (P, R), discount = dense(seed), 1 - 1e-10
+    costs = dict(zip("ab", np.random.default_rng(seed).random((2, 4, 3)), strict=True))
+    totals = np.array([
+        [(1 - discount) * values_of(P, one, policy, discount)[0] for policy in pure_policies(4, 3)]
+        for one in (R, *costs.values())
+    ])  # fmt: skip
+    most = np.quantile(totals[1:], 0.35, axis=1)
+    best = optimize.linprog(-totals[0], totals[1:], most, np.ones((1, 81)), [1])
+    limits = dict(zip(costs, most / (1 - discount), strict=True))
+    mdp = ma.MDP(P, R, costs=costs)
+    found = ma.plan(mdp, discount=discount, limits=limits, solver=solver)
+    assert found.value * (1 - discount) == pytest.approx(-best.fun, abs=1e-4)
+    assert found.costs["price"].tolist() == pytest.approx(-best.ineqlin.marginals, abs=1e-2)
+    assert found.verify()
+    assert ma.plan(mdp, discount=discount, solver=solver).value * (1 - discount) == pytest.approx(
+        totals[0].max(), abs=1e-4
+    )
+    with pytest.raises(ma.InputError, match="no policy keeps"):
+        ma.plan(mdp, discount=discount, limits={"a": 0.99e10 * totals[1].min()}, solver=solver)
 
 
 def test_a_discount_that_leaves_no_digits():

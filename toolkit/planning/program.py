@@ -10,10 +10,13 @@ from scipy import sparse
 from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.unrolling import Unrolled, unroll
+from multiagentic.planning.mixing import mix
 from multiagentic.planning.solving import typical
 from multiagentic.planning.task import Task
 from multiagentic.solvers import InputError, LinearProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Floats, Matrix
+
+_NEAR_ONE = 1 - 5e-6  # past this discount, solvers often fail on the program or misjudge it
 
 
 @dataclass(frozen=True)
@@ -60,18 +63,22 @@ def constrained(
             A_eq=flow(stage, task.discount)[is_live], b_eq=start[is_live],
         )  # fmt: skip
 
-    solution = solve(program(scale, sizes), solver=solver)
-    if solution.status == "infeasible" and len(bounds) and (laid or task.discount < 1 - 1e-6):
+    best: tuple[Floats, Floats] | None = None
+    is_stiff = not laid and task.discount > _NEAR_ONE
+    solution = None if is_stiff else solve(program(scale, sizes), solver=solver)
+    if solution is not None and solution.status == "optimal":
+        prices = np.maximum(solution.duals[: len(bounds)], 0) * scale / sizes
+        best = np.where(solution.x > 1e-13, solution.x, 0), prices
+    elif solution is None or not laid:
+        best = mix(task, signs, bounds, solver)
+    elif solution.status != "infeasible" or not len(bounds):
+        advice = solution.message or "Rewards of very different sizes can cause that."
+        raise SolverError(f"the occupancy program ended as {solution.status}. {advice}")
+    if best is None:
         raise InputError(f"no policy keeps within the limits. {_ranges(task, limits)}")
-    if solution.status != "optimal":
-        advice = "A discount very near 1, or rewards of very different sizes, can cause that."
-        raise SolverError(
-            f"the occupancy program ended as {solution.status}. {solution.message or advice}"
-        )
-    prices = np.maximum(solution.duals[: len(bounds)], 0) * scale / sizes
+    visits, prices = best
     found = Limits(signs, bounds, prices, program(1, np.ones(len(bounds))))
     ceiling, fallback = found.ceiling(task)
-    visits = np.where(solution.x > 1e-13, solution.x, 0)
     return policy_of(task, laid, visits, fallback=fallback), found, ceiling
 
 
