@@ -381,3 +381,24 @@ def test_huge_features_and_weights_are_refused():
     with pytest.raises(ma.InputError, match="times a feature is past"):
         ma.uniform_mixture(mdp, 1e90 * phi, 1e90 * weights, sigma=1)
     assert demonstrations_needed(3, delta=1e-320).agents > demonstrations_needed(3).agents
+
+
+@pytest.mark.parametrize("column", ["agent", "episode"])
+@pytest.mark.parametrize("is_shuffled", [False, True])
+@pytest.mark.parametrize("row", [4, 7])
+def test_a_damaged_id_at_either_end_of_a_trajectory_is_noted(column, is_shuffled, row):
+    log = walks(*["ax bx ax bx"] * 5).assign(episode=0)
+    assert not any("damaged" in note for note in ma.inverse_rl(log).notes)
+    log.loc[row, column] = 99
+    with pytest.warns(ma.ResultWarning, match="damaged"):
+        found = ma.inverse_rl(log.sort_values("step") if is_shuffled else log)
+    (note,) = (note.lower() for note in found.notes if "damaged" in note)
+    assert f"row {5 if is_shuffled and row == 4 else row} " in note
+
+
+def test_a_damaged_id_is_noted_where_steps_run_on_through_the_log():
+    log = walks(*["ax bx ax bx"] * 5).assign(step=range(20))
+    feature_expectations(log)
+    log.loc[7, "agent"] = 99
+    with pytest.warns(ma.ResultWarning, match="Row 7 "):
+        feature_expectations(log)

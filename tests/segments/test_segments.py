@@ -7,6 +7,7 @@ import pytest
 from mdp_support import dense, river
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
+from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic.reproduce.segments import ring
@@ -228,3 +229,11 @@ def test_rewards_that_only_occur_together():
 def test_refusals(options, message):
     with pytest.raises(ma.InputError, match=message):
         ma.learn_segments(ring(4), 10, **({"horizon": 10} | options))
+
+
+def test_a_damaged_episode_is_noted():
+    log = pd.read_csv(EXAMPLES / "drives.csv")
+    assert ma.segment_rewards(log, "binary").notes == ()
+    log.loc[1, "episode"] = log["episode"].iloc[-1]
+    with pytest.warns(ma.ResultWarning, match="damaged"):
+        assert "Row 0 " in ma.segment_rewards(log, "binary").notes[0]

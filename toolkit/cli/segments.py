@@ -47,7 +47,7 @@ def segments(
         from multiagentic.segments.files import read_log
 
         log = read_log(file, feedback, format)
-        with naming(file):
+        with naming(file), output.notes_only():
             found = ma.segment_rewards(log, feedback)
         meaning = "Low and high are a 95% interval, if a segment's feedback depends only on the "
         meaning += (

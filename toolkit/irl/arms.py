@@ -53,7 +53,7 @@ class Arms:
                 "other arms', so no weights make it the best. Add a feature that sets it apart, or "
                 "leave those choices out"
             )
-        return counts
+        return np.asarray(counts)
 
 
 def choice_probabilities(features: Any, weights: Any, *, sigma: float = 1.0) -> pd.Series:

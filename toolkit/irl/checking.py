@@ -52,6 +52,6 @@ def check_match(world: World, found: Found) -> Certificate:
         detail = f"the policy follows from the weights, where the gradient is {distance:.1g}"
         return Certificate(bool(distance <= slack), "optimality", detail)
     length = np.linalg.norm(found.weights * world.units / rest, 2 if found.order == 2 else np.inf)
-    nearer = distance - max(0, (found.weights @ found.target - most) / max(length, 1))
+    nearer = distance - max(0.0, float(found.weights @ found.target - most) / max(float(length), 1))
     detail = f"no policy comes nearer by more than {max(nearer, 0):.1g} of the features' ranges"
     return Certificate(bool(nearer <= slack + best.error), "optimality", detail)

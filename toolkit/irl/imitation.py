@@ -184,7 +184,7 @@ def inverse_rl(
         )
     for fault in faults:
         warnings.warn(fault, ResultWarning, stacklevel=2)
-    notes = (*world.parts.notes, *target.notes, *found.remarks, *faults)
+    notes = (*world.parts.notes, *log.faults, *target.notes, *found.remarks, *faults)
     return Imitation(
         method=method, match=match, weights=weights, notes=notes, _world=world, _found=found
     )
@@ -216,6 +216,8 @@ def _read(
         features = pd.DataFrame(values.reshape(len(levels), -1), levels)
     log = Log.of(table, mdp, is_complete)
     world = World.of(log.parts, features, discount)
+    for fault in log.faults:
+        warnings.warn(fault, ResultWarning, stacklevel=3)
     return log, world, expectations.observed(log, world, is_complete)
 
 

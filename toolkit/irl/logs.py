@@ -12,8 +12,11 @@ from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
 from multiagentic.models.decisions.building import Parts, filled, require_columns
 from multiagentic.models.decisions.stage import END, Stage, label, labels, owners
+from multiagentic.models.decisions.strays import stray_notes
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints, Matrix
+
+_ELSEWHERE = ", or has another agent or episode"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +29,11 @@ class Log:
     pair: Ints
     agent: Ints  # by trajectory, as is the next
     stops: Matrix  # its chance of each state that it can never leave; none if it stopped elsewhere
+    faults: tuple[str, ...]
 
     @classmethod
     def of(cls, table: Any, mdp: MDP | pd.DataFrame | None, is_complete: bool) -> "Log":
-        rows = _ordered(table)
+        rows, faults = _ordered(table)
         parts = _estimated(rows, is_complete) if mdp is None else dynamics(mdp)
         stage = parts.at(0)
         is_end = np.diff(stage.first) == 0
@@ -50,17 +54,21 @@ class Log:
         start = np.bincount(state[rows["time"] == 0], shares, stage.size).astype(np.float64)
         return cls(
             parts=dataclasses.replace(parts, start=start), path=path, pair=pair, agent=agent,
-            time=rows["time"].to_numpy(), stops=stops,
+            time=rows["time"].to_numpy(), stops=stops, faults=faults,
         )  # fmt: skip
 
 
-def _ordered(table: Any) -> pd.DataFrame:
-    """In order, with each row's agent, path, time and next state. None is for what is not given."""
+def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """In order, with each row's agent, path, time and next state, and any doubt about those.
+
+    None is for what is not given.
+    """
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("the log must be a DataFrame with at least one row")
     require_columns(table, "step", "state", "action")
     rows = pd.DataFrame({"row": table.index, "state": filled(table, "state").to_numpy()})
-    keys = [filled(table, name).factorize()[0] for name in ("agent", "episode") if name in table]
+    ids = [name for name in ("agent", "episode") if name in table]
+    keys = [filled(table, name).factorize()[0] for name in ids]
     keys = keys or [np.zeros(len(rows), dtype=np.int64)]
     rows["agent"], rows["path"] = keys[0], keys[0] * (keys[-1].max() + 1) + keys[-1]
     rows["step"] = pd.to_numeric(table["step"], errors="coerce").to_numpy(
@@ -74,10 +82,11 @@ def _ordered(table: Any) -> pd.DataFrame:
         rows[name] = pd.Series(
             cells.where(cells.notna() & (cells != ""), empty).to_numpy(), dtype=object
         )
+    strays = stray_notes(table[ids], (rows["step"].diff() == 1).to_numpy()) if ids else ()
     rows = rows.sort_values(["path", "step"], kind="stable", ignore_index=True)
     goes_on, jump = rows["path"].diff(-1) == 0, -rows["step"].diff(-1)
     _refuse(rows, goes_on & (jump == 0), "step {step:g} stands twice; add a column 'episode'")
-    _refuse(rows, goes_on & (jump != 1), "the step after {step:g} is missing")
+    _refuse(rows, goes_on & (jump != 1), "the step after {step:g} is missing" + _ELSEWHERE)
     _refuse(
         rows, goes_on & rows["action"].isna(), "only a trajectory's last row may lack an action"
     )
@@ -87,9 +96,22 @@ def _ordered(table: Any) -> pd.DataFrame:
         _refuse(rows, is_odd, "the next row is not in state {next_state!r}")
     rows["next_state"] = later.where(goes_on, rows["next_state"])
     rows["time"] = rows.groupby("path").cumcount()
+    faults = strays or _late_starts(rows[rows["time"] == 0])
     if (rows := rows[(rows["time"] > 0) | rows["action"].notna()]).empty:
         raise InputError("the log has no action")
-    return rows
+    return rows, faults
+
+
+def _late_starts(firsts: pd.DataFrame) -> tuple[str, ...]:
+    """Where most trajectories begin at one step, another has lost rows or is a piece of one."""
+    usual = firsts["step"].mode()[0]
+    if not 0 < len(odd := firsts[firsts["step"] != usual]) < len(firsts) / 2:
+        return ()
+    return (
+        f"Most trajectories begin at step {usual:g}, but {len(odd):,} do not: that of row "
+        f"{odd['row'].iloc[0]} begins at {odd['step'].iloc[0]:g}. Each is discounted from its "
+        "first row. Check for a lost row, or a damaged agent or episode.",
+    )
 
 
 def _estimated(rows: pd.DataFrame, is_complete: bool) -> Parts:

@@ -1,5 +1,6 @@
 """Each step's reward, with an interval, from a log of feedback on segments."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +11,9 @@ from scipy import sparse, special
 from multiagentic import plots
 from multiagentic.models.choices import logistic
 from multiagentic.models.decisions.building import filled, require_columns
+from multiagentic.models.decisions.strays import stray_notes
 from multiagentic.planning.result import records
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Floats, Matrix
 
 MOST_PAIRS = 3000
@@ -111,7 +113,11 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
         f"{is_free.sum():,} rewards occur only in fixed sums with others, so they are not known. "
         "Segments cut in other places would show them."
     )
+    ids = log.filter(["episode", "segment"])
+    for stray in (strays := stray_notes(ids, log["segment"].eq(log["segment"].shift()).to_numpy())):
+        warnings.warn(stray, ResultWarning, stacklevel=2)
     notes = (
+        *strays,
         *[f"{unrated:,} segments have no feedback, and are left out."] * bool(unrated),
         *[free] * bool(is_free.any()),
         *["There are too few segments to tell the noise."] * bool(np.isnan(margins).any()),

@@ -161,7 +161,7 @@ def choose_segments(
 ) -> SegmentChoice:  # fmt: skip
     """Simulates each number of segments, and adds ``price`` for each label to the regret.
 
-    The price is in the reward's units. ``options`` go to :func:`learn_segments`.
+    The price is in the reward's units. ``options`` go to ``learn_segments``.
     """
     if (horizon := steps_to_take(parts_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
