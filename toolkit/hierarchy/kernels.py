@@ -6,7 +6,7 @@ import numpy as np
 
 from multiagentic.models.decisions.regions import Regions
 from multiagentic.models.decisions.simulation import draw
-from multiagentic.models.decisions.stage import Places
+from multiagentic.models.decisions.stage import Places, Stage
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -47,29 +47,35 @@ def plan_task(
     regions: Regions, kind: int, goal: int, beliefs: Beliefs, stakes: Stakes, chosen: Places
 ) -> Floats:
     """Fills in the pair for each step and place, and returns the places' values."""
-    stage, low, steps = regions.stage, regions.edges[kind], len(chosen)
-    size = regions.edges[kind + 1] - low
+    low, steps, is_final = regions.edges[kind], len(chosen), regions.is_final
+    size, stage = regions.edges[kind + 1] - low, regions.stage
+    reward, chance, doubts, variance = beliefs
+    # Unsigned indices spare numba its test for negative ones.
+    first, begin = stage.first.view(np.uint32), stage.begin.view(np.uint32)
+    target, shift = stage.target.view(np.uint32), np.uint32(low)
     later, values = np.zeros(size), np.zeros(size)
     later[goal] = stakes.kappa
     for step in range(steps - 1, -1, -1):
+        cap = stakes.highest * (steps - step) + stakes.kappa
         for place in range(size):
             best, choice = -np.inf, -1
-            for pair in range(stage.first[low + place], stage.first[low + place + 1]):
-                mean, square, doubt = 0.0, 0.0, beliefs.doubt[pair]
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    value = later[stage.target[entry] - low]
-                    mean += beliefs.chance[entry] * value
-                    square += beliefs.chance[entry] * value * value
-                deviation = np.sqrt(abs(beliefs.variance[pair] + square - mean * mean))
-                total = beliefs.reward[pair] + mean
+            for pair in range(first[low + place], first[low + place + 1]):
+                mean, square, doubt = 0.0, 0.0, doubts[pair]
+                for entry in range(begin[pair], begin[pair + np.uint32(1)]):
+                    value = later[np.uint32(target[entry] - shift)]
+                    mean += chance[entry] * value
+                    square += chance[entry] * value * value
+                deviation = np.sqrt(abs(variance[pair] + square - mean * mean))
+                total = reward[pair] + mean
                 total += doubt * (stakes.varied * deviation + stakes.rare * doubt)
-                if total > best:
-                    best, choice = total, pair
-            values[place] = min(best, stakes.highest * (steps - step) + stakes.kappa)
+                choice = int(np.int64(pair)) if total > best else choice
+                best = max(best, total)
+            values[place] = min(best, cap)
             if choice < 0:
-                values[place] = later[place] + stakes.idle * (1 - regions.is_final[low + place])
+                values[place] = later[place] + stakes.idle * (1 - is_final[low + place])
             chosen[step, place] = choice
-        later, values = values, later
+        for place in range(size):
+            later[place] = values[place]
     return later
 
 
@@ -78,107 +84,132 @@ def roll(
     regions: Regions, kind: int, start: int, chosen: Places, visits: Floats
 ) -> tuple[Floats, float, float]:
     """Where an option ends, its reward, and its idle steps. Its pairs are added to ``visits``."""
-    stage, low = regions.stage, regions.edges[kind]
-    mass, earned, idled = np.zeros(regions.edges[kind + 1] - low), 0.0, 0.0
-    mass[start] = 1
+    stage, low, earned, idled = regions.stage, regions.edges[kind], 0.0, 0.0
+    mass = np.zeros((len(chosen) + 1, regions.edges[kind + 1] - low))
+    mass[0, start] = 1
     for step in range(len(chosen)):
-        following = np.zeros(len(mass))
-        for place, here in enumerate(mass):
-            pair = chosen[step, place]
+        for place in range(mass.shape[1]):
+            here, pair = mass[step, place], chosen[step, place]
             if here > 0 and pair < 0:
-                following[place] += here
+                mass[step + 1, place] += here
                 idled += here * (1 - regions.is_final[low + place])
             elif here > 0:
                 earned += here * stage.reward[pair]
                 visits[pair] += here
                 for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    following[stage.target[entry] - low] += here * stage.chance[entry]
+                    mass[step + 1, stage.target[entry] - low] += here * stage.chance[entry]
+    return mass[-1], earned, idled
+
+
+@kernel
+def follow(stage: Stage, start: Floats, choices: Places) -> Floats:
+    """Steps × options: the chance that each is taken."""
+    found, mass = np.zeros((len(choices), len(stage.reward))), start
+    for step in range(len(choices)):
+        following = np.zeros(len(start))
+        for state, option in enumerate(choices[step]):
+            if option >= 0 and mass[state] > 0:
+                found[step, option] = mass[state]
+                for entry in range(stage.begin[option], stage.begin[option + 1]):
+                    following[stage.target[entry]] += mass[state] * stage.chance[entry]
         mass = following
-    return mass, earned, idled
+    return found
 
 
 class Memory(NamedTuple):
     tries: Floats  # by pair
-    uses: Floats  # by cluster, as is the next
+    uses: Floats  # by task and place, as are the next two
     scores: Floats  # the sum of the rewards less kappa for each miss
-    is_stale: Places  # by task, as are the next two
-    moves: Places
     hopes: Floats
+    is_stale: Places  # by kind
+    moves: Places  # by task
     later: Floats  # the high level's values, by step and state
 
 
 @kernel
-def pick(
-    regions: Regions, options: Options, memory: Memory, stakes: Stakes, theory: float, step: int,
-    state: int,
-) -> tuple[int, float]:  # fmt: skip
-    """The most promising option if every goal is reached, and that promise."""
-    best, choice = -np.inf, -1
-    for option in range(options.first[state], options.first[state + 1]):
-        hope = memory.hopes[options.task[option], regions.place[state]] - stakes.kappa
-        if theory >= 0:
-            uses = memory.uses[options.cluster[option]]
-            hope = 1e200
-            if uses:
-                hope = memory.scores[options.cluster[option]] / uses + theory / np.sqrt(uses)
-        hope += memory.later[step + 1, options.goal[option]]
-        if hope > best:
-            best, choice = hope, option
-    cap = stakes.highest * options.low * (options.high - step)
-    return choice, min(best, cap) if choice >= 0 else 0.0
+def _renew(
+    regions: Regions, options: Options, beliefs: Beliefs, memory: Memory, stakes: Stakes,
+    theory: float,
+) -> None:  # fmt: skip
+    """The moves and the hopes of each task in a kind of region that was visited."""
+    for task, kind in enumerate(options.kind):
+        if memory.is_stale[kind]:
+            goal, moves = options.place[task], memory.moves[task]
+            for place, value in enumerate(plan_task(regions, kind, goal, beliefs, stakes, moves)):
+                hope, uses = value - stakes.kappa, memory.uses[task, place]
+                if theory >= 0:
+                    score = memory.scores[task, place]
+                    hope = score / uses + theory / np.sqrt(uses) if uses else 1e200
+                memory.hopes[task, place] = hope
+    for kind in range(len(memory.is_stale)):
+        memory.is_stale[kind] = 0
 
 
 @kernel
 def episodes(
     regions: Regions, options: Options, start: Floats, goals: Places, beliefs: Beliefs,
     memory: Memory, stakes: Stakes, theory: float, noise: float, rng: np.random.Generator,
-    earned: Floats,
+    earned: Floats, choices: Places,
 ) -> float:  # fmt: skip
-    """Fills in each episode's exact value, and returns the promise of the next."""
-    stage, spare = regions.stage, np.zeros(len(beliefs.reward))
+    """Fills in each episode's exact value. Of the next episode, it fills in the ``choices`` for
+    each step and each state that may be met, and returns the promise."""
+    stage, spare, sources = regions.stage, np.zeros(len(beliefs.reward)), np.flatnonzero(start)
+    first, tasks = options.first.view(np.uint32), options.task.view(np.uint32)
+    ends, places = options.goal.view(np.uint32), regions.place.view(np.uint32)
+    hopes, later, shares = memory.hopes, memory.later, start[sources]
+    mass, met = np.zeros((2, len(start))), np.zeros((2, len(start)), dtype=np.int64)
+
+    def pick(step: int, state: int) -> tuple[int, float]:
+        """The most promising option if every goal is reached, and that promise."""
+        best, choice = -np.inf, -1
+        for option in range(first[state], first[state + 1]):
+            hope = hopes[tasks[option], places[state]] + later[step + 1, ends[option]]
+            choice = int(np.int64(option)) if hope > best else choice
+            best = max(best, hope)
+        cap = stakes.highest * options.low * (options.high - step)
+        return choice, min(best, cap) if choice >= 0 else 0.0
+
     for episode in range(len(earned) + 1):
-        for task, kind in enumerate(options.kind):
-            if memory.is_stale[task]:
-                hopes = plan_task(
-                    regions, kind, options.place[task], beliefs, stakes, memory.moves[task]
-                )
-                for place, hope in enumerate(hopes):
-                    memory.hopes[task, place] = hope
-                memory.is_stale[task] = 0
+        _renew(regions, options, beliefs, memory, stakes, theory)
         for step in range(options.high - 1, 0, -1):
             for goal in goals:
-                memory.later[step, goal] = pick(
-                    regions, options, memory, stakes, theory, step, goal
-                )[1]
+                later[step, goal] = pick(step, goal)[1]
+        total, count = 0.0, len(sources)
+        for i, source in enumerate(sources):
+            met[0, i], mass[0, source] = source, start[source]
+        for step in range(options.high):
+            now, then, known, count = step % 2, 1 - step % 2, count, 0
+            for i in range(known):
+                state = met[now, i]
+                here, mass[now, state], option = mass[now, state], 0.0, pick(step, state)[0]
+                if option < 0:
+                    continue
+                choices[step, state], task = option, options.task[option]
+                chances, reward, idled = roll(
+                    regions, options.kind[task], regions.place[state], memory.moves[task], spare
+                )
+                total += here * (reward + stakes.idle * idled)
+                for place in range(len(chances)):
+                    flow = here * chances[place]
+                    if flow > 0 and step + 1 < options.high:
+                        end = regions.home[regions.homes[regions.region[state]] + place]
+                        if not mass[then, end]:
+                            met[then, count], count = end, count + 1
+                        mass[then, end] += flow
         if episode == len(earned):
             break
-        mass, earned[episode] = start.copy(), 0.0
-        for step in range(options.high):
-            following = np.zeros(len(mass))
-            for state, here in enumerate(mass):
-                if here > 0 and regions.region[state] >= 0:
-                    task = options.task[
-                        pick(regions, options, memory, stakes, theory, step, state)[0]
-                    ]
-                    ends, reward, idled = roll(
-                        regions, options.kind[task], regions.place[state], memory.moves[task], spare
-                    )
-                    earned[episode] += here * (reward + stakes.idle * idled)
-                    for place, chance in enumerate(ends):
-                        following[regions.home[regions.homes[regions.region[state]] + place]] += (
-                            here * chance
-                        )
-            mass = following
-        state, count = draw(start, 0, len(start), rng.random()), 0
-        used, scores = np.zeros(options.high, dtype=np.int64), np.zeros(options.high)
-        while count < options.high and regions.region[state] >= 0:
-            option = pick(regions, options, memory, stakes, theory, count, state)[0]
-            task, place = options.task[option], int(regions.place[state])
-            low = regions.edges[options.kind[task]]
+        earned[episode] = total
+        state = int(sources[draw(shares, 0, len(shares), rng.random())])
+        for count in range(options.high):
+            option = pick(count, state)[0]
+            if option < 0:
+                break
+            task, place, score = options.task[option], int(regions.place[state]), 0.0
+            low, began = regions.edges[options.kind[task]], place
             for step in range(options.low):
                 pair = memory.moves[task, step, place]
                 if pair < 0:
-                    scores[count] += stakes.idle * (1 - regions.is_final[low + place])
+                    score += stakes.idle * (1 - regions.is_final[low + place])
                     continue
                 drawn = draw(stage.chance, stage.begin[pair], stage.begin[pair + 1], rng.random())
                 reward = stage.outcome[drawn] + (noise * rng.standard_normal() if noise else 0.0)
@@ -194,18 +225,12 @@ def episodes(
                 beliefs.doubt[pair] = np.sqrt(share)
                 for entry in range(stage.begin[pair], stage.begin[pair + 1]):
                     beliefs.chance[entry] += share * ((entry == drawn) - beliefs.chance[entry])
-                scores[count], place = scores[count] + reward, int(stage.target[drawn] - low)
+                score, place = score + reward, int(stage.target[drawn] - low)
             state = int(regions.home[regions.homes[regions.region[state]] + place])
-            scores[count] -= stakes.kappa * (state != options.goal[option])
-            used[count], count = option, count + 1
-        for i in range(count):
-            memory.uses[options.cluster[used[i]]] += 1
-            memory.scores[options.cluster[used[i]]] += scores[i]
-            for task, kind in enumerate(options.kind):
-                memory.is_stale[task] |= kind == options.kind[options.task[used[i]]]
+            memory.uses[task, began] += 1
+            memory.scores[task, began] += score - stakes.kappa * (state != options.goal[option])
+            memory.is_stale[options.kind[task]] = 1
     promise = 0.0
-    for state, here in enumerate(start):
-        promise += (
-            here * pick(regions, options, memory, stakes, theory, 0, state)[1] if here else 0.0
-        )
+    for source in sources:
+        promise += start[source] * pick(0, int(source))[1]
     return promise

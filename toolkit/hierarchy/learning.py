@@ -18,6 +18,16 @@ _TURN = 5  # episodes that one goal function plays before the choice is made aga
 _DELTA = 0.05
 
 
+def printed_bonus(hierarchy: Hierarchy, episodes: int, noise: float) -> float:
+    """Lemma 79's, times √uses, with Remark 26's bound for rewards of κ's size."""
+    regions, options = hierarchy._levels.regions, hierarchy._levels.options
+    stakes = hierarchy._levels.stakes(regions.stage.outcome)
+    pairs, clusters = np.diff(regions.stage.first[regions.edges]).max(), options.cluster.max() + 1
+    union = 2 * math.log(int(clusters) * options.high * episodes / _DELTA)
+    largest = stakes.kappa + options.low * (stakes.highest - stakes.idle + 2 * noise)
+    return largest * (math.sqrt(options.low * int(pairs)) + union)
+
+
 class _Learner:
     def __init__(
         self, hierarchy: Hierarchy, episodes: int, bonus: float, theory: float | None, noise: float,
@@ -25,11 +35,7 @@ class _Learner:
     ) -> None:  # fmt: skip
         self.levels, self.noise, self.rng = hierarchy._levels, noise, rng
         stage, options = self.levels.regions.stage, self.levels.options
-        size, clusters, moves = (
-            len(stage.reward),
-            options.cluster.max() + 1,
-            self.levels.empty_moves(),
-        )
+        size, moves = len(stage.reward), self.levels.empty_moves()
         stakes = self.levels.stakes(stage.outcome)
         span = stakes.highest - stakes.idle + 2 * noise
         idle = self.levels.stakes(stage.reward).idle
@@ -37,17 +43,14 @@ class _Learner:
         self.beliefs = Beliefs(
             UNTRIED * rng.uniform(1, 2, size), 0 * stage.chance, np.zeros(size), np.zeros(size)
         )
+        uses, scores, hopes = np.zeros((3, *moves[:, 0].shape))
         self.memory = Memory(
-            np.zeros(size), np.zeros(clusters), np.zeros(clusters), np.ones(len(moves), np.int32),
-            moves, np.zeros(moves[:, 0].shape),
+            np.zeros(size), uses, scores, hopes, np.ones(options.kind.max() + 1, np.int32), moves,
             np.zeros((options.high + 1, len(options.first) - 1)),
         )  # fmt: skip
-        self.theory = -1.0
-        if theory is not None:  # Lemma 79, with Remark 26's bound for rewards of κ's size
-            pairs = np.diff(stage.first[self.levels.regions.edges]).max()
-            union = 2 * math.log(clusters * options.high * episodes / _DELTA)
-            reach = math.sqrt(options.low * pairs) + union
-            self.theory = theory * (stakes.kappa + options.low * span) * reach
+        firsts = np.where(np.diff(options.first) > 0, options.first[:-1], -1)
+        self.choices = np.tile(firsts.astype(np.int32), (options.high, 1))
+        self.theory = -1.0 if theory is None else theory * printed_bonus(hierarchy, episodes, noise)
         self.goals = np.unique(options.goal)
         self.promise = np.inf
 
@@ -55,22 +58,12 @@ class _Learner:
         levels = self.levels
         self.promise = kernels.episodes(
             levels.regions, levels.options, levels.parts.start, self.goals, self.beliefs,
-            self.memory, self.stakes, self.theory, self.noise, self.rng, earned,
+            self.memory, self.stakes, self.theory, self.noise, self.rng, earned, self.choices,
         )  # fmt: skip
 
     def policy(self) -> HierarchicalPolicy:
-        levels = self.levels
-        known = levels.regions, levels.options, self.memory, self.stakes, self.theory
-        choices = np.zeros(self.memory.later[1:].shape, dtype=np.int32)
-        outcomes = levels.outcomes(self.memory.moves, levels.regions.stage.reward)
-        reached = levels.parts.start > 0
-        for step, row in enumerate(choices):
-            row[:] = np.where(levels.regions.region >= 0, levels.options.first[:-1], -1)
-            row[reached] = [
-                kernels.pick(*known, step, int(state))[0] for state in np.flatnonzero(reached)
-            ]
-            reached = outcomes.stage.matrix()[row[reached & (row >= 0)]].sum(axis=0) > 0
-        return levels.policy(outcomes, choices)
+        outcomes = self.levels.outcomes(self.memory.moves, self.levels.regions.stage.reward)
+        return self.levels.policy(outcomes, self.choices)
 
 
 def hier_ucb_vi(

@@ -12,12 +12,10 @@ from scipy import sparse
 from multiagentic.hierarchy import kernels
 from multiagentic.hierarchy.kernels import Beliefs, Options, Stakes
 from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.regions import Regions
 from multiagentic.models.decisions.stage import Places, Stage, assemble, owners
 from multiagentic.planning import solving
 from multiagentic.planning.result import records
-from multiagentic.planning.task import Task
 from multiagentic.solvers.arrays import Floats, Ints, Matrix
 
 
@@ -88,18 +86,14 @@ class Levels:
         stage = assemble(np.diff(options.first), options.goal, earned, matrix)
         return Outcomes(moves, stage, _rows(used, amounts, len(reward)), np.array(reach))
 
-    def task(self, stage: Stage) -> Task:
-        """The high level as a process of its own."""
-        return Task(
-            dataclasses.replace(self.parts, stages=(stage,), costs=()), 1, self.options.high
-        )
-
     def best_choices(self, stage: Stage) -> Any:
-        return np.array(solving.finite(self.task(stage).parts, self.options.high, 1, 0).policy.rows)
+        """Steps × states: the best options, with the high level as a process of its own."""
+        parts = dataclasses.replace(self.parts, stages=(stage,), costs=())
+        return np.array(solving.finite(parts, self.options.high, 1, 0).policy.rows, dtype=np.int32)
 
     def visits(self, stage: Stage, choices: Any) -> Floats:
         """Steps × options."""
-        return np.array([*self.task(stage).occupancy(Policy(choices))])
+        return kernels.follow(stage, self.parts.start, choices)
 
     def policy(self, outcomes: Outcomes, choices: Any | None = None) -> "HierarchicalPolicy":
         choices = self.best_choices(outcomes.stage) if choices is None else choices

@@ -27,7 +27,7 @@ class Maze(Hierarchy):
 
     An exit cannot be left, and each step in it earns 1. ``rewards`` maps ``E`` or a ground to what
     a step there earns. A move goes nowhere with the chance ``slip``. If no door is marked, each gap
-    in a wall is one. The other arguments are as for :class:`Hierarchy`.
+    in a wall is one. The other arguments are as for ``Hierarchy``.
     """
 
     def __init__(
@@ -89,6 +89,7 @@ class Maze(Hierarchy):
 
 
 def read_maze(path: str | os.PathLike[str], *, encoding: str = "utf-8", **options: Any) -> Maze:
+    """The ``Maze`` that a text file draws; ``options`` go to it."""
     try:
         if Path(path).stat().st_size > 40 * MOST_STATES:
             raise InputError(f"it is too large for a maze of up to {MOST_STATES:,} cells")

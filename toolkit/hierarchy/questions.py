@@ -12,8 +12,10 @@ from multiagentic.hierarchy import design, kernels
 from multiagentic.hierarchy.hierarchy import is_entry
 from multiagentic.hierarchy.levels import Levels, Outcomes
 from multiagentic.models.decisions.simulation import draw
-from multiagentic.models.decisions.stage import owners
+from multiagentic.models.decisions.stage import Stage, owners
 from multiagentic.solvers.arrays import Floats
+
+_Side = tuple[str, Floats, list[int]]  # of a comparison: its words, features and options
 
 
 class Question(TypedDict):
@@ -59,15 +61,18 @@ class Asker:
     def low(self, count: int, rng: np.random.Generator) -> list[Question]:
         gaps, pairs = self.low_pool
         order = design.schedule(gaps, count, gaps[:0])
-        return [_question("low", *(self._walk(one, rng) for one in pairs[i])) for i in order]
+        words = functools.cache(self._way)  # the same few ways come up again and again
+        return [
+            _question("low", *(words(*self._walk(one, rng)) for one in pairs[i])) for i in order
+        ]
 
     def high(
         self, outcomes: Outcomes, pool: design.Pool, asked: Floats, count: int,
         rng: np.random.Generator,
     ) -> list[Question]:  # fmt: skip
-        by_option = outcomes.visits @ self.features
+        words = functools.cache(functools.partial(self._list, outcomes.visits @ self.features))
         return [
-            _question("high", *(self._tour(outcomes, by_option, one, rng) for one in pool.pairs[i]))
+            _question("high", *(words(*self._tour(outcomes, one, rng)) for one in pool.pairs[i]))
             for i in design.schedule(pool.gaps, count, asked)
         ]
 
@@ -91,49 +96,55 @@ class Asker:
         pairs = zip(self._words[2], features * self.units.to_numpy(), strict=True)
         return ", ".join(f"{name} {value:.3g}" for name, value in pairs if value) or "nothing"
 
-    def _walk(self, policy: Any, rng: np.random.Generator) -> Any:
-        (option, state, moves), regions, (names, actions, _) = (
-            policy,
-            self.levels.regions,
-            self._words,
-        )
-        stage, region, goal = regions.stage, regions.region[state], self.levels.options.goal[option]
-        place, path, pairs = regions.place[state], [state], []
+    def _walk(self, policy: Any, rng: np.random.Generator) -> tuple[int, int, tuple[int, ...]]:
+        """The option, its state, and the entries that one try at it takes."""
+        (option, state, moves), regions, entries = policy, self.levels.regions, []
+        stage, place = regions.stage, regions.place[state]
+        low = regions.edges[regions.kind[regions.region[state]]]
         for row in moves:
             if (pair := row[place]) < 0:
                 break
-            entry = draw(stage.chance, stage.begin[pair], stage.begin[pair + 1], rng.random())
-            place = stage.target[entry] - regions.edges[regions.kind[region]]
-            path.append(regions.home[regions.homes[region] + place])
-            pairs.append(pair)
+            entries.append(_drawn(stage, pair, rng))
+            place = stage.target[entries[-1]] - low
+        return option, state, tuple(entries)
+
+    def _way(self, option: int, state: int, entries: tuple[int, ...]) -> _Side:
+        regions, (names, actions, _) = self.levels.regions, self._words
+        stage, region, goal = regions.stage, regions.region[state], self.levels.options.goal[option]
+        pairs = np.searchsorted(stage.begin, entries, side="right") - 1
+        places = stage.target[list(entries)] - regions.edges[regions.kind[region]]
+        path, total = regions.home[regions.homes[region] + places], self.features[pairs].sum(axis=0)
         steps = (
-            f"{actions[stage.action[k]]} to {names[s]}"
-            for k, s in zip(pairs, path[1:], strict=True)
+            f"{actions[stage.action[k]]} to {names[s]}" for k, s in zip(pairs, path, strict=True)
         )
-        total = self.features[pairs].sum(axis=0)
         text = f"From {names[state]}, aiming for {names[goal]}: {', '.join(steps)}."
         return f"{text} In all: {self._totals(total)}", np.append(total, path[-1] == goal), [option]
 
     def _tour(
-        self, outcomes: Outcomes, by_option: Floats, choices: Any, rng: np.random.Generator
-    ) -> Any:
-        stage, start, names = outcomes.stage, self.levels.parts.start, self._words[0]
-        state, taken = draw(start, 0, len(start), rng.random()), []
-        opening = f"From {names[state]}, the goals: "
+        self, outcomes: Outcomes, choices: Any, rng: np.random.Generator
+    ) -> tuple[int, tuple[int, ...]]:
+        """The first state of one episode, and the options that it takes."""
+        start, taken = self.levels.parts.start, []
+        first = state = draw(start, 0, len(start), rng.random())
         for row in choices:
             if (option := int(row[state])) < 0:
                 break
             taken.append(option)
-            entry = draw(stage.chance, stage.begin[option], stage.begin[option + 1], rng.random())
-            state = stage.target[entry]
-        text, total = (
-            opening + "; ".join(names[stage.action[k]] for k in taken),
-            by_option[taken].sum(axis=0),
-        )
-        return f"{text}. In all: {self._totals(total)}", np.append(total, 0), taken
+            state = outcomes.stage.target[_drawn(outcomes.stage, option, rng)]
+        return first, tuple(taken)
+
+    def _list(self, by_option: Floats, state: int, options: tuple[int, ...]) -> _Side:
+        names, taken = self._words[0], list(options)
+        goals, total = self.levels.options.goal[taken], by_option[taken].sum(axis=0)
+        text = f"From {names[state]}, the goals: {'; '.join(names[goal] for goal in goals)}."
+        return f"{text} In all: {self._totals(total)}", np.append(total, 0), taken
 
 
-def _question(level: str, first: Any, second: Any) -> Question:
+def _drawn(stage: Stage, pair: int, rng: np.random.Generator) -> int:
+    return draw(stage.chance, stage.begin[pair], stage.begin[pair + 1], rng.random())
+
+
+def _question(level: str, first: _Side, second: _Side) -> Question:
     return Question(
         level=level, first=first[0], second=second[0], gap=(first[1] - second[1]).tolist(),
         options=[first[2], second[2]],
