@@ -64,6 +64,11 @@ class Samples(Worth):
         places = largest(deficits, count, floor)
         return self.coalitions(places), self.observed[places]
 
+    @property
+    def first_batch(self) -> int:
+        """About ``n`` rows bind, and with many players a good start misplaces few of them."""
+        return min(2 * self.n, int(max(1.4 * self.n, self.n + 14 * self.n**0.5)))
+
     def anchors(self) -> tuple[Bools, Floats]:
         return np.empty((0, self.n), dtype=bool), np.empty(0)
 

@@ -77,6 +77,11 @@ class Worth(ABC):
         """Whether ``worst`` takes any span, and not only that of the grand coalition."""
         return True
 
+    @property
+    def first_batch(self) -> int:
+        """How many of the worst coalitions a program should start with."""
+        return 2 * self.n
+
     def anchors(self) -> tuple[Bools, Floats]:
         """Coalitions that keep every program bounded: each player, and all but each player."""
         alone = np.eye(self.n, dtype=bool)

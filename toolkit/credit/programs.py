@@ -101,7 +101,7 @@ def lowest_level(
 
     Violated coalitions join ``rows``. Returns ``None`` if the deficit can fall without limit.
     """
-    rows.add(*worth.promising(x, 2 * worth.n, -np.inf, span))
+    rows.add(*worth.promising(x, worth.first_batch, -np.inf, span))
     deficits = rows.shortfalls(x, 0.0)[rows.subsidized]
     if not len(deficits):
         return None

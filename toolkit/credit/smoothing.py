@@ -36,7 +36,7 @@ def likely_binding(samples: Samples) -> tuple[Floats, Ints]:
         if cold > _COLD_ROUNDS:
             break
         temperature /= 2.5
-    return x, largest(deficits, wanted)
+    return x, largest(deficits, min(wanted, samples.first_batch + 20))
 
 
 def _descend(samples: Samples, start: Floats, temperature: float, steps: int) -> Floats:

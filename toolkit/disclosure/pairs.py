@@ -68,14 +68,16 @@ def boundary_pairs(people: Population, radius: float) -> Pairs:
     )
     tree, found, total = KDTree(placed[first[favoured]]), [], 0
     for block in np.array_split(refused, 1 + len(refused) // _BLOCK):
-        own = KDTree(placed[first[block]])
-        if (total := total + own.count_neighbors(tree, radius)) > MAX_PAIRS:
+        reached = tree.query_ball_point(placed[first[block]], radius, return_length=True)
+        if (total := total + reached.sum()) > MAX_PAIRS:
             raise InputError(
                 f"over {MAX_PAIRS:,} pairs lie within a radius of {radius:g}; take a smaller one"
             )
+        paired = block[reached > 0]  # listing pairs costs several times what counting them does
+        own = KDTree(placed[first[paired]])
         close = own.sparse_distance_matrix(tree, radius, output_type="ndarray")
         close = close[close["v"] < radius]
-        found.append((block[close["i"]], favoured[close["j"]], close["v"]))
+        found.append((paired[close["i"]], favoured[close["j"]], close["v"]))
     starts, ends, distances = map(np.concatenate, zip(*found, strict=True))
     is_used = np.bincount(np.r_[starts, ends], minlength=len(first)) > 0
     place, counts = np.cumsum(is_used) - 1, copies[starts] * copies[ends].astype(np.float64)
