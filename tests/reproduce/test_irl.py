@@ -5,5 +5,5 @@ def test_irl_with_few_runs(cli, monkeypatch):
     monkeypatch.setattr(arms, "RUNS", 2)
     monkeypatch.setattr(irl, "RUNS", 2)
     claims = cli("reproduce", "irl", "--jobs=1", "--json").json["claims"]
-    assert len(claims) == 13
-    assert [claim["verdict"] for claim in claims[4:7]] == ["differs", "differs", "reproduced"]
+    assert len(claims) == 15
+    assert [claim["verdict"] for claim in claims[5:8]] == ["differs", "differs", "reproduced"]

@@ -62,7 +62,7 @@ def test_teams_with_a_simulated_league(cli):
 
 def test_disclosure_with_simulated_clients(cli):
     found = cli("reproduce", "disclosure", "--json").json
-    assert_whole(found, 14)
+    assert_whole(found, 17)
     assert [claim["verdict"] for claim in found["claims"][:6]] == ["reproduced"] * 6
 
 

@@ -39,7 +39,8 @@ class PersonFit:
         for side, name in (("gains", "gain_curvature"), ("losses", "loss_curvature")):
             drawn = np.quantile(self.data["posterior"][name].values, np.linspace(0.001, 0.999, 200))
             curves = [tversky_kahneman(min(one, 100))(grid) for one in drawn]
-            plots.band(axes, grid, *np.quantile(curves, [0.5, 0.025, 0.975], axis=0), side)
+            middle, low, high = np.quantile(curves, [0.5, 0.025, 0.975], axis=0)
+            plots.band(axes, grid, middle, low, high, side)
         axes.plot([0, 1], [0, 1], color="black", linewidth=0.8)
         axes.set(xlabel="probability", ylabel="weight, with 95% interval")
         axes.legend(frameon=False)

@@ -14,6 +14,7 @@ from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import Stage, assemble, owners
 from multiagentic.planning import Plan, planner
 from multiagentic.planning.result import records
+from multiagentic.planning.task import Task
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -58,7 +59,7 @@ def perceive(
     """
     events = Events.of(mdp, person, discount, horizon)
     task, start, tries = events.task, events.task.parts.start, affordable(events.task)
-    distorted = task.with_stages(_distorted(events))
+    distorted = distorted_task(events)
     estimated = task.with_stages(
         _estimated(
             events.stage, min(arrays.whole(samples, "samples"), 2**62), arrays.generator(rng)
@@ -136,7 +137,7 @@ def _policy(stage: Stage, visits: Floats, otherwise: Policy) -> Policy:
     return Policy(rows)
 
 
-def _distorted(events: Events) -> Stage:
+def distorted_task(events: Events) -> Task:
     """Each chance is weighted alone, and each action's are then scaled to sum to 1.
 
     Entries with the same reward and next state are one outcome.
@@ -147,7 +148,7 @@ def _distorted(events: Events) -> Stage:
     weights: Any = np.where(stage.outcomes() < 0, person.losses(chance), person.gains(chance))
     weights = weights / np.bincount(same)[same]
     weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, stage.chance)
-    return _rebuilt(stage, weights, events.values[events.of_entry])
+    return events.task.with_stages(_rebuilt(stage, weights, events.values[events.of_entry]))
 
 
 def _estimated(stage: Stage, samples: int, rng: np.random.Generator) -> Stage:

@@ -60,9 +60,10 @@ class BlackSwans:
         left, (margin, rare) = self.losses, self._limits
         if left.empty:
             return "The policy meets no loss."
+        by = f"more than {margin:g} " * (margin > 0)
         reasons = {
-            "is_misjudged": f"No loss seems more than {margin:g} smaller than it is. That depends "
-            "on the units of the rewards.",
+            "is_misjudged": f"No loss that the policy meets seems {by}smaller than it is. That "
+            "depends on the units of the rewards.",
             "is_rare": f"Every loss that seems too small has a probability of {rare:g} or more.",
             "is_unseen": "Every rare loss that seems too small still gets some weight. To overlook "
             "one takes a wider blind zone, or a tolerance.",

@@ -96,12 +96,18 @@ def _episodes(
                 if response[column] > 0:
                     played[node] = pair - (pair - stage.first[node]) % (high - low) + column - low
                     weights[played[node]] = 1
-        mass = arrivals(grid, weights)
+        mass, can_learn = arrivals(grid, weights), not rules.is_flat
         for node, pair in enumerate(played):
             if pair >= 0:
                 found[episode, 0] += mass[node] * reward[pair]
                 found[episode, 1] += mass[node] * pay[pair]
+                can_learn = can_learn or (mass[node] > 0 and tally.tries[tally.pair[pair]] == 0)
         if is_replayed:
             for node, value in enumerate(respond(grid, policy, reward, reward, 0.0)[1]):
                 found[episode, 3] += grid.start[node] * value
+        if not can_learn:  # every reward on the way is known, so each later episode is the same
+            for later in range(episode + 1, len(found)):
+                for column in range(4):
+                    found[later, column] = found[episode, column]
+            return
         play(stage, grid.start, played, rules.noise, seen, rng)

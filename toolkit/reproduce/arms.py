@@ -39,34 +39,55 @@ def sweeps(run: Run) -> None:
     panels[0].set(ylabel="share with the best arm")
     panels[0].legend(frameon=False)
     run.save(drawing, "arms")
-    tip = optimize.brentq(lambda d: choice_probabilities(three(d), [1, 1])[0] - 1 / 3, 0.1, 3)
+    by_noise = [optimize.brentq(_lead, 0.05, 100, (sigma,)) for sigma in (0.5, 1, 2)]
+    by_delta = [optimize.brentq(functools.partial(_lead, d), 0.05, 100) for d in (0.5, 1, 2)]
+    tip = by_noise[1]
     run.claim(
         abs(tip - 1) < 0.2 and mean[0, :4, 1].max() < 0.1, source="§10.5.2, Figure 10.2",
-        statement="The arm that is chosen most is wrong below δ ≈ 1", published="δ ≈ 1",
-        measured=f"below δ = {tip:.2f}; up to δ = 0.5 it is right in {mean[0, :4, 1].max():.0%}",
-        note=f"The tipping point must be within 0.2, and the share of {runs} runs under 10%.",
+        statement="Of the arms (1, 1), (2, -δ) and (-δ, 2), the first is best, but below δ ≈ 1 the "
+        "crowd chooses another more often",
+        published="δ ≈ 1", figure="arms",
+        measured=f"below δ = {tip:.2f}; up to δ = 0.5 the most chosen arm is the best in at most "
+        f"{mean[0, :4, 1].max():.0%} of runs",
+        note=f"The tipping point must be within 0.2, and that share of {runs:,} runs under 10%.",
     )  # fmt: skip
     run.claim(
-        mean[0, 2:, 0].min() >= 0.9, source="§10.5.2, Figure 10.2",
-        statement="The fit finds the best arm long before that", published="100%, unless δ is tiny",
+        mean[0, 2:, 0].min() >= 0.9, source="§10.5.2, Figure 10.2", figure="arms",
+        statement="Fitting the crowd's weights finds the best arm at much smaller δ",
+        published="in 100% of runs, unless δ is tiny",
         measured=", ".join(f"{p:.0%} at {d}" for d, p in zip(DELTAS, mean[0, :, 0], strict=True)),
         note="It must be right in at least 90% of runs from δ = 0.25 on.",
     )  # fmt: skip
     run.claim(
         mean[5, :5, 0].min() >= 0.9 and mean[5, 3:, 1].max() < 0.1, source="Figure 10.3",
-        statement="With more noise the most chosen arm fails from σ ≈ 1, and the fit much later",
-        published="the fit stays near 100% well past σ = 1",
-        measured=f"at σ = 2, {mean[5, 4, 0]:.0%} against {mean[5, 4, 1]:.0%}; the fit has "
-        f"{mean[5, -1, 0]:.0%} at σ = 5",
+        statement="As the agents' noise σ grows, the most chosen arm is wrong from σ ≈ 1, and the "
+        "fit much later",
+        published="the fit stays near 100% well past σ = 1", figure="arms",
+        measured=f"at σ = 2 the fit is right in {mean[5, 4, 0]:.0%} of runs, and the most chosen "
+        f"arm in {mean[5, 4, 1]:.0%}; the fit has {mean[5, -1, 0]:.0%} at σ = 5",
         note="The fit must have 90% up to σ = 2, and the most chosen under 10% from σ = 1.5.",
+    )  # fmt: skip
+    run.claim(
+        (np.diff([by_noise, by_delta]) > 0).all(), source="§10.16, Figures 10.6 and 10.8",
+        statement="The tipping point in δ rises with the noise, and that in σ rises with δ",
+        published="earlier at 0.5 and much later at 2", figure="arms",
+        measured="δ = {:.2f}, {:.2f} and {:.2f} at σ = 0.5, 1 and 2; ".format(*by_noise)
+        + "σ = {:.2f}, {:.2f} and {:.2f} at δ = 0.5, 1 and 2".format(*by_delta),
+        note="There a third of the agents choose the best arm. Each must pass the one before.",
     )  # fmt: skip
     few, usual, many = mean[[8, 5, 9], -3:, 0].mean(axis=1)
     run.claim(
-        few < many, source="§10.16, Figure 10.9",
-        statement="Under high noise, more agents help", published="1,000 beat 500, who beat 250",
+        few < many, source="§10.16, Figure 10.9", figure="arms",
+        statement="Under high noise, more agents make the fit right more often",
+        published="1,000 beat 500, who beat 250",
         measured=f"{many:.0%}, {usual:.0%} and {few:.0%}, over σ = 2, 3 and 5",
         note="1,000 agents must do better than 250.",
     )  # fmt: skip
+
+
+def _lead(delta: float, sigma: float, weight: float = 1.0) -> float:
+    """How far the best arm's share of the choices is above a third."""
+    return float(choice_probabilities(three(delta), [weight] * 2, sigma=sigma)[0] - 1 / 3)
 
 
 @functools.cache
@@ -74,14 +95,19 @@ def _arms(delta: float) -> Arms:
     return Arms.of(three(delta))
 
 
+@functools.lru_cache(2**16)
+def _is_found(delta: float, *counts: int) -> bool:
+    """Whether the fit has the best arm. Sigma only scales its weights, and many counts recur."""
+    return bandit.fitted(_arms(delta), np.array(counts, dtype=np.float64), 1.0).best_arm == 0
+
+
 def _successes(seed: int) -> list[list[tuple[bool, bool]]]:
     rng = np.random.default_rng(seed)
 
     def trial(delta: float, sigma: float, agents: int) -> tuple[bool, bool]:
         chosen = (rng.normal(1, sigma, (agents, 2)) @ three(delta).T).argmax(axis=1)
-        counts = np.bincount(chosen, minlength=3).astype(np.float64)
-        fit = bandit.fitted(_arms(delta), counts, sigma)
-        return fit.best_arm == 0, bool(counts[0] > counts[1:].max())
+        counts = np.bincount(chosen, minlength=3).tolist()
+        return _is_found(delta, *counts), counts[0] > max(counts[1:])
 
     return [
         [trial(delta or one, sigma or one, agents) for one in (SIGMAS if delta else DELTAS)]
@@ -91,9 +117,7 @@ def _successes(seed: int) -> list[list[tuple[bool, bool]]]:
 
 def constructions(run: Run) -> None:
     level = float(special.ndtri(0.5**0.5))
-    delta = optimize.brentq(
-        lambda d: choice_probabilities(three(d), [level, level])[0] - 1 / 3, 0.1, 100
-    )
+    delta = optimize.brentq(_lead, 0.1, 100, (1, level))
     features = np.hstack([three(delta), np.roll(three(delta), 1, axis=0)])
     first, second = (
         choice_probabilities(features, level * np.array(one)).to_numpy()
@@ -104,16 +128,20 @@ def constructions(run: Run) -> None:
         statement="Two rewards with different best arms give the same choices",
         published="a third for each arm, under both",
         measured=f"{first.round(3).tolist()} against {second.round(3).tolist()}",
-        note="They must agree to 0.01. The features that a reward leaves out still carry noise.",
+        note="Under normal noise, the shares must agree to 0.01. The proof gives each reward the "
+        "weight 0 on two features and then ignores them, but agents add noise to those too.",
     )  # fmt: skip
     rng, count = np.random.default_rng(run.seed), 10**6 if run.full else 50_000
-    for share, source in ((0.5, "§10.10"), (0.3, "§10.10, with the threshold 0.3 dσ")):
+    for share, source in ((0.5, "§10.10"), (0.3, "§10.10, with 0.3 in place of 0.5")):
         small, large = (_misled(rng, size, share, count) for size in (10, 200))
         run.claim(
             large > small / 2, source=source,
-            statement="The wrong action wins with constant probability, so Theorem 61 is tight",
-            published="a constant", measured=f"{small:.1%} at d = 10, and {large:.1%} at d = 200",
-            note="It must not halve. The noise adds about 0.4 dσ to the best wrong action.",
+            statement=f"If the best action earns {share} dσ, a constant share of agents miss it "
+            "however many features d there are, so Theorem 61's bound is tight",
+            published="a constant share",
+            measured=f"{small:.1%} at d = 10, and {large:.1%} at d = 200",
+            note="The share must not halve. Noise makes the best wrong action look worth about "
+            "0.4 dσ, ever more surely as d grows, so only a best action below that is missed.",
         )  # fmt: skip
 
 

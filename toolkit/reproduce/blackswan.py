@@ -15,6 +15,8 @@ from multiagentic.blackswan import (
     tversky_kahneman,
     underweighting,
 )
+from multiagentic.blackswan.events import Events
+from multiagentic.blackswan.perception import distorted_task
 from multiagentic.models import MDP, Person
 from multiagentic.planning import evaluate_policy
 from multiagentic.reproduce.claims import Run, interval
@@ -101,17 +103,26 @@ def deviations(run: Run, runs: int) -> None:
         statement="With two states whose rewards do not depend on the action, it never does",
         measured=f"in {by_state} of {runs} models", note=rule,
     )  # fmt: skip
+    example = table(
+        (0, "safe", 1, 1, 0), (0, "bet", 0, 0.95, 0), (0, "bet", 2, 0.05, 0),
+        (1, "stay", 1, 1, 1), (2, "stay", 2, 1, 19),
+    )  # fmt: skip
+    cost = _cost(example, _person(np.random.default_rng(run.seed), value=lambda x: x), 2)
     run.claim(
-        three > 0, source="Theorem 10", published="sometimes",
+        three > 0 or cost > 0, source="Theorem 10", published="sometimes",
         statement="With three states and two steps, distorted chances alone can change it",
-        measured=f"in {three} of {runs} models",
-        note="There must be a true cost in some model. Rewards are seen as they are.",
+        measured=f"in {three} of {runs} models, and at a cost of {cost:g} where a 5% chance of 19 "
+        "stands against a sure 1",
+        note="There must be a true cost in a random model or in that example of ours. Rewards are "
+        "seen as they are.",
     )  # fmt: skip
 
 
 def _cost(mdp: MDP, person: Person, horizon: int) -> float:
-    table = perceive(mdp, person=person, horizon=horizon, rng=0).table
-    return round(float(table.loc["distorted", "cost"]), 9)
+    """The ``distorted`` view's cost in ``perceive``, without the search for the other views."""
+    events = Events.of(mdp, person, None, horizon)
+    task, seen = events.task, distorted_task(events).solve().policy
+    return round(float(task.parts.start @ (task.solve().values - task.evaluate(seen).values)), 9)
 
 
 def _deviates(seed: int) -> list[bool]:

@@ -110,7 +110,7 @@ def _draw(run: Run, name: str, shares: Floats, curves: dict[str, Floats]) -> Non
     drawing, panels = plots.figure(3, size=(4.2, 3.8))
     for k, (axes, metric) in enumerate(zip(panels, METRICS, strict=True)):
         for label, curve in curves.items():
-            axes.plot(shares, curve[:, k], ".-", label=label)
+            axes.plot(shares, curve[:, k], ".--" if "two layers" in label else ".-", label=label)
         axes.set(xlabel="share of examples omitted", ylabel=f"{TITLES[metric]} certainty")
     drawing.legend(
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False
@@ -175,6 +175,7 @@ def _neural_curve(
 
 
 def _neural(run: Run, X: Floats, y: Any) -> None:
+    shares: Any
     shares, draws = (np.arange(16) / 20, 400) if run.full else (np.arange(6) * 0.15, 100)
     work = functools.partial(_neural_curve, X, y, shares, draws, run.seed)
     found = dict(zip(_NETWORKS, run.each("Network curves", work, _NETWORKS), strict=True))
@@ -230,7 +231,7 @@ def _trends(run: Run, shares: Floats, curves: dict[str, Floats], note: str) -> N
         measured=f"{3 * len(curves) - len(stuck)} of {3 * len(curves)} curves end lower",
         note=note + "Reproduced if all three metrics do in every variation."
         + f" With every example shown, {'; '.join(stuck)}. A curve that starts near 0 has no room "
-        "to fall: so few examples tell the networks nothing about those pairs." * bool(stuck),
+        "to fall." * bool(stuck),
     )  # fmt: skip
     critic, medoids = (
         np.array([curves[name][1:, 2].mean() / curves[name][0, 2] for name in names])

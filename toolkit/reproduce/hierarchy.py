@@ -8,6 +8,7 @@ import pandas as pd
 
 from multiagentic import plots
 from multiagentic.hierarchy import Comparisons, Hierarchy, Maze, hier_ucb_vi
+from multiagentic.hierarchy.learning import printed_bonus
 from multiagentic.models import MDP
 from multiagentic.planning import ucb_vi
 from multiagentic.reproduce.claims import Run, interval
@@ -50,7 +51,7 @@ def rooms(run: Run) -> None:
     run.save(drawing, "rooms")
     ratios = mean[2] / mean[0]
     run.claim(
-        ratios[-1] > max(1, ratios[0]), source="Corollary 12 and §11.7",
+        ratios[-1] > max(1, ratios[0]), source="Corollaries 12 and 14", figure="rooms",
         statement="With more equal rooms, the hierarchy gains on flat UCB-VI",
         published="regret grows with the kinds of room, not their number",
         measured=f"flat regret is {ratios.round(1).tolist()} times ours for {list(counts)} rooms; "
@@ -59,17 +60,21 @@ def rooms(run: Run) -> None:
         "optimum, and the high level uses our variant's bonus.",
     )  # fmt: skip
     maze = Maze(corridor(ROOMS[1]))
-    for theory in (None, 1.0):
-        losses = hier_ucb_vi(maze, EPISODES, theory=theory, runs=runs, rng=run.seed).losses[
-            "policy"
-        ]
+    least = printed_bonus(maze, EPISODES, 0) / np.sqrt(EPISODES * maze.high_steps)
+    cause = (
+        f" That bonus is still over {least:.0f} for a goal at the end, where a goal can earn at "
+        f"most {maze.low_steps}, so it and not the reward decides which goal is set."
+    )
+    for theory, bonus in ((None, "our variant's"), (1.0, "Lemma 79's")):
+        regret = hier_ucb_vi(maze, EPISODES, theory=theory, runs=runs, rng=run.seed)
+        losses = regret.losses["policy"]
         early, late = losses[:, :10].mean(), losses[:, -EPISODES // 10 :].mean()
         run.claim(
-            late < 0.1 * early, source="Theorem 66" + ", with Lemma 79's bonus" * bool(theory),
-            statement="Hier-UCB-VI learns the best hierarchical policy", published="√K regret",
+            late < 0.1 * early, source="Theorem 66", published="√K regret",
+            statement=f"With {bonus} bonus, Hier-UCB-VI learns within {EPISODES:,} episodes",
             measured=f"an episode loses {early:.2f} at first, and {late:.2f} in the last tenth",
-            note=f"The loss must fall tenfold within {EPISODES:,} episodes."
-            + " That bonus keeps every value at its cap for far longer." * bool(theory),
+            note="The loss must fall tenfold." + cause * bool(theory),
+            figure=None if theory else "rooms",
         )  # fmt: skip
 
 
@@ -140,7 +145,7 @@ def rates(run: Run) -> None:
         gap, error = np.polyfit(np.log(SIZES), np.log(np.maximum(mean[k], 1e-6)), 1)[0]
         run.claim(
             gap <= rate + _SLACK, source="Corollary 10", statement=f"The rate with {name}",
-            published=f"N^{rate:.2f}",
+            published=f"N^{rate:.2f}", figure="rates",
             measured=f"lost value falls as N^{gap:.2f}, and the weights' error as N^{error:.2f}",
             note=f"The first exponent, over {runs} instances with N answers at each level, must be "
             f"at most {_SLACK} above that. It is an upper bound, which random instances beat.",

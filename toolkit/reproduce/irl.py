@@ -30,6 +30,7 @@ def reproduce(run: Run) -> None:
 
 def grids(run: Run) -> None:
     runs, (drawing, panels) = 50 if run.full else RUNS, plots.figure(2, size=(5.5, 4.2))
+    ahead = {}
     for axes, (name, (_, source, published)) in zip(panels, _DOMAINS.items(), strict=True):
         found = np.array(run.repeat(name, functools.partial(_values, name), runs))
         mean, low, high = interval(found)
@@ -39,31 +40,44 @@ def grids(run: Run) -> None:
         best, mixed, learnt, random, bound, _ = mean.T
         apart = np.abs(learnt - mixed).max() / (best - random)[0]
         run.claim(
-            apart < 0.05, source=source,
-            statement=f"In {name}, matching features earns what the uniform mixture does",
+            apart < 0.05, source=source, figure="grids",
+            statement=f"On the grid {name}, matching the crowd's features earns what following a "
+            "random agent (the uniform mixture) does",
             published="nearly identical",
-            measured=f"at most {apart:.1%} of the way from random to optimal apart",
-            note=f"At every σ, the means of {runs} runs must be within 5% of that.",
+            measured=f"apart by at most {apart:.1%} of the distance from random to optimal play",
+            note=f"At each level of noise σ, the means of {runs} runs must be within 5%.",
         )  # fmt: skip
         gaps = best - mixed
         run.claim(
             (np.diff(gaps) > 0).all() and (gaps <= bound).all(), source=f"Theorem 61, {source}",
-            statement=f"In {name}, the mixture's gap grows with the noise, within the bound",
-            published="it grows, then flattens",
+            statement=f"On {name}, the mixture's gap to the optimum grows with the noise, and "
+            "stays within the theorem's bound",
+            published="it grows, then flattens", figure="grids",
             measured=f"{gaps.round(1).tolist()} at σ = {list(SIGMAS)}; the bound is at least "
             f"{(bound / gaps).min():.0f} times that",
             note="Each gap must pass the one before, and none its bound.",
         )  # fmt: skip
+        ahead[name] = (mixed - random)[-1] / (best - random)[-1]
         totals = found[:, 1:3, -1]
         spread = totals.std(axis=0, ddof=1)
         run.claim(
             (np.abs(totals.mean(axis=0) - published) <= 2 * spread).all(), source="§10.11.2",
-            statement=f"The mixture's value in {name}, at σ = 0.5 and 1",
+            statement=f"The mixture's value on {name}, at σ = 0.5 and 1",
             published="{} and {}".format(*published),
             measured=" and ".join(map("{:.2f} ± {:.2f}".format, totals.mean(axis=0), spread)),
-            note="The paper's map is not given, so each run draws one; it must be within two of "
-            f"their standard deviations. We take its values to be totals over {_LENGTH} steps.",
+            note="The value depends on the map, which the paper does not give. So each run draws "
+            "one, and the published value must be within two standard deviations (±) of the maps' "
+            f"mean. We take it to be a total over the {_LENGTH} logged steps.",
         )  # fmt: skip
+    run.claim(
+        abs(ahead["Sailing"]) < 0.15 < ahead["Grab a Milk"], source="§10.11.2", figure="grids",
+        statement="Under great noise the mixture still beats random play on Grab a Milk, but not "
+        "on Sailing",
+        published="significantly better, and similar",
+        measured=f"{ahead['Grab a Milk']:.0%} and {ahead['Sailing']:.0%} of the way from random to "
+        f"optimal play, at σ = {SIGMAS[-1]}",
+        note="The first must be above 15%, and the second within 15% of 0.",
+    )  # fmt: skip
     panels[0].legend(frameon=False)
     run.save(drawing, "grids")
 

@@ -132,7 +132,7 @@ def reproduce(run: Run) -> None:
         statement="The share of runs with any wrong arrow stays within α", published="at most α",
         measured=f"at most {ratios[:, 0].max():.2f} α in {len(every)} settings. "
         + told(found, main, 0),
-        note=note, figure="validity",
+        note=note, figure="strength",
     )  # fmt: skip
     run.claim(
         all(skewed[one][0, -1, 0] <= one.alpha for one in raw), published="at most α",
@@ -147,7 +147,7 @@ def reproduce(run: Run) -> None:
         published="high miscoverage in a number of settings",
         measured=f"in {(ratios[:, 1] > 1).sum()} of {len(every)} settings. {told(found, main, 1)}",
         note="Reproduced if it does in any setting. The test has each node's true variance, and "
-        "α/2 shared among the edges.", figure="strength",
+        "α/2 shared among the edges.", figure="validity",
     )  # fmt: skip
     leads = np.array([means[1, -1, 1] - means[0, -1, 1] for means in found.values()])
     run.claim(
@@ -173,7 +173,7 @@ def _draw(
         for k, axes in enumerate((top, bottom)):
             _curves(axes, sizes, {str(one): found[one][:, :, k] for one in group})
         top.axhline(group[0].alpha, color="black", linestyle=":", label="α")
-        top.legend(frameon=False, fontsize=8)
+        bottom.legend(*top.get_legend_handles_labels(), frameon=False, fontsize=8, loc="upper left")
         bottom.set_xlabel("rows")
     panels[0].set_ylabel("runs with a wrong arrow")
     panels[len(densities)].set_ylabel("share of edges oriented")

@@ -23,7 +23,8 @@ _RATES: tuple[tuple[str, str, float, str, dict[str, Any]], ...] = (
      {"method": "indicator"}),
     ("the indicator bonus, upfront payment", "Propositions 45 and 46", 1 / 2, "rare",
      {"method": "indicator", "payment": "upfront"}),
-    ("a tree, paying with a margin", "§9.8.2.1, corrected", 2 / 3, "tree", {"noise": 0.5}),
+    ("trying each path of a tree, then paying with a margin", "§9.8.2.1, corrected", 2 / 3,
+     "tree", {"noise": 0.5}),
 )  # fmt: skip
 
 
@@ -46,10 +47,11 @@ def exponents(run: Run) -> None:
         is_tight = "46" in source
         run.claim(
             slope <= rate + _SLACK and (not is_tight or slope >= rate - _SLACK), source=source,
-            statement=f"The rate of regret for {name}", published=f"T^{rate:.2f}",
+            statement=f"Regret over T episodes, for {name}", figure="rates",
+            published=f"T^{rate:.2f}" if is_tight else f"at most T^{rate:.2f}",
             measured=f"T^{slope:.2f}, from {lengths[0]:,} to {lengths[-1]:,} episodes",
-            note=f"The exponent of the mean over {RUNS} games must be at most {_SLACK} above that"
-            + (", and no further below." if is_tight else "."),
+            note=f"The fitted exponent of the mean over {RUNS} games must be at most {_SLACK} "
+            "above the published one" + (", and no further below." if is_tight else "."),
         )  # fmt: skip
     axes.set(xscale="log", yscale="log", xlabel="episodes", ylabel="regret, with 95% interval")
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), title="fitted exponents")
@@ -79,12 +81,14 @@ def estimated_need(run: Run) -> None:
     slopes = [np.polyfit(np.log(LENGTHS), np.log(one), 1)[0] for one in (exact, safe)]
     run.claim(
         slopes[0] <= -1 / 3 + _SLACK, source="§9.8.2.1",
-        statement="On a tree, paying the estimated need loses ever less in each later episode",
-        published="T^-0.33",
-        measured=f"T^{slopes[0]:.2f}, and {exact[-1]:.3f} at the longest; with a margin, "
-        f"T^{slopes[1]:.2f} and {safe[-1]:.3f}",
-        note=f"The exponent of the mean over {count} trees must be at most {_SLACK} above that. A "
-        "follower who is paid slightly too little takes another path, and does so for ever.",
+        statement="On a tree, a leader who explores and then pays just what the follower seems to "
+        "need loses ever less in each later episode",
+        published="that loss falls as T^-0.33 with the number of episodes T",
+        measured=f"T^{slopes[0]:.2f}, to {exact[-1]:.3f} at {LENGTHS[-1]:,} episodes; with a "
+        f"margin added to the payment, T^{slopes[1]:.2f} and {safe[-1]:.3f}",
+        note=f"The exponent of the mean over {count:,} trees must be at most {_SLACK} above the "
+        "published one. The proof counts only the error in the payment. But an estimate is often "
+        "slightly too low, and the follower then takes another path in every later episode.",
     )  # fmt: skip
 
 
@@ -115,9 +119,11 @@ def experiment(run: Run) -> None:
     stuck = int((unpaid.losses["policy"][:, -1] > 0.4 * unpaid.optimum).sum())
     run.claim(
         slopes[0] > 1 - _SLACK and slopes[1] < 0.5 + _SLACK, source="§9.11, Figure 9.5",
-        statement="At α = 0.5, regret is linear without payment and sublinear with it",
-        published="linear against sublinear",
-        measured=f"T^{slopes[0]:.2f} against T^{slopes[1]:.2f}; {stuck} of {RUNS} unpaid are stuck",
+        statement="If the follower has a sure way to half of the optimum, regret is linear without "
+        "payment and sublinear with it",
+        published="linear against sublinear", figure="experiment",
+        measured=f"T^{slopes[0]:.2f} against T^{slopes[1]:.2f}; {stuck} of {RUNS} unpaid learners "
+        "are stuck",
         note=f"Over the last nine tenths of {EPISODES:,} episodes, the exponents must be above "
         f"{1 - _SLACK} and below {0.5 + _SLACK}. The game is ours; the paper does not give one.",
     )  # fmt: skip
@@ -126,7 +132,7 @@ def experiment(run: Run) -> None:
     run.claim(
         ahead.any() and not ahead[-1], source="§9.11, Figure 9.5",
         statement="Paying costs more at first, and less in the end",
-        published="the curves cross near episode 13,500",
+        published="the curves cross near episode 13,500", figure="experiment",
         measured="they do not cross" if ahead[-1] else f"they last cross at episode {crossing:,}",
         note="Any crossing counts: where it lies depends on the game and the bonus constant, and "
         "the paper gives neither. Payments are 2√S times the bonus, as printed.",

@@ -39,8 +39,8 @@ def _logistic(*data: Any, seed: int) -> Valuation:
     return value_data(LogisticRegression(), *data, method="random", rng=seed, progress=False)
 
 
-def _network(*data: Any, seed: int) -> Valuation:
-    accuracy, n = network.Network(*data, seed=seed), len(data[0])
+def _network(X: Any, y: Any, X_test: Any, y_test: Any, *, seed: int) -> Valuation:
+    accuracy, n = network.Network(X, y, X_test, y_test, seed), len(X)
     return value_players(accuracy, n, vectorized=True, method="random", rng=seed, progress=False)
 
 

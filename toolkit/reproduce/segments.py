@@ -48,7 +48,7 @@ def reproduce(run: Run) -> None:
             fall, is_binary = mean[0] / mean[-1], feedback == "binary"
             run.claim(
                 fall > 4 if is_binary else 0.4 < fall < 2.5,
-                source=f"Theorem {2 - is_binary}",
+                source=f"Theorem {2 - is_binary}", figure="regret",
                 statement=f"Under {feedback} feedback, more segments "
                 + ("cut regret steeply" if is_binary else "change regret little") + f": {names[0]}",
                 published="a steep fall" if is_binary else "nearly flat",
