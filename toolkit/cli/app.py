@@ -1,5 +1,6 @@
 """The subcommands, and the exit status: 0 done, 2 bad input, 1 anything else."""
 
+import inspect
 import io
 import os
 import sys
@@ -55,7 +56,10 @@ for command in (
     blackswan.blackswan,
     reproduce.reproduce,
 ):
-    app.command(short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    about, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
+    # \b keeps the example on one line, so that it can be pasted.
+    text = f"{about}\b\nExample: {' '.join(example.split())}"
+    app.command(help=text, short_help=about.partition("\n")[0])(command)
 
 
 def _version(asked: bool) -> None:

@@ -117,7 +117,7 @@ def _describe_choices(found: Any, shown: Any, posterior: Any) -> None:
     )
     output.say(
         f"The best arm is {best}"
-        + (f", with the chance {posterior.best[best]:.3g}" if posterior else "")
+        + (f", with the chance {posterior.best[best]:.4g}" if posterior else "")
         + (
             f", though {common} was chosen most."
             if table["chosen"][common] > table["chosen"][best]

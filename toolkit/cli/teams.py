@@ -132,7 +132,9 @@ def teams(
     shares = {}
     if share is not None:
         sharers = ([] if best is None else [chosen.team]) + asked or [players]
-        shares = {"+".join(one): _share(fit.game.among(one), share, solver) for one in sharers}
+        shares = {
+            "+".join(map(str, one)): _share(fit.game.among(one), share, solver) for one in sharers
+        }
         found["shares"] = {who: one.to_dict() for who, one in shares.items()}
         lines += dict.fromkeys(one._meaning() for one in shares.values())
         lines += [_RIDGE] * (not fit.identification.model)
