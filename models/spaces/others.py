@@ -1,7 +1,7 @@
 """Version spaces of finite classes, of thresholds, and of retrained scikit-learn models."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, r
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Floats
 
+_MOST_FITS = 10**5
 _COPIES = 6  # of each row under jitter, itself included
 
 
@@ -146,7 +147,7 @@ class EnsembleVersionSpace(VersionSpace):
         if unknown := set(vary or ()) - estimator.get_params().keys():
             raise InputError(f"the estimator has no setting {min(unknown)!r}")
         for name, among in (vary or {}).items():
-            if not (hasattr(among, "rvs") or (np.iterable(among) and len(among))):
+            if not (hasattr(among, "rvs") or (isinstance(among, Sized) and len(among))):
                 raise InputError(f"vary needs a list or a SciPy distribution for {name!r}")
         jitter = arrays.number(jitter, "jitter", 0, 1e100)
         agreement = arrays.number(agreement, "agreement", 0, 1)
@@ -166,6 +167,8 @@ class EnsembleVersionSpace(VersionSpace):
     def _votes(self, X: Any, draws: int, rng: np.random.Generator) -> Bools:
         if len(set(self._y)) < 2:
             raise InputError("retraining needs examples of both labels")
+        if draws > _MOST_FITS:
+            raise InputError(f"a draw is one fit, so take at most {_MOST_FITS:,}, not {draws:,}")
         models = self._trained(draws, rng)
         agreeing = (
             m for m in models if np.mean(self._says(m, self._X) == self._y) >= self._agreement

@@ -60,12 +60,8 @@ def run(model: Any, engine: str, time_limit: float | None, *, conic: bool = Fals
     if model.status not in _STATUS:
         return Report(Status.FAILED, message=f"cvxpy: {model.status}.")
     status = _STATUS[model.status]
-    if (
-        conic
-        and status == Status.OPTIMAL
-        and not (error := _conic_error(data, answer)) <= TOLERANCE
-    ):
-        reason = f"The solver's duals do not prove optimality: they are off by {error:.1e}."
+    if conic and status == Status.OPTIMAL and not (off := _conic_error(data, answer)) <= TOLERANCE:
+        reason = f"The solver's duals do not prove optimality: they are off by {off:.1e}."
         return Report(Status.FEASIBLE, message=reason)
     return Report(status)
 

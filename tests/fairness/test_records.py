@@ -115,3 +115,13 @@ def test_the_plot_ends_at_the_interval(y, budget):
     assert ("class refuted" in labels) == (found.interval is None)
     if found.interval:
         assert (counts[-1], widths[-1]) == (len(found.queries), np.ptp(found.interval))
+
+
+def test_a_sample_that_has_lost_a_group_is_damaged(tmp_path):
+    path = tmp_path / "a.json"
+    ma.Auditor(None, [0, 0, 1, 1], method="sampling", rng=0).save(path)
+    saved = json.loads(path.read_text())
+    saved["state"]["draws"][0] = []
+    path.write_text(json.dumps(saved))
+    with pytest.raises(ma.InputError, match="damaged"):
+        ma.Auditor.load(path)

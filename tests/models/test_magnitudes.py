@@ -46,6 +46,7 @@ def test_a_huge_prior():
         (lambda: ma.minimax_cost(np.tri(4), prices=1.7e308), "a price"),
         (lambda: sphere_certainty("half", 0.2, 5), "threshold"),
         (lambda: EnsembleVersionSpace(TREE, X, Y).chance(X[:, :1]), "cannot score"),
+        (lambda: EnsembleVersionSpace(TREE, X, Y).chance(X, draws=10**10), "at most 100,000"),
         (lambda: EnsembleVersionSpace(TREE, X, Y, vary={"max_depth": 3}), "needs a list"),
         (lambda: EnsembleVersionSpace(TREE, [["a"], ["b"]], [0, 1], jitter=1).chance(X), "jitter"),
     ],

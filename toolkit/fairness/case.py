@@ -86,6 +86,8 @@ def restored(record: records.Record, state: dict[str, Any]) -> Case:
     side, weights = (arrays.vector(people[name], name, size=n) for name in ("side", "weights"))
     if 0 in record.answers.values():
         raise InputError("an audit's answers are yes or no")
+    if not all(state["draws"]):
+        raise InputError("a sample has rows of both groups")
     return Case(
         Population(side.astype(np.int64), weights, tuple(people["names"]), people["measure"]),
         classes.restored(state["hypotheses"], n),

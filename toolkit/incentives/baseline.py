@@ -110,7 +110,8 @@ class Baseline:
         shifts, cells = shifts[:, places], (np.arange(len(own)), own)
         shifts[cells] = 0  # or rounding in a large shift would swamp the others'
         pulls = shifts @ precision
-        return np.sqrt(np.abs(np.vecdot(pulls, shifts) - pulls[cells] ** 2 / precision[own, own]))
+        squares: Floats = np.vecdot(pulls, shifts) - pulls[cells] ** 2 / precision[own, own]
+        return np.sqrt(np.abs(squares))
 
     def least_dependences(
         self, groups: Iterable[Sequence[graphs.Edge]], given: Iterable[Hashable]
@@ -137,7 +138,8 @@ class Baseline:
                 left = np.linalg.inv(precision[np.ix_(own, own)])[0, 0]
             used, _, variance, _ = self._regression(node, frozenset(near))
             found.append((variance / left - 1, len(used) - 1, len(features) - len(own)))
-        return set(itertools.compress(skeleton, self._is_idle(*np.transpose(found), level)))
+        excess, few, many = np.transpose(found)
+        return set(itertools.compress(skeleton, self._is_idle(excess, few, many, level)))
 
     def is_ambiguous(
         self, graph: Any, a: Hashable, via: Hashable, b: Hashable, level: float
