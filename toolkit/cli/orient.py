@@ -64,6 +64,7 @@ def orient(
     options.require_output(record, (".json",), [skeleton, essential, known])
     options.require_output(dot, (".dot", ".gv"), [])
     table = read_table(file, [(target,)], Format(**format))
+    table.warn_of_copies()
     target = table.column(target)
     targets = targets_in(table, target, map, control, skip)
     saved = Experiment.load(record) if record and record.exists() else None

@@ -37,6 +37,7 @@ def read_study(path: Path, graph_path: Path, format: Format) -> tuple[Table, Any
     graph = read_dag(graph_path, format.encoding)
     # A header needs only some of the nodes, so that the error can name the one that it lacks.
     table = read_table(path, [list(graph), *([node] for node in graph)], format)
+    table.warn_of_copies()
     return table, graphs.dag(nx.relabel_nodes(graph, {node: table.column(node) for node in graph}))
 
 

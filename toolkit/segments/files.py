@@ -15,6 +15,7 @@ from multiagentic.tables.table import Format, require_one_spelling
 def read_log(path: str | os.PathLike[str], feedback: str, format: dict[str, Any]) -> pd.DataFrame:
     """Binary feedback may be written as yes and no."""
     table = read_table(path, [("segment", "state", "feedback")], Format(**format))
+    table.warn_of_copies()
     named = filter(table.has, ("episode", "segment", "state", "action"))
     frame = pd.DataFrame({name: names_in(table, name) for name in named})
     with naming(path):

@@ -58,6 +58,7 @@ def read_dataset(
 ) -> Dataset:
     """``like`` is the training set whose features a test file must have."""
     table, notes = read_table(path, [(roles.target,) if roles.target else ()], format), list[str]()
+    table.warn_of_copies()
     kinds = like.kinds if like else _kinds(table, roles, notes)
     readers: dict[str, Callable[[str], Any]] = {
         "number": lambda name: table.numbers(name, missing=True, advice=_advice(name)),

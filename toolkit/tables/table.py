@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +14,11 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
-from multiagentic.solvers import InputError
+from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.solvers.arrays import Floats
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")  # in a column of numbers
+_COPIED = 20  # rows that repeat others at one distance are then no accident
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _RATIO = r"[-+]?[0-9]+/0*[1-9][0-9]*"
 # What a person would call a number, though it may not be written as the format says.
@@ -91,6 +93,25 @@ class Table:
         raise InputError(
             f"{self.path} has no column {name!r}, only {', '.join(self.frame.columns)}"
         )
+
+    def warn_of_copies(self) -> None:
+        """For rows that count as independent, where a block pasted twice overstates the evidence.
+
+        Of the rows that stand just twice, chance would not put most at the same long distance.
+        """
+        rows = self.frame.reset_index(drop=True)
+        rows = rows[rows.iloc[:, :8].duplicated(keep=False)]  # spares hashing a whole wide table
+        places = rows.index.to_series().groupby(pd.util.hash_pandas_object(rows, index=False))
+        pairs = places.agg(["size", "min", "max"]).query("size == 2")
+        pairs = pairs.assign(distance=pairs["max"] - pairs["min"]).query(f"distance >= {_COPIED}")
+        block = pairs[pairs["distance"] == pairs["distance"].mode().min()]
+        if len(block) >= max(_COPIED, len(pairs) / 2):
+            first, again = self.frame.index[block[["min", "max"]].min()]
+            warnings.warn(
+                f"{self.path}: {len(block):,} or more rows from row {again} on repeat those from "
+                f"row {first} on. If they were pasted twice, remove them: each counts as new.",
+                ResultWarning, stacklevel=2,
+            )  # fmt: skip
 
     def error(self, row: Any, column: str, fault: str) -> InputError:
         return InputError(f"{self.path}, row {row}, column {self.column(column)!r}: {fault}")

@@ -50,6 +50,7 @@ def read_lineups(
     table = read_table(
         path, [(name,) for name in ([columns.score] if columns.score else _SCORES)], format
     )
+    table.warn_of_copies()
     team, opponents = (
         _side(table, columns.team, _TEAMS),
         _side(table, columns.opponents, _OPPONENTS),
