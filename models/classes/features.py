@@ -1,6 +1,5 @@
 """A table of any columns as the numbers that a class of models is defined on."""
 
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -60,16 +59,6 @@ def _as_numbers(column: pd.Series) -> pd.Series:
     return pd.to_numeric(column) if kind in ("decimal", "mixed-integer-float") else column
 
 
-def require_moderate(X: Floats, names: Iterable[Any]) -> None:
-    """For work that squares the values, and so would overflow or lose them."""
-    for name, size in zip(names, np.abs(X).max(axis=0, initial=0), strict=True):
-        if size and not 1e-100 <= size <= 1e100:
-            raise InputError(
-                f"the largest value in the column {name!r} must lie between 1e-100 and 1e100 in "
-                f"size, not {size:.3g}; change its unit"
-            )
-
-
 def require_resolved(X: Floats, names: list[str]) -> None:
     """Rows that share a huge value look alike to a linear model in floating point."""
     spans = pd.Series(np.ptp(X / 2, axis=0), names).loc[lambda span: span > 0]
@@ -78,11 +67,13 @@ def require_resolved(X: Floats, names: list[str]) -> None:
             f"the columns {spans.idxmax()!r} and {spans.idxmin()!r} differ in scale by over 1e300; "
             "change their units"
         )
+    if spans.min() < 1e-290:  # its weight would overflow
+        raise InputError(f"the column {spans.idxmin()!r} varies by under 1e-290; change its unit")
     for name, column in zip(names, X.T, strict=True):
         values = np.unique(column)
         steps = np.diff(values)[np.diff(values) > 1e-12 * np.abs(values[1:])]
         spread = np.quantile(steps, 0.25, method="lower") * len(values) if len(steps) else np.inf
-        far = column[np.abs(column - values[(len(values) - 1) // 2]) > 1e7 * spread]
+        far = column[np.abs(column - values[(len(values) - 1) // 2]) / 1e7 > spread]
         if len(far) > 1:
             raise InputError(
                 f"the column {name!r} has {far[0]:.12g}, which is over 10⁷ times the spread of its "

@@ -12,7 +12,7 @@ from multiagentic.models.decisions import building
 from multiagentic.models.decisions.board import Board
 from multiagentic.models.decisions.building import Parts
 from multiagentic.models.decisions.mdp import steps_to_take
-from multiagentic.models.decisions.stage import END, label, labels, require_moderate
+from multiagentic.models.decisions.stage import END, label, labels
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.solvers import InputError, arrays
 
@@ -147,7 +147,7 @@ def _joint(leading: pd.Index, following: pd.Index) -> pd.Index:
 
 def _board(parts: Parts, horizon: int | None, leading: pd.Index, following: pd.Index) -> Board:
     for stage in parts.stages:
-        require_moderate(np.r_[stage.outcomes(), stage.costs[0]], "a reward")
+        arrays.require_scale(np.r_[stage.outcomes(), stage.costs[0]], "rewards")
     if (horizon := steps_to_take(parts, horizon)) is None:
         stage = parts.at(0)
         links = stage.mixer(np.ones(len(stage.reward))) @ stage.matrix()

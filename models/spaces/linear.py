@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.classes.features import require_moderate
 from multiagentic.models.spaces.regions import Region, diagnose
 from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, row_names
 from multiagentic.solvers import InputError, arrays
@@ -39,7 +38,7 @@ class LinearVersionSpace(Region, VersionSpace):
         require_size(*rows.shape)
         names = map(str, self._columns or range(rows.shape[1] - self._intercept))
         self._names = arrays.names([*names, *["intercept"] * self._intercept], "the weights")
-        require_moderate(rows, self._names)
+        arrays.require_column_scales(rows, self._names)
         if rows.shape[1] == 1 and prior == "sphere":
             raise InputError("a sphere needs two or more weights")
         arrays.require_same_order(X, y=y)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from multiagentic.models.classes.features import require_moderate
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
@@ -104,7 +103,7 @@ class Polytope(Region):
             raise InputError(f"A must be a matrix, but its shape is {rows.shape}")
         limits, d = arrays.vector(b, "b", size=len(rows)), rows.shape[1]
         self._names = range(d) if names is None else arrays.names(names, "names", size=d)
-        require_moderate(np.c_[rows, limits], [*self._names, "b"])
+        arrays.require_column_scales(np.c_[rows, limits], [*self._names, "b"])
         binding = np.flatnonzero(rows.any(axis=1) | (limits < 0))
         try:
             self._walk = Walk(rows[binding], limits[binding])

@@ -376,7 +376,7 @@ def test_a_method_without_a_reward_says_so():
 
 def test_huge_features_and_weights_are_refused():
     _, phi, weights, mdp = world(0)
-    with pytest.raises(ma.InputError, match="a feature is past"):
+    with pytest.raises(ma.InputError, match="change their unit"):
         ma.inverse_rl(soft_log(mdp, 5, 5)[1], features=1e300 * phi, mdp=mdp)
     with pytest.raises(ma.InputError, match="times a feature is past"):
         ma.uniform_mixture(mdp, 1e90 * phi, 1e90 * weights, sigma=1)

@@ -23,7 +23,7 @@ CALLS = {
 @pytest.mark.parametrize("scale", [1e300, 1e-300])
 @pytest.mark.parametrize("name", CALLS)
 def test_a_column_in_an_extreme_unit_is_named(name, scale):
-    with pytest.raises(ma.InputError, match=r"column '?1'? .* change its unit"):
+    with pytest.raises(ma.InputError, match=r"column '?1'? .* change their unit"):
         CALLS[name](X * [1, scale])
 
 

@@ -94,9 +94,9 @@ def test_a_discount_that_leaves_no_digits():
 
 
 def test_rewards_whose_squares_overflow_are_refused():
-    with pytest.raises(ma.InputError, match="a reward is past"):
+    with pytest.raises(ma.InputError, match="rewards reach a size"):
         ma.ucb_vi(model(("a", "go", "b", 1e199, 0)), 10, horizon=2)
-    with pytest.raises(ma.InputError, match="a reward is past"):
+    with pytest.raises(ma.InputError, match="rewards reach a size"):
         ma.MarkovGame.one_step([[1]], [[-1e199]])
 
 

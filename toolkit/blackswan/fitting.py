@@ -123,6 +123,7 @@ def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
     width = max(one.shape[1] for one in found)
     padded = np.array([np.pad(one, ((0, 0), (0, width - one.shape[1]))) for one in found])
     amounts, before, after = padded.swapaxes(0, 1).reshape(3, -1, 2, width)
-    if not 1e-30 <= np.abs(amounts).max() <= 1e30:
-        raise InputError("the largest outcome's size must be from 1e-30 to 1e30")
+    if not amounts.any():
+        raise InputError("every outcome is 0, so the choices show nothing")
+    arrays.require_scale(amounts, "outcomes", 1e30)
     return amounts, before, after, np.array(is_first)

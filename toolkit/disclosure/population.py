@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.classes.features import require_moderate
 from multiagentic.models.spaces.space import positives
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -83,7 +82,7 @@ def _points(frame: pd.DataFrame, standardize: bool) -> Floats:
         raise InputError(
             f"{cells:,} cells, with a column a category, are past the limit of {MAX_CELLS:,}"
         )
-    require_moderate(points := arrays.floats(numeric, "X"), numeric.columns)
+    arrays.require_column_scales(points := arrays.floats(numeric, "X"), numeric.columns)
     if standardize:
         spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
         points = (points - points.mean(axis=0)) / spread

@@ -11,7 +11,6 @@ from multiagentic.models.causal.graphs import Edge
 from multiagentic.models.causal.partial import ContradictionError, v_structures
 from multiagentic.solvers.arrays import Bools
 
-ARROWS = ("given", "tested", "implied")
 OPEN, CONFLICT, SPURIOUS = "open", "conflict", "spurious"
 Verdict = tuple[str, Edge | None, str]  # the status, the arrow, and the cause of a conflict
 

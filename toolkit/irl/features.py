@@ -14,7 +14,7 @@ from multiagentic.models import MDP
 from multiagentic.models.decisions.building import Parts
 from multiagentic.models.decisions.features import listed
 from multiagentic.models.decisions.mdp import parts_of
-from multiagentic.models.decisions.stage import Stage, require_moderate
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.planning import chains, solving
 from multiagentic.solvers import InputError, SolverError, arrays
 from multiagentic.solvers.arrays import Floats, Matrix
@@ -52,7 +52,7 @@ class World:
             by_pair = by_state[stage.owners()]
         else:
             names, by_pair, by_state = listed(parts, features)
-            require_moderate(np.vstack([by_pair, by_state]), "a feature")
+            arrays.require_column_scales(np.vstack([by_pair, by_state]), names)
         return cls(
             parts=parts, discount=float(discount), names=names.rename("feature"), by_pair=by_pair,
             at_end=is_end @ by_state,

@@ -4,7 +4,7 @@ import numpy as np
 
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import parts_of, steps_to_take
-from multiagentic.models.decisions.stage import Places, Stage, require_moderate
+from multiagentic.models.decisions.stage import Places, Stage
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.planning import optimism, planner, program
 from multiagentic.planning.optimism import Bonus, Tally, hope, play
@@ -37,7 +37,8 @@ def ucb_vi(
         raise InputError("learning needs a horizon: the most steps in an episode")
     task = Task.of(mdp, None, horizon, 0.0)
     laid, best = unroll(task.parts, horizon), task.solve()
-    highest, span = optimism.reward_range(laid, require_moderate(laid.stage.outcome, "a reward"))
+    arrays.require_scale(laid.stage.outcome, "rewards")
+    highest, span = optimism.reward_range(laid, laid.stage.outcome)
     noise = arrays.number(noise, "noise", 0, 1e100)
     scale = arrays.number(bonus, "the bonus", 0, 1e6)
     extra = Bonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)

@@ -54,6 +54,8 @@ def constrained(
     is_live, costs = np.diff(stage.first) > 0, signs @ stage.costs
     if not is_live.any():
         raise InputError("every state is terminal, so there is nothing to decide")
+    most = 2 * (task.horizon or 1 / (1 - task.discount)) * np.abs(costs).max(axis=1)
+    bounds = np.where(most > 0, np.clip(bounds, -most, most), bounds)  # no total comes near those
     scale, sizes = _unit(stage.reward), np.array([_unit(row) for row in costs])
 
     def program(scale: float, sizes: Floats) -> LinearProgram:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from multiagentic import parallel, plots
+from multiagentic.intervals import interval
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -40,14 +40,11 @@ class Regret:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The mean regret so far, its 95% interval over runs, and its part from each cause."""
-        runs, episodes = next(iter(self.losses.values())).shape
+        episodes = next(iter(self.losses.values())).shape[1]
         ends = np.unique(np.ceil(np.linspace(0, episodes, _POINTS + 1)[1:])).astype(np.int64)
         parts = {cause: loss.cumsum(axis=1)[:, ends - 1] for cause, loss in self.losses.items()}
-        whole = np.sum(list(parts.values()), axis=0)
-        mean, margin = whole.mean(axis=0), np.nan
-        if runs > 1:
-            margin = special.stdtrit(runs - 1, 0.975) * whole.std(axis=0, ddof=1) / np.sqrt(runs)
-        columns = {"episode": ends, "regret": mean, "low": mean - margin, "high": mean + margin}
+        mean, low, high = interval(sum(parts.values()))
+        columns = {"episode": ends, "regret": mean, "low": low, "high": high}
         return pd.DataFrame(columns | {cause: part.mean(axis=0) for cause, part in parts.items()})
 
     def to_dict(self) -> dict[str, Any]:

@@ -6,8 +6,9 @@ import itertools
 import numpy as np
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.labeling import Labeling, simulate
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 
 SIZES, POINTS = (15, 21, 27, 34, 40), (5, 10, 15, 20, 25, 30)

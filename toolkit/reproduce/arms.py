@@ -6,9 +6,10 @@ import numpy as np
 from scipy import optimize, special
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.irl import bandit, choice_probabilities
 from multiagentic.irl.arms import Arms
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 
 RUNS = 40

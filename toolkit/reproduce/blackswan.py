@@ -17,9 +17,10 @@ from multiagentic.blackswan import (
 )
 from multiagentic.blackswan.events import Events
 from multiagentic.blackswan.perception import distorted_task
+from multiagentic.intervals import interval
 from multiagentic.models import MDP, Person
 from multiagentic.planning import evaluate_policy
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 
 RUNS, SAMPLES = 100, (10**3, 10**4, 10**5, 10**6, 10**7)

@@ -7,9 +7,10 @@ import numpy as np
 
 from multiagentic import plots
 from multiagentic.discovery import implications
+from multiagentic.intervals import interval
 from multiagentic.models import PartialGraph
 from multiagentic.models.causal.partial import shown
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.orienting import LEAST, experiments, played
 from multiagentic.solvers.arrays import Floats
 

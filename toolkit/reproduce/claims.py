@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 from multiagentic import parallel, plots
 from multiagentic.solvers import InputError
@@ -90,10 +89,3 @@ class Run:
 def digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def interval(repeats: Any) -> tuple[Any, Any, Any]:
-    """The mean over the first axis, and the ends of its 95% interval."""
-    repeats = np.asarray(repeats, dtype=np.float64)
-    margin = stats.t.ppf(0.975, len(repeats) - 1) * stats.sem(repeats, axis=0)
-    return (mean := repeats.mean(axis=0)), mean - margin, mean + margin

@@ -7,9 +7,10 @@ import numpy as np
 
 from multiagentic import plots
 from multiagentic.credit import least_core, prenucleolus, sampled_nucleolus
+from multiagentic.intervals import interval
 from multiagentic.models import Game
 from multiagentic.models.games.worth import members
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.feature_games import feature_games
 from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.solvers.arrays import Floats

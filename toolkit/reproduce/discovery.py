@@ -10,10 +10,11 @@ from scipy import stats
 
 from multiagentic import plots
 from multiagentic.discovery import Bandit, Experiment, files, sample_plan, verification
+from multiagentic.intervals import interval
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.reproduce import chains, orienting
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.orienting import LEAST, Setting
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format

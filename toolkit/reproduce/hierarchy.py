@@ -9,9 +9,10 @@ import pandas as pd
 from multiagentic import plots
 from multiagentic.hierarchy import Comparisons, Hierarchy, Maze, hier_ucb_vi
 from multiagentic.hierarchy.learning import printed_bonus
+from multiagentic.intervals import interval
 from multiagentic.models import MDP
 from multiagentic.planning import ucb_vi
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 
 ROOMS, EPISODES, RUNS, SIZES = (2, 4, 8, 12), 4000, 5, (25, 100, 400, 1600)
 _SLACK = 0.1

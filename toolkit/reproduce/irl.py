@@ -6,10 +6,11 @@ import warnings
 import numpy as np
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.irl import inverse_rl, uniform_mixture
 from multiagentic.irl.features import Chain
 from multiagentic.reproduce import arms, gridworlds
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers import ResultWarning
 
 RUNS, SIGMAS = 6, (0.1, 0.5, 1, 3, 10)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.labeling import Labeling, identification_cost, minimax_cost, simulate
 from multiagentic.labeling.state import State
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Bools
 
 _EPSILON = 0.1

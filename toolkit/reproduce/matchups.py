@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.models.teams.lineups import Lineups
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.landmarks import set_network
 from multiagentic.solvers.arrays import Floats, Ints
 from multiagentic.tables.reading import read_table

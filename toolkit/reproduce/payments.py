@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.payments import learn_to_lead
 from multiagentic.reproduce import payment_theory, stackelberg
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 
 EPISODES, RUNS = 40_000, 20
 LENGTHS = (4000, 16_000, 64_000, 256_000)

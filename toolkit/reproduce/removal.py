@@ -10,8 +10,9 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.reproduce import network
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.valuation import Valuation, value_data, value_players
 from multiagentic.valuation.curves import kept

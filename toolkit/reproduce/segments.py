@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.models import MDP
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.segments import learn_segments
 
 HORIZON, EPISODES, RUNS, COUNTS = 100, 1000, 4, (1, 2, 5, 10, 20, 100)

@@ -7,9 +7,10 @@ import numpy as np
 
 from multiagentic import plots
 from multiagentic.credit import nucleolus, prenucleolus, shapley
+from multiagentic.intervals import interval
 from multiagentic.models import Game
 from multiagentic.models.games.worth import members
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 from multiagentic.teams import fit_teams, shapley_error_bound
 

@@ -12,8 +12,9 @@ from sklearn.naive_bayes import MultinomialNB
 
 from multiagentic import plots
 from multiagentic.credit import deficits, least_core, shapley
+from multiagentic.intervals import interval
 from multiagentic.reproduce import removal
-from multiagentic.reproduce.claims import Run, interval
+from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.feature_games import feature_games
 from multiagentic.solvers.arrays import Floats
 from multiagentic.tables.datasets import Roles, read_dataset

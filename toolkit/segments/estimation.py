@@ -77,6 +77,7 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     if (is_odd := is_odd | (is_binary & said.notna() & ~said.isin([0, 1]))).any():
         wanted = "1 or 0" if is_binary else "a number"
         raise InputError(f"row {is_odd.idxmax()}: the feedback must be {wanted}")
+    arrays.require_scale(said.dropna().to_numpy(), "sums")
     heard = said.groupby(segment).transform("first")
     if (is_odd := said.notna() & (said != heard)).any():
         raise InputError(

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from multiagentic import plots
+from multiagentic.intervals import interval
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import parts_of, steps_to_take
 from multiagentic.models.decisions.unrolling import unroll
@@ -177,11 +177,7 @@ def choose_segments(
         settings = {"segments": count, "runs": runs, "rng": generator, "jobs": jobs, **options}
         regret, labels = _learned(mdp, episodes, horizon=horizon, **settings)
         totals = regret.losses["policy"].sum(axis=1) + price * labels
-        margin = special.stdtrit(runs - 1, 0.975) * totals.std(ddof=1) / math.sqrt(runs)
-        mean = totals.mean()
-        rows.append(
-            (count, regret.total, price * labels.mean(), mean, mean - margin, mean + margin)
-        )
+        rows.append((count, regret.total, price * labels.mean(), *interval(totals)))
         notes |= dict.fromkeys(regret.notes)
     table = pd.DataFrame(rows, columns=["segments", "regret", "labels", "total", "low", "high"])
     best = table.loc[table["total"].idxmin()]

@@ -4,6 +4,7 @@ Players who cannot be in a team better than a known one are dropped first, since
 variable for each interaction among those who are left.
 """
 
+import dataclasses
 import functools
 import itertools
 from collections.abc import Hashable
@@ -95,6 +96,8 @@ def best_team(
     request: Request, players: tuple[Hashable, ...], solver: str | None, time_limit: float | None
 ) -> BestTeam:
     clock, kept = Clock(time_limit), np.flatnonzero(request.allowed)
+    if np.sort(request.salaries[kept])[-request.size :].sum() <= request.cap:
+        request = dataclasses.replace(request, cap=np.inf)  # a far cap would only strain the solver
     team = _improved(request, _cheapest(request))
     while True:
         hopes = _hopes(request.model.among(kept), request.size)

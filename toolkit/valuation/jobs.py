@@ -119,7 +119,7 @@ def _task(task: str | None, model: str | None, own: Any) -> bool | None:
 def _built_in(model: str | None, data: Dataset) -> tuple[str, Any]:
     for column, kind in data.kinds.items():
         if kind == "number":
-            arrays.require_scale(data.features[column].fillna(0), f"numbers in {column!r}", 1e100)
+            arrays.require_scale(data.features[column].fillna(0), f"numbers in {column!r}")
     kinds = set(data.kinds.values())
     counts = "text" in kinds and "number" not in kinds
     name = model or ("ridge" if not data.classifies else "naive-bayes" if counts else "logistic")
