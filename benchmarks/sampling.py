@@ -81,6 +81,11 @@ def ours(d: int, rows: int, pruned: str) -> dict[str, float]:
             lambda: ma.Polytope(**body)._chains(4, LONG, np.random.default_rng(0))
         )
         found["pruned"] = ess(z) / seconds
+
+    class Idle(ma.models.BilliardStep):  # what PyMC spends by itself
+        def step(self, point: Any) -> Any:
+            return point, [{"accepted": True}]
+
     space = ma.LinearVersionSpace(X, y, intercept=False)
     with space.model as model:
         step, point = ma.models.BilliardStep([model["w"]]), model.initial_point()
@@ -95,6 +100,7 @@ def ours(d: int, rows: int, pruned: str) -> dict[str, float]:
             "kernel": timed(lambda: space._chains(4, LONG, np.random.default_rng(0))),
             "step": timed(lambda: [step.step(point) for _ in range(4 * LONG)]),
             "sample": timed(lambda: pm.sample(LONG, random_seed=0, **options), 2),
+            "idle": timed(lambda: pm.sample(LONG, step=Idle([model["w"]]), **options), 2),
         }
     return found | {name: 1e6 * seconds / (4 * LONG) for name, (seconds, _) in times.items()}
 
@@ -112,8 +118,9 @@ def main() -> None:
         "|\n|---|---|--:|--:|--:|"
     )
     rest = [
-        "\n| Weights, rows | `sample()`, s | MB | Kernel, µs a draw | PyMC step | `pm.sample` |",
-        "|---|--:|--:|--:|--:|--:|",
+        "\n| Weights, rows | `sample()`, s | MB | Kernel, µs a draw | PyMC step | `pm.sample` "
+        "| With an idle step |",
+        "|---|--:|--:|--:|--:|--:|--:|",
     ]
     for d, rows in SIZES:
         with tempfile.TemporaryDirectory() as folder:
@@ -127,7 +134,7 @@ def main() -> None:
                 f"{theirs[key]:,.0f} | {own[key] / theirs[key]:,.1f}×" if theirs else "not run | "
             )
             print(f"| {d}, {rows:,} | {label} | {own[key]:,.0f} | {versus} |", flush=True)
-        costs = " | ".join(f"{own[name]:.1f}" for name in ("kernel", "step", "sample"))
+        costs = " | ".join(f"{own[name]:.1f}" for name in ("kernel", "step", "sample", "idle"))
         rest.append(f"| {d}, {rows:,} | {own['seconds']:.2g} | {own['megabytes']:.0f} | {costs} |")
     print(*rest, sep="\n")
 
