@@ -51,9 +51,12 @@ class Audit:
         names = [record.ids[row] for row in self.queries]
         return pd.Series(record.labelled()[1], names, name="answer")
 
-    def verify(self) -> Certificate:
+    def certificate(self) -> Certificate:
         """Work out the bounds again from the answers alone, and try the two extreme models."""
         return certificate.check(self._case, self._claim())
+
+    def verify(self) -> bool:
+        return bool(self.certificate())
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """One JSON file that is enough for ``verify_audit`` and for ``Auditor.load``."""

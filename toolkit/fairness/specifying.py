@@ -43,12 +43,15 @@ class SpecifyingSet:
     _gaps: Floats
     _epsilon: float
 
-    def verify(self) -> Certificate:
+    def certificate(self) -> Certificate:
         """Check that the hypotheses which agree on ``rows`` have gaps close enough."""
         gaps = self._gaps[~self._wrong[:, self.rows].any(axis=1)]
         spread = np.ptp(gaps) if len(gaps) else 0.0
         detail = f"the gaps of the {len(gaps):,} hypotheses that agree span {spread:.6g}"
         return Certificate(bool(spread <= 2 * self._epsilon + ROUNDING), "feasibility", detail)
+
+    def verify(self) -> bool:
+        return bool(self.certificate())
 
     def to_dict(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
