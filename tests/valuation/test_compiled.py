@@ -21,6 +21,8 @@ import multiagentic as ma
 from multiagentic.valuation.compiled.matching import match
 from multiagentic.valuation.data import Split, take
 
+WEAK = {"alpha": 1 / 50} if "alpha" in LogisticRegression().get_params() else {"C": 50}
+
 
 def scaled(model):
     return make_pipeline(StandardScaler(), model)
@@ -47,7 +49,7 @@ IRIS, WINE = (
 # The model, its data and scorer, and the least share of coalitions that the kernel must decide.
 CASES = [
     (LogisticRegression(), BINARY, "accuracy", 0.9),
-    (LogisticRegression(C=50, fit_intercept=False, tol=1e-6), THREE, "balanced_accuracy", 0.5),
+    (LogisticRegression(**WEAK, fit_intercept=False, tol=1e-6), THREE, "balanced_accuracy", 0.5),
     (LogisticRegression(max_iter=4), THREE, "accuracy", 0.9),
     (scaled(LogisticRegression()), WINE, "accuracy", 0.9),
     (Ridge(), LINEAR, "r2", 1),

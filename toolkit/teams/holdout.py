@@ -69,11 +69,9 @@ def _scikit_learn(seen: Observations, test: Bools, seed: int) -> Floats:
         both = (
             sparse.vstack([X[rows]] * 2),
             np.repeat([1, 0], len(y)),
-            np.r_[weights * y, weights * (1 - y)],
+            np.r_[weights * y, weights * (1 - y)] / strength,  # C is deprecated from 1.10
         )
-        return np.asarray(
-            LogisticRegression(C=1 / strength, max_iter=1000).fit(*both).decision_function(X)
-        )
+        return np.asarray(LogisticRegression(max_iter=1000).fit(*both).decision_function(X))
 
     parts = list(folds(seen.games[own], FOLDS, np.random.default_rng(seed)))
 

@@ -25,7 +25,7 @@ _MOST_PREDICTIONS = 2 * 10**6  # held at once
 _ANY_VALUE = {"copy", "copy_X", "n_jobs", "random_state", "verbose", "warm_start"}
 # The settings that a kernel follows. Every other one must be at its default.
 _FOLLOWED = {
-    LogisticRegression: {"C", "fit_intercept", "tol", "max_iter", "penalty"},
+    LogisticRegression: {"C", "alpha", "fit_intercept", "tol", "max_iter", "penalty"},
     Ridge: {"alpha", "fit_intercept", "solver"},
     GaussianNB: {"var_smoothing"},
     MultinomialNB: {"alpha", "fit_prior"},
@@ -163,7 +163,10 @@ def _kernel(
         linear = float(model.alpha), bool(model.fit_intercept)
         return "_ridge.predict", (X, y, X_test, scale, *linear)
     if kind is LogisticRegression and getattr(model, "penalty", "l2") in ("l2", "deprecated"):
-        descent = float(model.C), bool(model.fit_intercept), float(model.tol), int(model.max_iter)
+        C = getattr(model, "C", None)
+        if not isinstance(C, numbers.Real):  # from scikit-learn 1.10, alpha takes its place
+            C = 1 / model.alpha if model.alpha else np.inf
+        descent = float(C), bool(model.fit_intercept), float(model.tol), int(model.max_iter)
         return "_logistic.predict", (X, y, X_test, classes, scale, *descent)
     return None
 
