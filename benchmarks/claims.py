@@ -23,7 +23,10 @@ def summary(results: dict[str, Any]) -> list[str]:
 
 def section(job: str, result: dict[str, Any]) -> list[str]:
     topic, paper = PAPERS[job]
-    lines = ["", f"## {topic}", "", " ".join([f"`{job}`: {paper}.", *result["notes"]]), ""]
+    sentences = (s for claim in result["claims"] for s in re.split(r"(?<=\.) ", claim["note"]))
+    substitutes = dict.fromkeys(s for s in sentences if re.search("substitute|stands? in", s))
+    about = " ".join([f"`{job}`: {paper}.", *substitutes, *result["notes"]])
+    lines = ["", f"## {topic}", "", about, ""]
     lines += ["| Claim | Published | Measured | Verdict |", "|---|---|---|---|"]
     for claim in result["claims"]:
         cause = f": {claim['note']}" * (claim["verdict"] == "differs")
