@@ -24,7 +24,9 @@ def summary(results: dict[str, Any]) -> list[str]:
 def section(job: str, result: dict[str, Any]) -> list[str]:
     topic, paper = PAPERS[job]
     sentences = (s for claim in result["claims"] for s in re.split(r"(?<=\.) ", claim["note"]))
-    substitutes = dict.fromkeys(s for s in sentences if re.search("substitute|stands? in", s))
+    substitutes = dict.fromkeys(
+        re.sub(";.*", ".", s) for s in sentences if re.search("substitute|stands? in", s)
+    )
     about = " ".join([f"`{job}`: {paper}.", *substitutes, *result["notes"]])
     lines = ["", f"## {topic}", "", about, ""]
     lines += ["| Claim | Published | Measured | Verdict |", "|---|---|---|---|"]
