@@ -1,6 +1,8 @@
 """Array types, and the checks that turn users' input into read-only arrays."""
 
 import numbers
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias, cast
@@ -76,6 +78,11 @@ def names(given: Iterable[Hashable], what: str, *, size: int | None = None) -> t
     if len(set(result)) < len(result):
         raise InputError(f"{what} has the name {Counter(result).most_common(1)[0][0]!r} twice")
     return result
+
+
+def key(name: str) -> str:
+    """Column names match whatever their case and spacing, and however accents are stored."""
+    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
 
 
 def by_label(given: Any, labels: Iterable[Hashable], what: str) -> Any:

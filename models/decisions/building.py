@@ -107,6 +107,7 @@ def from_table(
     start: Any,
 ) -> Parts:  # fmt: skip
     """``action`` is each row's place among ``actions``; ``reward`` and ``costs`` name columns."""
+    table = respelled(table, reward, *costs, "probability", "step")
     following = table["next_state"].astype(object)
     following = following.where(following.notna() & (following != ""), END)
     places, found = pd.concat([filled(table, "state"), following]).factorize()
@@ -155,11 +156,28 @@ def from_table(
     return parts
 
 
-def require_columns(table: Any, *columns: Hashable) -> None:
+def with_columns(table: Any, *columns: Hashable, optional: Sequence[str] = ()) -> pd.DataFrame:
+    """The table, respelled, if it has rows and these columns."""
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("the table must be a DataFrame with at least one row")
-    if absent := [column for column in columns if column not in table]:
+    found = respelled(table, *columns, *optional)
+    if absent := [column for column in columns if column not in found]:
         raise InputError(f"the table has no column {absent[0]!r}, only {list(table.columns)}")
+    return found
+
+
+def respelled(table: pd.DataFrame, *columns: Hashable) -> pd.DataFrame:
+    """The table with these names for any columns that differ from them only in case or spacing."""
+    others = [name for name in table.columns if name not in columns]
+    spellings: dict[Hashable, Hashable] = {}
+    for column in columns:
+        found = [name for name in table.columns if name == column] or [
+            name for name in others if arrays.key(str(name)) == arrays.key(str(column))
+        ]
+        if len(found) > 1:
+            raise InputError(f"the table has more than one column for {column!r}: {found}")
+        spellings |= dict.fromkeys(found, column)
+    return table.rename(columns=spellings)
 
 
 def filled(table: pd.DataFrame, column: str) -> pd.Series:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.decisions.building import Parts
+from multiagentic.models.decisions.building import Parts, respelled
 from multiagentic.models.decisions.stage import label, labels
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats
@@ -22,6 +22,7 @@ def listed(parts: Parts, given: Any) -> tuple[pd.Index, Floats, Floats]:
         if values.ndim == 2:
             return names, values[stage.owners()], values
         return names, values[stage.owners(), stage.action], np.zeros((S, len(names)))
+    given = respelled(given, "state", "action")
     if keyed := [n for n in given.index.names if n in ("state", "action") and n not in given]:
         given = given.reset_index(keyed)
     if "state" not in given:

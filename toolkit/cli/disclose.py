@@ -62,8 +62,9 @@ def disclose(
     Example: multiagentic disclose examples/loans.csv --target repaid --radius 0.3 --kappa 0.4
     """
     from multiagentic.disclosure import files
+    from multiagentic.solvers.arrays import key
     from multiagentic.tables.datasets import Roles
-    from multiagentic.tables.table import Format, key
+    from multiagentic.tables.table import Format
 
     options.require_outputs(out, plot, [file])
     roles = Roles(

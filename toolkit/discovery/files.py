@@ -15,10 +15,11 @@ from multiagentic.models import PartialGraph, essential_graph
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
+from multiagentic.solvers.arrays import key
 from multiagentic.tables import edges
 from multiagentic.tables.datasets import is_numeric
 from multiagentic.tables.questions import yes_or_no_column
-from multiagentic.tables.table import MISSING, Format, Table, key
+from multiagentic.tables.table import MISSING, Format, Table
 
 _CONTROLS = (*MISSING, "-", "control", "observational")
 _EITHER_WAY = [

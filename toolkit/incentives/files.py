@@ -13,9 +13,10 @@ from multiagentic.incentives.fitting import unread_targets
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal import graphs
 from multiagentic.solvers import InputError
+from multiagentic.solvers.arrays import key
 from multiagentic.tables import edges
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, key
+from multiagentic.tables.table import Format, Table
 
 
 def read_scm(path: str | os.PathLike[str], *, reward: Hashable = "R", **format: Any) -> LinearSCM:

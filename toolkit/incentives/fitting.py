@@ -16,8 +16,7 @@ from multiagentic.models import PartialGraph
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.equations import DIMS, Equations
 from multiagentic.solvers import InputError, ResultWarning, arrays
-from multiagentic.solvers.arrays import Bools, Floats, Seed
-from multiagentic.tables.table import key
+from multiagentic.solvers.arrays import Bools, Floats, Seed, key
 
 _MOST_NODES = 2000  # the predictive check pairs them all
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.choices.regions import Regions
+from multiagentic.models.decisions.building import respelled
 from multiagentic.models.decisions.stage import label, labels, positions, require_moderate
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats
@@ -22,7 +23,7 @@ class Arms:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        if isinstance(given, pd.DataFrame) and "arm" in given:
+        if isinstance(given, pd.DataFrame) and "arm" in (given := respelled(given, "arm")):
             given = given.set_index("arm")
         values = require_moderate(arrays.floats(given, "features"), "a feature")
         if values.ndim != 2 or not 2 <= len(values) <= MOST_ARMS or not values.size:
@@ -76,6 +77,8 @@ def checked_sigma(sigma: float) -> float:
 
 def _listed(choices: Any, names: pd.Index) -> tuple[Any, Any]:
     """The arms that are named, and their counts unless each is one choice."""
+    if isinstance(choices, pd.DataFrame):
+        choices = respelled(choices, "arm", "count", "agent")
     if isinstance(choices, pd.DataFrame) and "arm" in (*choices, choices.index.name):
         chosen = choices.get("arm", choices.index)
         if "count" not in choices and chosen.is_unique and set(choices) - {"arm", "agent"}:

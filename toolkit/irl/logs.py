@@ -10,7 +10,7 @@ from scipy import sparse
 
 from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
-from multiagentic.models.decisions.building import Parts, filled, require_columns
+from multiagentic.models.decisions.building import Parts, filled, with_columns
 from multiagentic.models.decisions.stage import END, Stage, label, labels, owners
 from multiagentic.models.decisions.strays import stray_notes
 from multiagentic.solvers import InputError
@@ -65,7 +65,9 @@ def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """
     if not isinstance(table, pd.DataFrame) or table.empty:
         raise InputError("the log must be a DataFrame with at least one row")
-    require_columns(table, "step", "state", "action")
+    table = with_columns(
+        table, "step", "state", "action", optional=("agent", "episode", "next_state")
+    )
     rows = pd.DataFrame({"row": table.index, "state": filled(table, "state").to_numpy()})
     ids = [name for name in ("agent", "episode") if name in table]
     keys = [filled(table, name).factorize()[0] for name in ids]

@@ -12,10 +12,11 @@ from multiagentic.labeling.desk import Desk
 from multiagentic.labeling.session import Labeling
 from multiagentic.models import FiniteClass, HypothesisClass, LinearClass
 from multiagentic.solvers import InputError
+from multiagentic.solvers.arrays import key
 from multiagentic.tables import questions
 from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, key
+from multiagentic.tables.table import Format, Table
 
 
 def open_desk(

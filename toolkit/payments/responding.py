@@ -8,7 +8,7 @@ import pandas as pd
 
 from multiagentic.models import MarkovGame
 from multiagentic.models.decisions.board import Board, Side
-from multiagentic.models.decisions.building import require_columns
+from multiagentic.models.decisions.building import with_columns
 from multiagentic.models.decisions.markov_game import board_of
 from multiagentic.models.decisions.policies import Wishes
 from multiagentic.models.decisions.stage import positions, require_moderate
@@ -97,7 +97,9 @@ def _pay(board: Board, given: Any) -> Floats:
             raise InputError("the keys of payments must be (state, follower's action)")
         rows = [(*key, amount) for key, amount in given.items()]
         given = pd.DataFrame(rows, columns=["state", "follower_action", "amount"], dtype=object)
-    require_columns(given, "state", "follower_action", "amount")
+    given = with_columns(
+        given, "state", "follower_action", "amount", optional=("leader_action", "step")
+    )
     amounts = require_moderate(arrays.vector(given["amount"], "the amounts"), "a payment")
     theirs = [positions(board.parts.states, given["state"], "a payment")]
     ours = [board.laid.state[board.node]]

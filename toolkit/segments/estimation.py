@@ -10,7 +10,7 @@ from scipy import sparse, special
 
 from multiagentic import plots
 from multiagentic.models.choices import logistic
-from multiagentic.models.decisions.building import filled, require_columns
+from multiagentic.models.decisions.building import filled, with_columns
 from multiagentic.models.decisions.strays import stray_notes
 from multiagentic.planning.result import records
 from multiagentic.solvers import InputError, ResultWarning, arrays
@@ -68,7 +68,7 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     is_binary = arrays.choice(feedback, "feedback", ("binary", "sum")) == "binary"
     if not isinstance(log, pd.DataFrame) or log.empty:
         raise InputError("the log must be a DataFrame with at least one row")
-    require_columns(log, "segment", "state", "feedback")
+    log = with_columns(log, "segment", "state", "feedback", optional=("episode", "action"))
     segment, _ = _coded(log, "episode", "segment")
     said = pd.to_numeric(log["feedback"].mask(log["feedback"].eq("")), errors="coerce").astype(
         float

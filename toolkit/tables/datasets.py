@@ -11,9 +11,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.arrays import Ints, key
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import MISSING, NUMBER_LIKE, Format, Table, key
+from multiagentic.tables.table import MISSING, NUMBER_LIKE, Format, Table
 
 MOST_CLASSES = 20  # in a target of whole numbers; with more, the task is regression
 MOST_CATEGORIES = 500

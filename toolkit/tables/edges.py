@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from multiagentic.solvers import InputError
+from multiagentic.solvers.arrays import key
 from multiagentic.tables.reading import MAX_BYTES, read_table
-from multiagentic.tables.table import Format, Table, key
+from multiagentic.tables.table import Format, Table
 
 ENDS = [("cause", "effect"), ("source", "target"), ("from", "to"), ("parent", "child")]
 

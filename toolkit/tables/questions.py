@@ -9,9 +9,9 @@ import pandas as pd
 
 from multiagentic.models.classes.answers import readings, spelling
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Bools, Ints
+from multiagentic.solvers.arrays import Bools, Ints, key
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, key
+from multiagentic.tables.table import Format, Table
 from multiagentic.tables.writing import write_table
 
 ANSWER = "answer"

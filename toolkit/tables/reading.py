@@ -17,7 +17,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from multiagentic.solvers import InputError
-from multiagentic.tables.table import Format, Table, key
+from multiagentic.solvers.arrays import key
+from multiagentic.tables.table import Format, Table
 
 Cells: TypeAlias = list[list[str]]
 Layouts: TypeAlias = Sequence[Sequence[str]]

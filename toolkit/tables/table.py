@@ -1,7 +1,6 @@
 """A table that has been read, and its columns as names or numbers. Errors name the cell."""
 
 import re
-import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +14,7 @@ import pandas as pd
 import pyarrow
 
 from multiagentic.solvers import InputError, ResultWarning
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Floats, key
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")  # in a column of numbers
 _COPIED = 20  # rows that repeat others at one distance are then no accident
@@ -46,11 +45,6 @@ class Format:
             raise InputError(f"the separator must be one character, not {self.separator!r}")
         if self.decimal not in (".", ",") or self.thousands == self.decimal:
             raise InputError("the decimal mark must be . or , and differ from the thousands mark")
-
-
-def key(name: str) -> str:
-    """Column names match whatever their case and spacing, and however accents are stored."""
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()
 
 
 def require_one_spelling(players: list[str]) -> None:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Floats, key
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, key, require_one_spelling
+from multiagentic.tables.table import Format, Table, require_one_spelling
 from multiagentic.teams.fitting import observe
 from multiagentic.teams.observations import Observations
 
