@@ -31,7 +31,7 @@ def reproduce(
 ) -> None:
     """Rerun the papers' experiments, judge their claims, and write an HTML report.
 
-    Without JOB it runs every job, in about a quarter of an hour. If it is stopped, the same
+    Without JOB it runs every job, within a quarter of an hour. If it is stopped, the same
     command goes on from the last job that finished.
 
     Example: multiagentic reproduce credit
