@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -124,3 +125,19 @@ def test_pictures_show_a_mixture_and_a_lone_episode():
     assert [one.get_text() for one in axes.get_yticklabels()] == ["a: good 75%"]
     (axes,) = ma.ucb_vi(mdp, 1, horizon=2, rng=0).plot().axes
     assert (axes.lines[0].get_marker(), axes.get_ylabel()) == ("o", "regret so far")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_visits_keep_their_digits_near_a_discount_of_one(seed):
+    discount, (p, q) = 1 - 1e-11, np.random.default_rng(seed).random(2) / 1000
+    chain = [[p, 1 - p], [1 - q, q]]  # nearly periodic, so it is solved by its factors
+    found = ma.plan(ma.MDP(chain, [[1], [0]], start=0), discount=discount).occupancy
+    g, p, q = map(Fraction, (discount, p, q))
+    second = g * (1 - p) / (1 - g) / (1 + g * (1 - p - q))
+    assert found.tolist() == pytest.approx([float(1 / (1 - g) - second), float(second)], rel=1e-9)
+
+
+def test_visits_of_a_slow_chain_that_ends():
+    mdp = ma.MDP([[0.9999, 0.0001], [0, 0]], [[1], [0]], terminal=[1], start=0)
+    found = ma.plan(mdp, discount=0.99999).occupancy
+    assert found.tolist() == pytest.approx([1 / (1 - 0.99999 * 0.9999)], rel=1e-9)

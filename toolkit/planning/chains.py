@@ -49,7 +49,11 @@ def visits(chain: Matrix, start: Floats, discount: float) -> Floats:
         if error <= 1e-10 * found.sum():
             return np.asarray(found)
         if sweep == PATIENCE and can_factor(chain):
-            return np.asarray(factor(chain, discount).solve(start, trans="T").clip(0))
+            found = factor(chain, discount).solve(start, trans="T").clip(0)
+            # Near a discount of 1, rounding errs most in the total. But that is known: all that
+            # starts is lost to the discount or to a terminal state, whose row is empty.
+            lost = 1 - discount * (chain.sum(axis=1) > 0)
+            return np.asarray(found * (start.sum() / (lost @ found)))
     fault = f"the visits may be off by {error:.2g} in all; lower the discount"
     warnings.warn(fault, ResultWarning, stacklevel=2)
     return np.asarray(found)
