@@ -13,6 +13,7 @@ from multiagentic.models.decisions.stage import END, Stage, label, labels, posit
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Ints
 
+OPTIONAL = ("probability", "step")  # columns of a table of outcomes
 _RESCALED = "Probabilities that were off by rounding were scaled to sum to 1."
 
 
@@ -107,7 +108,6 @@ def from_table(
     start: Any,
 ) -> Parts:  # fmt: skip
     """``action`` is each row's place among ``actions``; ``reward`` and ``costs`` name columns."""
-    table = respelled(table, reward, *costs, "probability", "step")
     following = table["next_state"].astype(object)
     following = following.where(following.notna() & (following != ""), END)
     places, found = pd.concat([filled(table, "state"), following]).factorize()

@@ -94,7 +94,9 @@ class MarkovGame:
         ``follower_reward``. An action is empty where that player does not move.
         """
         moves, rewards = ("leader_action", "follower_action"), ("leader_reward", "follower_reward")
-        table = building.with_columns(table, "state", "next_state", *moves, *rewards)
+        table = building.with_columns(
+            table, "state", "next_state", *moves, *rewards, optional=building.OPTIONAL
+        )
         (a, leading), (b, following) = (
             cells.where(cells.notna() & (cells != ""), NO_MOVE).factorize()
             for cells in (table[column].astype(object) for column in moves)

@@ -59,7 +59,9 @@ class MDP:
         next state, or one with no rows of its own, ends the episode.
         """
         costs = arrays.names(costs, "costs")
-        table = building.with_columns(table, "state", "action", "next_state", "reward", *costs)
+        table = building.with_columns(
+            table, "state", "action", "next_state", "reward", *costs, optional=building.OPTIONAL
+        )
         action, names = building.filled(table, "action").factorize()
         actions = labels(names, "action")
         return cls._of(building.from_table(table, action, actions, "reward", costs, start))
