@@ -1,4 +1,4 @@
-"""The samplers against each other, against importance sampling, and by simulated calibration."""
+"""The samplers against quadrature, against importance sampling, and by simulated calibration."""
 
 import dataclasses
 
@@ -40,25 +40,78 @@ def test_calibration(dense, runs, monkeypatch):
     assert stats.kstest(uniform, "uniform").pvalue.min() > 0.001
 
 
-def test_gibbs_agrees_with_nuts_on_the_same_model():
-    import arviz
-    import pymc as pm
+@pytest.fixture(scope="module")
+def scored():
+    """Every team of two or three of five players, with its score."""
+    teams, rng = teams_of(5, 2, 3), np.random.default_rng(0)
+    y = np.array([len(team) + (0 in team) + rng.normal(0, 0.7) for team in teams])
+    fit = ma.fit_teams([[f"p{i}" for i in team] for team in teams], y)
+    return design(teams, 5, 2), y, fit.posterior(draws=2000, chains=2, rng=0, log_likelihood=True)
 
-    teams, rng = [[f"p{i}" for i in team] for team in teams_of(5, 2, 3)], np.random.default_rng(0)
-    scores = [len(team) + ("p0" in team) + rng.normal(0, 0.7) for team in teams]
-    found = ma.fit_teams(teams, scores).posterior(draws=2000, chains=2, rng=0, log_likelihood=True)
-    with found.model:
-        nuts = pm.sample(
-            2000, chains=2, cores=1, random_seed=0, target_accept=0.95, progressbar=False,
-            compile_kwargs={"mode": "NUMBA"},
-        )  # fmt: skip
-    for name in ("value", "spread", "noise"):
-        ours, theirs = (data["posterior"][name].values for data in (found.data, nuts))
-        error = np.hypot(
-            *(arviz.mcse(data, var_names=[name])[name].values for data in (found.data, nuts))
+
+def within_teams(X):
+    """From weights to values: a player gets its own, and half of each pair's in its mean team."""
+    members = design(teams_of(5, 1, 2), 5, 1).T
+    return members / members.sum(axis=0) * (X[:, :5].T @ X) / X[:, :5].sum(axis=0)[:, None]
+
+
+def exact_moments(X, y):
+    """Each variable's mean and mean square, by quadrature over the two spreads and the noise.
+
+    Given those three the weights are normal, so they are integrated in closed form.
+    """
+    nodes, mass = np.polynomial.legendre.leggauss(30)
+    nodes = 3 * (nodes + 1)  # up to six times the prior's scale
+    grid = np.indices([30] * 3).reshape(3, -1).T
+    scales = nodes[grid] * y.std() * [1, 0.5, 1]
+    order = np.repeat([0, 1], [5, 10])
+    common = 9 * np.mean(y**2) * (order[:, None] == order)
+    prior = common + scales[:, order, None] ** 2 * np.eye(15)
+    marginal = X @ prior @ X.T + scales[:, 2, None, None] ** 2 * np.eye(len(y))
+    inverse, shares = np.linalg.inv(marginal), within_teams(X)
+    logs = (np.log(mass) - nodes**2 / 2)[grid].sum(axis=1)
+    chances = special.softmax(logs - (np.linalg.slogdet(marginal)[1] + inverse @ y @ y) / 2)
+    cross = shares @ prior @ X.T
+    means = cross @ inverse @ y
+    variances = np.vecdot(shares @ prior, shares) - np.vecdot(cross @ inverse, cross)
+    return {
+        "value": (chances @ means, chances @ (means**2 + variances)),
+        "spread": (chances @ scales[:, :2], chances @ scales[:, :2] ** 2),
+        "noise": (chances @ scales[:, 2:], chances @ scales[:, 2:] ** 2),
+    }
+
+
+def test_scores_against_quadrature(scored):
+    import arviz
+
+    X, y, found = scored
+    for name, (means, squares) in exact_moments(X, y).items():
+        columns = np.moveaxis(np.atleast_3d(found.data["posterior"][name].values), 2, 0)
+        for draws, mean, square in zip(columns, means, squares, strict=True):
+            for seen, exact in ((draws, mean), ((draws - mean) ** 2, square - mean**2)):
+                assert abs(seen.mean() - exact) < 4 * arviz.mcse(seen), name
+
+
+def test_the_model_has_the_density_that_is_sampled(scored):
+    X, y, found = scored
+    density, rng = found.model.compile_logp(mode="FAST_COMPILE"), np.random.default_rng(0)
+    order, (later, earlier) = np.repeat([0, 1], [5, 10]), np.tril_indices(5, -1)
+    X = np.c_[X[:, :5], X[:, earlier] * X[:, later]]  # the model sorts pairs by their later player
+    for _ in range(3):
+        logs, z, common = rng.normal(size=3), rng.normal(size=15), rng.normal(size=2)
+        scales = np.exp(logs)
+        exact = (
+            (stats.halfnorm.logpdf(scales, scale=y.std() * np.array([1, 0.5, 1])) + logs).sum()
+            + stats.norm.logpdf(z).sum()
+            + stats.norm.logpdf(common, scale=3 * np.sqrt(np.mean(y**2))).sum()
+            + stats.norm.logpdf(y, X @ (common[order] + scales[order] * z), scales[2]).sum()
         )
-        assert (np.abs(ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) < 4 * error).all()
-        assert ours.std(axis=(0, 1)) == pytest.approx(theirs.std(axis=(0, 1)), rel=0.15)
+        point = {"spread_log__": logs[:2], "noise_log__": logs[2], "z": z, "common": common}
+        assert density(point) == pytest.approx(exact)
+
+
+def test_the_result_names_its_players_and_rows(scored):
+    found = scored[2]
     assert list(found.data["posterior"]["player"].values) == [f"p{i}" for i in range(5)]
     assert found.data["log_likelihood"]["score"].shape == (2, 2000, 20)
     assert found.beats("p0", "p1") == pytest.approx(1 - found.beats("p1", "p0"))
