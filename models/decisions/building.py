@@ -156,10 +156,12 @@ def from_table(
     return parts
 
 
-def with_columns(table: Any, *columns: Hashable, optional: Sequence[str] = ()) -> pd.DataFrame:
+def with_columns(
+    table: Any, *columns: Hashable, optional: Sequence[str] = (), what: str = "the table"
+) -> pd.DataFrame:
     """The table, respelled, if it has rows and these columns."""
     if not isinstance(table, pd.DataFrame) or table.empty:
-        raise InputError("the table must be a DataFrame with at least one row")
+        raise InputError(f"{what} must be a DataFrame with at least one row")
     found = respelled(table, *columns, *optional)
     if absent := [column for column in columns if column not in found]:
         raise InputError(f"the table has no column {absent[0]!r}, only {list(table.columns)}")

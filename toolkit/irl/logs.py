@@ -63,10 +63,13 @@ def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
 
     None is for what is not given.
     """
-    if not isinstance(table, pd.DataFrame) or table.empty:
-        raise InputError("the log must be a DataFrame with at least one row")
     table = with_columns(
-        table, "step", "state", "action", optional=("agent", "episode", "next_state")
+        table,
+        "step",
+        "state",
+        "action",
+        optional=("agent", "episode", "next_state"),
+        what="the log",
     )
     rows = pd.DataFrame({"row": table.index, "state": filled(table, "state").to_numpy()})
     ids = [name for name in ("agent", "episode") if name in table]

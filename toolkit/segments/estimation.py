@@ -66,9 +66,9 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     given as a standard deviation in log odds a step.
     """
     is_binary = arrays.choice(feedback, "feedback", ("binary", "sum")) == "binary"
-    if not isinstance(log, pd.DataFrame) or log.empty:
-        raise InputError("the log must be a DataFrame with at least one row")
-    log = with_columns(log, "segment", "state", "feedback", optional=("episode", "action"))
+    log = with_columns(
+        log, "segment", "state", "feedback", optional=("episode", "action"), what="the log"
+    )
     segment, _ = _coded(log, "episode", "segment")
     said = pd.to_numeric(log["feedback"].mask(log["feedback"].eq("")), errors="coerce").astype(
         float
