@@ -24,6 +24,8 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/check_style.py
+	$(BIN)/python .ci/check_reference.py
 
 manual: setup
 	$(BIN)/mkdocs build --strict

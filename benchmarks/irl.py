@@ -9,7 +9,7 @@ from scipy import linalg, optimize, special, stats
 
 import multiagentic as ma
 from multiagentic.irl import feature_expectations
-from multiagentic.reproduce.gridworlds import grid
+from multiagentic.reproduce.irl.gridworlds import grid
 
 Work = Callable[[], float]
 DISCOUNT, EPISODES = 0.95, 200

@@ -89,7 +89,7 @@ def rlberry_learn(side: int, episodes: int) -> Work:
 
 def experiment() -> Work:
     import multiagentic as ma
-    from multiagentic.reproduce.stackelberg import two_arms
+    from multiagentic.reproduce.payments.stackelberg import two_arms
 
     game = two_arms(np.random.default_rng(0), 0.5)
     return lambda: sum(
@@ -100,7 +100,7 @@ def experiment() -> Work:
 
 def tree(depth: int) -> Work:
     import multiagentic as ma
-    from multiagentic.reproduce.stackelberg import random_tree
+    from multiagentic.reproduce.payments.stackelberg import random_tree
 
     game = random_tree(np.random.default_rng(0), depth)
     return lambda: ma.lead(game, method="tree").value
@@ -109,7 +109,7 @@ def tree(depth: int) -> Work:
 def general(steps: int, width: int, method: str) -> Work:
     """After the start, ``steps`` layers. Each player has two actions; a pair has two outcomes."""
     import multiagentic as ma
-    from multiagentic.reproduce.stackelberg import game
+    from multiagentic.reproduce.payments.stackelberg import game
 
     rng, rows = np.random.default_rng(0), []
     for step in range(steps + 1):

@@ -1,4 +1,4 @@
-"""Yes and no, however they are written. Anything else is refused, never taken as no."""
+"""Yes, no and missing, however they are written. Anything else is refused, never taken as no."""
 
 import unicodedata
 from typing import Any
@@ -6,10 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.spaces.space import WORDS
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints
 
+# The one list of what counts as missing. "none" may be a label, such as a group, but is no number.
+MISSING_LABELS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+MISSING_NUMBERS = (*MISSING_LABELS, "none")
+WORDS = dict.fromkeys(("yes", "y", "true", "approved", "accepted", "granted"), True)
+WORDS |= dict.fromkeys(("no", "n", "false", "denied", "rejected", "refused", "declined"), False)
 _NUMBERS = {"1": True, "+1": True, "0": False, "-1": False}
 
 

@@ -119,20 +119,6 @@ def require_same_order(first: Any, **others: Any) -> None:
             )
 
 
-def require_scale(data: Matrix, name: str, most: float = 1e100) -> None:
-    """Squares of much larger or smaller numbers would overflow, or vanish."""
-    if data.size and (size := float(abs(data).max())) and not 1 / most <= size <= most:
-        raise InputError(
-            f"the {name} reach a size of {size:.3g}, which is not between {1 / most:g} and "
-            f"{most:g}; change their unit"
-        )
-
-
-def require_column_scales(X: Floats, names: Iterable[Any]) -> None:
-    for name, size in zip(names, np.abs(X).max(axis=0, initial=0), strict=True):
-        require_scale(size, f"numbers in the column {name!r}")
-
-
 def number(value: Any, name: str, low: float, high: float) -> float:
     if not isinstance(value, numbers.Real) or not low <= cast(float, value) <= high:
         raise InputError(f"{name} must be a number in [{low:g}, {high:g}], not {value!r}")

@@ -96,9 +96,14 @@ def _solve_linear(model: Any, solver: str | None, clock: Clock) -> Solution:
     limits = None if data["h"] is None else np.where(data["h"] == np.inf, 0.0, data["h"])
     rows = None if limits is None else sparse.diags_array(1.0 * (data["h"] < np.inf)) @ data["G"]
     program = LinearProgram(
-        data["c"], A_ub=rows, b_ub=limits, A_eq=data["A"], b_eq=data["b"], bounds=bounds,
+        data["c"],
+        A_ub=rows,
+        b_ub=limits,
+        A_eq=data["A"],
+        b_eq=data["b"],
+        bounds=bounds,
         integer=np.isin(np.arange(n), binary + data["int_vars_idx"]),
-    )  # fmt: skip
+    )
     found = solve(program, solver=solver, time_limit=clock.left())
     if found._point is None:
         return _empty(model, found.status, found.solver, clock, found.message)

@@ -9,6 +9,10 @@ class InputError(MultiagenticError, ValueError):
     """The input is wrong, ambiguous or past a stated limit; the message says how to mend it."""
 
 
+class UnknownKeywordError(InputError, TypeError):
+    """A keyword is none of a function's options. As in plain Python, it is a ``TypeError``."""
+
+
 class SolverError(MultiagenticError, RuntimeError):
     """A computation did not reach an answer that can be trusted."""
 

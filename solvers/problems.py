@@ -116,7 +116,7 @@ class LinearProgram:
         vars(changed).update(changes)
         return changed
 
-    def _with_rows(self, A: Matrix, b: Floats) -> Self:
+    def with_rows(self, A: Matrix, b: Floats) -> Self:
         """A copy with the rows ``A @ x <= b`` after all others."""
         names = self.rows
         if names is not None:
@@ -191,9 +191,14 @@ class SetCover(LinearProgram):
         if (cost < 0).any():
             raise InputError("the weights of a set cover cannot be negative")
         super().__init__(
-            cost, A_eq=covers, b_eq=np.ones(m), bounds=(0, 1), integer=True,
-            variables=labels, rows=rows,
-        )  # fmt: skip
+            cost,
+            A_eq=covers,
+            b_eq=np.ones(m),
+            bounds=(0, 1),
+            integer=True,
+            variables=labels,
+            rows=rows,
+        )
         vars(self).update(row_upper=np.full(m, np.inf))
 
 
@@ -224,10 +229,14 @@ class SemidefiniteProgram:
         order = len(np.atleast_2d(arrays.floats(arrays.dense(C), "C")))
         linear = LinearProgram(
             _flattened([C], "C", order).toarray()[0],
-            A_ub=_flattened(A_ub, "A_ub", order), b_ub=b_ub,
-            A_eq=_flattened(A_eq, "A_eq", order), b_eq=b_eq,
-            bounds=(None, None), maximize=maximize, rows=rows,
-        )  # fmt: skip
+            A_ub=_flattened(A_ub, "A_ub", order),
+            b_ub=b_ub,
+            A_eq=_flattened(A_eq, "A_eq", order),
+            b_eq=b_eq,
+            bounds=(None, None),
+            maximize=maximize,
+            rows=rows,
+        )
         vars(self).update(linear=linear, order=order)
 
     def _minimized(self) -> Self:

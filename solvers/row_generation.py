@@ -85,7 +85,7 @@ def _generate(
         noise = np.maximum(activity - problem.row_upper, problem.row_lower - activity)
         if (A @ x - b).max(initial=0.0) <= max(tolerance, 2 * noise.max(initial=0.0)):
             return ended if report.x is None else settle(problem, report, backend, clock)
-        problem = problem._with_rows(A, b)
+        problem = problem.with_rows(A, b)
         if session:
             session.add_rows(A, b)
     return settle(problem, Report(Status.TIME_LIMIT, bound=bound), backend, clock)

@@ -87,9 +87,13 @@ def ask(backend: Backend, minimized: Problem, clock: Clock) -> Report:
     # Solvers' tolerances are absolute, so small coefficients are scaled up for them.
     A = sparse.diags_array(1 / rows) @ lp.A
     scaled = lp._with(
-        c=lp.c / cost, Q=None if lp.Q is None else lp.Q / cost, offset=0.0, A=A,
-        row_lower=lp.row_lower / rows, row_upper=lp.row_upper / rows,
-    )  # fmt: skip
+        c=lp.c / cost,
+        Q=None if lp.Q is None else lp.Q / cost,
+        offset=0.0,
+        A=A,
+        row_lower=lp.row_lower / rows,
+        row_upper=lp.row_upper / rows,
+    )
     report = backend.solve(scaled, clock.left())
     return replace(
         report,

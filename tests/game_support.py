@@ -9,9 +9,14 @@ from scipy.optimize import linprog
 import multiagentic as ma
 
 COLUMNS = [
-    "state", "leader_action", "follower_action", "next_state", "probability", "leader_reward",
+    "state",
+    "leader_action",
+    "follower_action",
+    "next_state",
+    "probability",
+    "leader_reward",
     "follower_reward",
-]  # fmt: skip
+]
 
 
 def layered(seed, widths=(1, 2, 2), *, chance=True, whole=False, shared=False, actions=(2, 2)):

@@ -177,38 +177,98 @@ __all__ = [
     "value_players",
     "verify_audit",
 ]
-_HOMES = (
-    "solvers",
-    "models",
-    "credit",
-    "planning",
-    "payments",
-    "blackswan",
-    "segments",
-    "hierarchy",
-    "irl",
-    "discovery",
-    "fairness",
-    "labeling",
-    "teams",
-    "incentives",
-    "disclosure",
-    "valuation",
-)  # cheapest import first
+# Each subpackage, and the names that it lends to this one.
+_NAMES = {
+    "blackswan": (
+        "antifragile_policy",
+        "black_swans",
+        "fit_person",
+        "perceive",
+        "prospect_value",
+        "robust_policy",
+    ),
+    "credit": (
+        "banzhaf",
+        "check_core",
+        "deficits",
+        "least_core",
+        "nucleolus",
+        "prenucleolus",
+        "read_game",
+        "sampled_least_core",
+        "sampled_nucleolus",
+        "samples_needed",
+        "shapley",
+    ),
+    "disclosure": ("disclose",),
+    "discovery": ("Experiment", "orient"),
+    "fairness": ("Auditor", "audit", "verify_audit"),
+    "hierarchy": ("Comparisons", "Hierarchy", "hier_ucb_vi", "read_maze"),
+    "incentives": (
+        "Agent",
+        "fit_scm",
+        "orient_by_rewards",
+        "rank_rewards",
+        "read_scm",
+        "reward_frontier",
+        "reward_hacking",
+        "search_rewards",
+        "simulated_agent",
+    ),
+    "irl": ("inverse_bandit", "inverse_rl", "uniform_mixture"),
+    "labeling": ("Labeling", "minimax_cost"),
+    "models": (
+        "MDP",
+        "SCM",
+        "AdditiveSCM",
+        "EnsembleVersionSpace",
+        "FiniteVersionSpace",
+        "Game",
+        "LinearSCM",
+        "LinearVersionSpace",
+        "MarkovGame",
+        "PartialGraph",
+        "Person",
+        "Polytope",
+        "ThresholdVersionSpace",
+        "essential_graph",
+        "meek_closure",
+    ),
+    "payments": ("best_response", "lead", "learn_to_lead", "least_payment", "read_markov_game"),
+    "planning": ("evaluate_policy", "plan", "read_mdp", "ucb_vi"),
+    "segments": ("choose_segments", "learn_segments", "segment_rewards"),
+    "solvers": (
+        "InputError",
+        "LinearProgram",
+        "MultiagenticError",
+        "QuadraticProgram",
+        "ResultWarning",
+        "SemidefiniteProgram",
+        "SetCover",
+        "SolverError",
+        "generate_rows",
+        "list_solvers",
+        "read_problem",
+        "register_solver",
+        "solve",
+    ),
+    "teams": ("fit_teams",),
+    "valuation": ("value_data", "value_features", "value_players"),
+}
+_HOMES = {name: package for package, names in _NAMES.items() for name in names}
 
 
 def _find(name: str) -> Any:
-    if name in _HOMES:
+    if name in _NAMES:
         return importlib.import_module(f"{__name__}.{name}")
-    for home in _HOMES if name in __all__ else ():
-        if name in (package := _find(home)).__all__:
-            globals()[name] = getattr(package, name)
-            return globals()[name]
+    if name in _HOMES:
+        globals()[name] = getattr(_find(_HOMES[name]), name)
+        return globals()[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_HOMES])
+    return sorted([*__all__, *_NAMES])
 
 
 if not TYPE_CHECKING:  # a type checker must still catch a misspelt name

@@ -2,29 +2,71 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from multiagentic.saving import replacing
+from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+AxesLike: TypeAlias = "Axes | Sequence[Axes] | np.ndarray"
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#777777")
 MOST_BARS = 40
 
 
-def figure(columns: int = 1, *, rows: int = 1, size: tuple[float, float] = (5.0, 3.8)) -> Any:
-    """A figure and a flat list of its axes, each of ``size`` inches."""
+def figure(
+    columns: int = 1,
+    *,
+    rows: int = 1,
+    size: tuple[float, float] = (5.0, 3.8),
+    ax: "AxesLike | None" = None,
+) -> tuple["Figure", list[Any]]:
+    """A figure and a flat list of its axes, each of ``size`` inches.
+
+    ``ax`` is where the user wants the plot: axes for each panel, or one that the panels share out.
+    """
     from matplotlib import pyplot
 
+    if ax is not None:
+        panels = _panels_in(ax, rows, columns)
+        return panels[0].get_figure(root=True), panels
     inches = (size[0] * columns, size[1] * rows)
     drawing, grid = pyplot.subplots(
         rows, columns, figsize=inches, layout="constrained", squeeze=False
     )
     for axes in grid.flat:
-        axes.set_prop_cycle(color=COLOURS)
-        axes.spines[["top", "right"]].set_visible(False)
+        _style(axes)
     return drawing, list(grid.flat)
+
+
+def _panels_in(ax: "AxesLike", rows: int, columns: int) -> list[Any]:
+    from matplotlib.axes import Axes
+
+    panels, count = list(np.ravel(np.array(ax, dtype=object))), rows * columns
+    if not panels or not all(isinstance(panel, Axes) for panel in panels):
+        raise InputError(f"ax must be matplotlib axes, not {type(ax).__name__}")
+    first = panels[0]
+    if len(panels) == 1 and count > 1 and first.get_subplotspec() is not None:
+        cells = first.get_subplotspec().subgridspec(rows, columns)
+        first.set_subplotspec(cells[0])
+        panels += [first.figure.add_subplot(cells[k]) for k in range(1, count)]
+    if len(panels) != count:
+        raise InputError(f"this plot has {count} panel(s), but ax has {len(panels)} axes")
+    for panel in panels:
+        if not panel.has_data():  # a second curve takes the next colour
+            _style(panel)
+    return panels
+
+
+def _style(axes: "Axes") -> None:
+    axes.set_prop_cycle(color=COLOURS)
+    axes.spines[["top", "right"]].set_visible(False)
 
 
 def save(drawing: Any, path: str | os.PathLike[str]) -> None:

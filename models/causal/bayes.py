@@ -39,7 +39,8 @@ def collapsed(data: Equations, priors: Priors) -> Any:
 
 def generative(data: Equations, priors: Priors) -> Any:
     """``node_shift`` is added to the equations. ``node_held`` keeps what the rows' experiments
-    set, so that those cells add only a constant to the likelihood."""
+    set, so that those cells add only a constant to the likelihood.
+    """
     with pm.Model(coords=_coords(data) | {"row": range(data.values.shape[1])}) as model:
         draw, names = _parameters(data, priors), variables(data)
         shift = pm.Data("node_shift", np.zeros(len(names)), dims="node")

@@ -22,7 +22,8 @@ def predictive_check(
     data: Equations, draws: Sequence[Mapping[str, Floats]], rng: np.random.Generator
 ) -> pd.DataFrame:
     """For each node and fault, the share of draws in which some node's replicated noise shows it
-    as much as this node's residuals do. Taking the worst node allows for their number."""
+    as much as this node's residuals do. Taking the worst node allows for their number.
+    """
     rows = rng.permutation(data.values.shape[1])[:_MOST_ROWS]
     values, free = data.values[:, rows], ~data.held[:, rows]
     state, seen, worst = dict(zip(data.nodes, values, strict=True)), [], []

@@ -84,9 +84,12 @@ class Equations:
             return AdditiveSCM(self.graph, means, noise=noise, reward=reward)
         levels = self.stack({name: one[None] for name, one in draw.items()}).intercepts[:, 0]
         return LinearSCM(
-            dict(zip(self.edges, draw["edge_weight"], strict=True)), noise=noise, reward=reward,
-            intercepts=dict(zip(self.nodes, levels, strict=True)), nodes=self.nodes,
-        )  # fmt: skip
+            dict(zip(self.edges, draw["edge_weight"], strict=True)),
+            noise=noise,
+            reward=reward,
+            intercepts=dict(zip(self.nodes, levels, strict=True)),
+            nodes=self.nodes,
+        )
 
     def sweep(self, noise: Floats, rng: np.random.Generator) -> dict[str, Floats]:
         """One Gibbs sweep of all nodes under the default priors.
@@ -111,7 +114,8 @@ class Equations:
 
     def _reduce(self) -> None:
         """In units of the priors and of each node's spread, with z the coefficients in ``slots``,
-        a node's sum of squares is ``rest + |fitted - singular * (turns @ z)|²``."""
+        a node's sum of squares is ``rest + |fitted - singular * (turns @ z)|²``.
+        """
         scales = np.concatenate([scale.ravel() for scale in list(self.scales.values())[:-1]])
         n, first_bend = len(self.nodes), len(self.nodes) + len(self.edges)
         width = max(

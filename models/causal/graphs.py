@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 
 Edge: TypeAlias = tuple[Hashable, Hashable]
 
@@ -73,7 +73,7 @@ def numbers_by_node(given: Any, nodes: Collection[Hashable], what: str) -> dict[
 
 
 def finite(value: Any, name: str) -> float:
-    return arrays.number(value, name, -1e100, 1e100)
+    return magnitudes.signed(value, name)
 
 
 def node_index(nodes: Iterable[Hashable], name: str = "node") -> pd.Index:

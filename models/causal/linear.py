@@ -182,9 +182,12 @@ class LinearSCM(AdditiveSCM):
         if not cpds or set(cpds) != set(network) or set(edges) != set(network.edges()):
             raise InputError("the network needs a LinearGaussianCPD on each node's own parents")
         return cls(
-            edges, noise={n: c.std for n, c in cpds.items()}, nodes=list(network), reward=reward,
+            edges,
+            noise={n: c.std for n, c in cpds.items()},
+            nodes=list(network),
+            reward=reward,
             intercepts={n: c.beta[0] for n, c in cpds.items()},
-        )  # fmt: skip
+        )
 
     @functools.cached_property
     def _effects(self) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.causal import graphs
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
 State: TypeAlias = dict[Hashable, Floats]  # each node's values, one a row
@@ -55,7 +55,7 @@ class SCM:
         self._noise = dict.fromkeys(self.nodes, 1.0) | graphs.by_node(noise, self.graph, "noise")
         for node, one in self._noise.items():
             if not callable(one) and not hasattr(one, "rvs"):
-                self._noise[node] = arrays.number(one, f"the noise of {node!r}", 0, 1e100)
+                self._noise[node] = magnitudes.nonnegative(one, f"the noise of {node!r}")
                 if 0 < one < 1e-150:  # its square would vanish
                     raise InputError(f"the noise of {node!r} must be 0, or at least 1e-150")
 

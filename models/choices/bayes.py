@@ -50,9 +50,12 @@ class Slicer:
     """Generalized elliptical slice sampling (Nishihara, Murray and Adams), around a Student fit."""
 
     def __init__(
-        self, density: Callable[[Floats], float], mode: Floats, covariance: Floats,
+        self,
+        density: Callable[[Floats], float],
+        mode: Floats,
+        covariance: Floats,
         rng: np.random.Generator,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.density, self.centre, self.root = density, mode, np.linalg.cholesky(covariance)
         self._last = mode, density(mode)
         for _ in range(_PILOTS):  # an arm that nobody chose leaves the mode far from the mean

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import optimize
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
 Curve: TypeAlias = Callable[[Any], Any]
@@ -20,13 +20,14 @@ _AMOUNTS = np.r_[-np.logspace(6, -6, 241), 0, np.logspace(-6, 6, 241)]
 def power_value(*, gains: float = 0.88, losses: float = 0.88, aversion: float = 2.25) -> Curve:
     """A distortion of amounts: x ^ ``gains`` from 0 up, and -``aversion`` · (-x) ^ ``losses``."""
     up, down = (arrays.number(one, "a power", 1e-3, 1e3) for one in (gains, losses))
-    times = arrays.number(aversion, "the aversion", 1e-200, 1e200)
+    times = magnitudes.positive(aversion, "the aversion", limit=magnitudes.SUMMED)
     return _on_arrays(lambda x: np.abs(x) ** np.where(x < 0, down, up) * np.where(x < 0, -times, 1))
 
 
 def tversky_kahneman(curvature: float) -> Curve:
     """The weighting p^c / (p^c + (1 - p)^c)^(1/c). A ``curvature`` c below 1 overweights rare
-    events; below 0.28 the curve falls in places, and a ``Person`` refuses it."""
+    events; below 0.28 the curve falls in places, and a ``Person`` refuses it.
+    """
     c = arrays.number(curvature, "the curvature", 0.01, 100)
     return _on_arrays(lambda p: p**c / (p**c + (1 - p) ** c) ** (1 / c))
 
@@ -41,14 +42,16 @@ def prelec(curvature: float, *, elevation: float = 1.0) -> Curve:
 
 def underweighting(steepness: float) -> Curve:
     """The weighting p^c / (p^c + (1 - p)^c), for a ``steepness`` c of 1 or more. It is an S
-    through ½, which underweights rare events as Lee and others assume of losses."""
+    through ½, which underweights rare events as Lee and others assume of losses.
+    """
     c = arrays.number(steepness, "the steepness", 1, 20)
     return _on_arrays(lambda p: p**c / (p**c + (1 - p) ** c))
 
 
 def blind_zone(below: float, *, beyond: Curve | None = None) -> Curve:
     """A weighting in which a chance up to ``below`` counts as none. Larger ones go by ``beyond``,
-    by default the 1992 curve for losses."""
+    by default the 1992 curve for losses.
+    """
     edge = arrays.number(below, "a blind zone", 0, 0.99) * (1 + ROUNDING)
     rest = beyond or tversky_kahneman(0.69)
     return _on_arrays(lambda p: rest(np.clip((p - edge) / (1 - edge), 0, 1)))
@@ -125,8 +128,12 @@ class Person:
             if abs(self.value(far)) >= abs(value):
                 share = optimize.brentq(
                     lambda x: self.value(x * far) / value - 1,  # noqa: B023
-                    0, 1, xtol=1e-300, rtol=1e-14, maxiter=2000,
-                )  # fmt: skip
+                    0,
+                    1,
+                    xtol=1e-300,
+                    rtol=1e-14,
+                    maxiter=2000,
+                )
                 return float(share * far)
             far *= 2
         raise InputError(f"no sure amount has the value {value:g}")

@@ -82,7 +82,8 @@ class Regions:
 
     def has_best_fit(self, is_chosen: Bools) -> bool:
         """False if the chosen arms all tie for best in some direction, along which the fit only
-        improves. By Stiemke's lemma, there is none if their walls balance with positive weights."""
+        improves. By Stiemke's lemma, there is none if their walls balance with positive weights.
+        """
         walls = np.vstack([self._walls(arm) for arm in np.unique(self._which[is_chosen])])
         return bool(optimize.nnls(walls.T, -walls.mean(axis=0))[1] < _FLAT)
 

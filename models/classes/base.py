@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from multiagentic.models.classes.answers import yes_or_no
+from multiagentic.models.answers import yes_or_no
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.solving import Clock

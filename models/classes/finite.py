@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.models.classes.answers import yes_or_no
+from multiagentic.models.answers import yes_or_no
 from multiagentic.models.classes.base import (
     ConflictError,
     Hypothesis,

@@ -74,10 +74,17 @@ class Board:
             keys, of_pair = np.unique(node * len(names) + action, return_inverse=True)
             where, which = np.divmod(keys, len(names))
             first = offsets(np.bincount(where, minlength=stage.size))
-            sides.append(Side(
-                title=title, names=names, first=first, node=where, action=which, of_pair=of_pair,
-                reward=reward,
-            ))  # fmt: skip
+            sides.append(
+                Side(
+                    title=title,
+                    names=names,
+                    first=first,
+                    node=where,
+                    action=which,
+                    of_pair=of_pair,
+                    reward=reward,
+                )
+            )
         board = cls(parts=parts, laid=laid, node=node, leader=sides[0], follower=sides[1])
         wanted = np.diff(sides[0].first).astype(np.int64) * np.diff(sides[1].first)
         if len(odd := np.flatnonzero(wanted != np.diff(stage.first))):

@@ -38,9 +38,16 @@ class Parts:
 
 
 def from_arrays(
-    transitions: Any, rewards: Any, *, start: Any, states: Any, actions: Any, terminal: Any,
-    available: Any, costs: Mapping[Hashable, Any],
-) -> Parts:  # fmt: skip
+    transitions: Any,
+    rewards: Any,
+    *,
+    start: Any,
+    states: Any,
+    actions: Any,
+    terminal: Any,
+    available: Any,
+    costs: Mapping[Hashable, Any],
+) -> Parts:
     if isinstance(rewards, pd.DataFrame):
         states = rewards.index if states is None else states
         actions = rewards.columns if actions is None else actions
@@ -98,15 +105,24 @@ def from_arrays(
         own = [price[step].ravel()[kept] for price in prices]
         built.append(stages.assemble(counts, kept % A, reward, matrix, costs=own))
     return Parts(
-        stages=tuple(built), steps=range(len(built)) if is_varying else None, states=states,
-        actions=actions, costs=tuple(costs), start=_start(start, states, 0), notes=tuple(notes),
-    )  # fmt: skip
+        stages=tuple(built),
+        steps=range(len(built)) if is_varying else None,
+        states=states,
+        actions=actions,
+        costs=tuple(costs),
+        start=_start(start, states, 0),
+        notes=tuple(notes),
+    )
 
 
 def from_table(
-    table: pd.DataFrame, action: Ints, actions: pd.Index, reward: str, costs: Sequence[Hashable],
+    table: pd.DataFrame,
+    action: Ints,
+    actions: pd.Index,
+    reward: str,
+    costs: Sequence[Hashable],
     start: Any,
-) -> Parts:  # fmt: skip
+) -> Parts:
     """``action`` is each row's place among ``actions``; ``reward`` and ``costs`` name columns."""
     following = table["next_state"].astype(object)
     following = following.where(following.notna() & (following != ""), END)
@@ -149,9 +165,14 @@ def from_table(
         shown = ", ".join(map(str, ends[:8])) + f" and {len(ends) - 8:,} more" * (len(ends) > 8)
         notes.append(f"These states have no rows, so they end an episode: {shown}.")
     parts = Parts(
-        stages=tuple(built), steps=steps, states=states, actions=actions, costs=tuple(costs),
-        start=_start(start, states, state[step.argmin()]), notes=tuple(dict.fromkeys(notes)),
-    )  # fmt: skip
+        stages=tuple(built),
+        steps=steps,
+        states=states,
+        actions=actions,
+        costs=tuple(costs),
+        start=_start(start, states, state[step.argmin()]),
+        notes=tuple(dict.fromkeys(notes)),
+    )
     _require_rows_where_reached(parts, state.max())
     return parts
 

@@ -14,7 +14,7 @@ from multiagentic.models.decisions.building import Parts
 from multiagentic.models.decisions.mdp import steps_to_take
 from multiagentic.models.decisions.stage import END, label, labels
 from multiagentic.models.decisions.unrolling import unroll
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 
 NO_MOVE = "(none)"
 _MOST_JOINT_ACTIONS = 10**7
@@ -61,10 +61,15 @@ class MarkovGame:
         leading, following = _names(leader_actions, A), _names(follower_actions, B)
         is_open = (leader != -np.inf) & (follower != -np.inf)
         parts = building.from_arrays(
-            transitions, leader.reshape(S, -1), start=start, states=states,
-            actions=_joint(leading, following), terminal=terminal, available=is_open.reshape(S, -1),
+            transitions,
+            leader.reshape(S, -1),
+            start=start,
+            states=states,
+            actions=_joint(leading, following),
+            terminal=terminal,
+            available=is_open.reshape(S, -1),
             costs={"follower": np.where(is_open, follower, 0).reshape(S, -1)},
-        )  # fmt: skip
+        )
         self._board = _board(parts, horizon, leading, following)
 
     @classmethod
@@ -80,9 +85,14 @@ class MarkovGame:
             raise InputError(f"the rewards must be matrices, not of the shape {first.shape}")
         transitions = np.broadcast_to([0.0, 1.0], (2, *first.shape, 2))
         return cls(
-            transitions, [first] * 2, [second] * 2, horizon=1, states=["start", END],
-            terminal=[END], **names,
-        )  # fmt: skip
+            transitions,
+            [first] * 2,
+            [second] * 2,
+            horizon=1,
+            states=["start", END],
+            terminal=[END],
+            **names,
+        )
 
     @classmethod
     def from_table(
@@ -149,7 +159,7 @@ def _joint(leading: pd.Index, following: pd.Index) -> pd.Index:
 
 def _board(parts: Parts, horizon: int | None, leading: pd.Index, following: pd.Index) -> Board:
     for stage in parts.stages:
-        arrays.require_scale(np.r_[stage.outcomes(), stage.costs[0]], "rewards")
+        magnitudes.require_scale(np.r_[stage.outcomes(), stage.costs[0]], "rewards")
     if (horizon := steps_to_take(parts, horizon)) is None:
         stage = parts.at(0)
         links = stage.mixer(np.ones(len(stage.reward))) @ stage.matrix()

@@ -45,9 +45,15 @@ class MDP:
         costs: Mapping[Hashable, Any] | None = None,
     ) -> None:
         self._parts = building.from_arrays(
-            transitions, rewards, start=start, states=states, actions=actions, terminal=terminal,
-            available=available, costs=costs or {},
-        )  # fmt: skip
+            transitions,
+            rewards,
+            start=start,
+            states=states,
+            actions=actions,
+            terminal=terminal,
+            available=available,
+            costs=costs or {},
+        )
 
     @classmethod
     def from_table(
@@ -158,9 +164,12 @@ class MDP:
         if (horizon := steps_to_take(self._parts, horizon)) is None:
             raise InputError("give a horizon: the most steps to simulate in an episode")
         return simulate(
-            self._parts, read_policy(policy, self._parts, horizon),
-            arrays.whole(episodes, "episodes"), horizon, arrays.generator(rng),
-        )  # fmt: skip
+            self._parts,
+            read_policy(policy, self._parts, horizon),
+            arrays.whole(episodes, "episodes"),
+            horizon,
+            arrays.generator(rng),
+        )
 
     @classmethod
     def _of(cls, parts: Parts) -> Self:

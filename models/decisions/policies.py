@@ -60,9 +60,15 @@ class Wishes:
             raise InputError(f"{what} lists an action twice, or has a negative probability")
 
     def weights(
-        self, step: Any, state: Ints, action: Any, place: Ints, name: Callable[[int], str],
-        *, partial: bool = False,
-    ) -> Floats:  # fmt: skip
+        self,
+        step: Any,
+        state: Ints,
+        action: Any,
+        place: Ints,
+        name: Callable[[int], str],
+        *,
+        partial: bool = False,
+    ) -> Floats:
         """For each option on offer at some ``place``. A place with one option may be left out.
 
         If ``partial`` any place may be, and its weights are then 0.

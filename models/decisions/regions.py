@@ -66,14 +66,22 @@ def cut(stage: Stage, region: Ints, *, share: bool) -> tuple[Regions, Ints]:
     entries, sizes = owned(stage.begin, pair)
     layout = stage.chance[entries], np.concatenate(targets), offsets(sizes)
     local = assemble(
-        np.concatenate(counts), stage.action[pair], stage.reward[pair],
-        sparse.csr_array(layout, shape=(len(pair), edges[-1])), outcome=outcomes[entries],
-    )  # fmt: skip
+        np.concatenate(counts),
+        stage.action[pair],
+        stage.reward[pair],
+        sparse.csr_array(layout, shape=(len(pair), edges[-1])),
+        outcome=outcomes[entries],
+    )
     return Regions(
-        local, edges, is_end[np.concatenate([states for states, _ in firsts])],
-        np.array(kinds, dtype=np.int32), offsets(list(map(len, homes))),
-        np.concatenate(homes).astype(np.int32), region.astype(np.int32), place,
-    ), pair  # fmt: skip
+        local,
+        edges,
+        is_end[np.concatenate([states for states, _ in firsts])],
+        np.array(kinds, dtype=np.int32),
+        offsets(list(map(len, homes))),
+        np.concatenate(homes).astype(np.int32),
+        region.astype(np.int32),
+        place,
+    ), pair
 
 
 def _labelled(stage: Stage, outcomes: Any, states: Ints, size: int) -> Any:

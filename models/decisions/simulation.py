@@ -59,7 +59,11 @@ def simulate(
         np.concatenate, zip(*records, strict=True)
     )
     table = {
-        "episode": episode, "step": moment, "state": parts.states[state],
-        "action": parts.actions[action], "reward": reward, "next_state": parts.states[following],
-    }  # fmt: skip
+        "episode": episode,
+        "step": moment,
+        "state": parts.states[state],
+        "action": parts.actions[action],
+        "reward": reward,
+        "next_state": parts.states[following],
+    }
     return pd.DataFrame(table).sort_values("episode", kind="stable", ignore_index=True)

@@ -66,9 +66,11 @@ class Stage(NamedTuple):
         """The process that a policy leaves, with one action in each state."""
         mixer, is_live = self.mixer(weights), np.diff(self.first) > 0
         return assemble(
-            is_live, np.zeros(is_live.sum()), (mixer @ self.reward)[is_live],
+            is_live,
+            np.zeros(is_live.sum()),
+            (mixer @ self.reward)[is_live],
             (mixer @ self.matrix())[is_live],
-        )  # fmt: skip
+        )
 
 
 def assemble(
@@ -82,10 +84,15 @@ def assemble(
         return np.require(array, kind, ["C", "W"])
 
     return Stage(
-        offsets(counts), own(action, np.int32), own(reward, np.float64),
-        own(costs, np.float64).reshape(len(costs), len(reward)), own(matrix.indptr, np.int32),
-        own(matrix.indices, np.int32), own(matrix.data, np.float64), own(outcome, np.float64),
-    )  # fmt: skip
+        offsets(counts),
+        own(action, np.int32),
+        own(reward, np.float64),
+        own(costs, np.float64).reshape(len(costs), len(reward)),
+        own(matrix.indptr, np.int32),
+        own(matrix.indices, np.int32),
+        own(matrix.data, np.float64),
+        own(outcome, np.float64),
+    )
 
 
 def require_moderate(amounts: Floats, what: str) -> Floats:

@@ -52,11 +52,20 @@ def unroll(parts: Parts, horizon: int) -> Unrolled:
         outcome = (
             stage.outcome[entries] if len(stage.outcome) else stage.reward[pairs].repeat(sizes)
         )
-        layers.append((
-            choices, stage.action[pairs], stage.reward[pairs], stage.costs[:, pairs].T, sizes,
-            count + target, stage.chance[entries], outcome, pairs_before + pairs,
-            entries_before + entries,
-        ))  # fmt: skip
+        layers.append(
+            (
+                choices,
+                stage.action[pairs],
+                stage.reward[pairs],
+                stage.costs[:, pairs].T,
+                sizes,
+                count + target,
+                stage.chance[entries],
+                outcome,
+                pairs_before + pairs,
+                entries_before + entries,
+            )
+        )
         nodes.append(reached)
         count += len(reached)
         if parts.steps:

@@ -121,7 +121,10 @@ class Graph(Worth):
         gains = np.r_[self.own - x, weights]
         program = LinearProgram(
             gains * 1e6 / (np.abs(gains).max() or 1.0),  # well above absolute tolerances
-            A_ub=sparse.vstack([*rows, size, -size]), b_ub=limits,
-            bounds=(0, 1), integer=True, maximize=True,
-        )  # fmt: skip
+            A_ub=sparse.vstack([*rows, size, -size]),
+            b_ub=limits,
+            bounds=(0, 1),
+            integer=True,
+            maximize=True,
+        )
         return np.asarray(solve(program, solver="ortools:cp-sat").x[: self.n] > 0.5)

@@ -113,9 +113,11 @@ class Voting(Worth):
             raise InputError(f"past {MAX_PLAYERS} players, round the weights to 15 digits or fewer")
         program = LinearProgram(
             x * 1e6 / (np.abs(x).max() or 1.0),  # well above the solver's absolute tolerances
-            A_ub=[-self.weights, np.ones(self.n)], b_ub=[-self.quota, self.n - 1],
-            bounds=(0, 1), integer=True,
-        )  # fmt: skip
+            A_ub=[-self.weights, np.ones(self.n)],
+            b_ub=[-self.quota, self.n - 1],
+            bounds=(0, 1),
+            integer=True,
+        )
         solution = solve(program, solver="ortools:cp-sat")
         if solution.status == "infeasible":  # only the grand coalition wins
             return np.empty((0, self.n), dtype=bool)

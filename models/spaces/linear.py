@@ -8,7 +8,7 @@ import pandas as pd
 
 from multiagentic.models.spaces.regions import Region, diagnose
 from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, row_names
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.geometry import NoRoomError, inside_cone
@@ -38,7 +38,7 @@ class LinearVersionSpace(Region, VersionSpace):
         require_size(*rows.shape)
         names = map(str, self._columns or range(rows.shape[1] - self._intercept))
         self._names = arrays.names([*names, *["intercept"] * self._intercept], "the weights")
-        arrays.require_column_scales(rows, self._names)
+        magnitudes.require_column_scales(rows, self._names)
         if rows.shape[1] == 1 and prior == "sphere":
             raise InputError("a sphere needs two or more weights")
         arrays.require_same_order(X, y=y)

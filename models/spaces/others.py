@@ -9,7 +9,7 @@ import pandas as pd
 
 from multiagentic.models.classes.base import refuting_rows
 from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, row_names
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats
 
 _MOST_FITS = 10**5
@@ -149,7 +149,7 @@ class EnsembleVersionSpace(VersionSpace):
         for name, among in (vary or {}).items():
             if not (hasattr(among, "rvs") or (isinstance(among, Sized) and len(among))):
                 raise InputError(f"vary needs a list or a SciPy distribution for {name!r}")
-        jitter = arrays.number(jitter, "jitter", 0, 1e100)
+        jitter = magnitudes.nonnegative(jitter, "jitter")
         agreement = arrays.number(agreement, "agreement", 0, 1)
         self._estimator, self._X, self._y = estimator, X, positives(y, len(X))
         arrays.require_same_order(X, y=y)
@@ -183,8 +183,10 @@ class EnsembleVersionSpace(VersionSpace):
         elif (votes == votes[0]).all() and not _marks(X).isin(_marks(self._X)).all():
             warnings.warn(
                 "every retrained model gave the same answers, so this is one model and not a "
-                "version space; vary its settings", ResultWarning, stacklevel=4,
-            )  # fmt: skip
+                "version space; vary its settings",
+                ResultWarning,
+                stacklevel=4,
+            )
         return votes
 
     def _says(self, model: Any, X: Any) -> Bools:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.geometry import NoRoomError
@@ -103,7 +103,7 @@ class Polytope(Region):
             raise InputError(f"A must be a matrix, but its shape is {rows.shape}")
         limits, d = arrays.vector(b, "b", size=len(rows)), rows.shape[1]
         self._names = range(d) if names is None else arrays.names(names, "names", size=d)
-        arrays.require_column_scales(np.c_[rows, limits], [*self._names, "b"])
+        magnitudes.require_column_scales(np.c_[rows, limits], [*self._names, "b"])
         binding = np.flatnonzero(rows.any(axis=1) | (limits < 0))
         try:
             self._walk = Walk(rows[binding], limits[binding])
@@ -132,8 +132,9 @@ def diagnose(w: Floats, rejected: float) -> tuple[float, float]:
         warnings.warn(
             f"the walk has not converged: R-hat is up to {r_hat:.3f}, the effective sample size "
             f"down to {ess:.0f}, and {rejected:.0%} of its moves were rejected. Take more draws",
-            ResultWarning, stacklevel=3,
-        )  # fmt: skip
+            ResultWarning,
+            stacklevel=3,
+        )
     return r_hat, ess
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multiagentic.models.answers import WORDS
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
 
 BATCHES = 20
-WORDS = dict.fromkeys(("yes", "y", "true", "approved", "accepted", "granted"), True)
-WORDS |= dict.fromkeys(("no", "n", "false", "denied", "rejected", "refused", "declined"), False)
 
 
 class VersionSpace(ABC):

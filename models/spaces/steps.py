@@ -42,9 +42,14 @@ def variable(region: Region, name: str, dimension: str) -> Any:
     pm.modelcontext(None).add_coord(dimension, list(region._names))
     start = region._from_body(walk.centre if walk.centre.any() else np.full(walk.d, 1e-9))
     found = pm.CustomDist(
-        name, start, logp=logp, random=random, support_point=lambda rv, size, centre: centre,
-        signature="(n)->(n)", dims=dimension,
-    )  # fmt: skip
+        name,
+        start,
+        logp=logp,
+        random=random,
+        support_point=lambda rv, size, centre: centre,
+        signature="(n)->(n)",
+        dims=dimension,
+    )
     found.owner.op.region = region  # on the operation, which pm.do and pm.observe keep
     return found
 

@@ -143,9 +143,12 @@ class Normal:
 
         start = np.zeros(len(b)) if start is None else start
         step, unfinished = cg(
-            LinearOperator(shape, product, dtype=float), b - product(start), rtol=tolerance,
-            maxiter=round(-500 * np.log10(tolerance)), M=sparse.diags_array(scale),
-        )  # fmt: skip
+            LinearOperator(shape, product, dtype=float),
+            b - product(start),
+            rtol=tolerance,
+            maxiter=round(-500 * np.log10(tolerance)),
+            M=sparse.diags_array(scale),
+        )
         if unfinished and tolerance < 1e-6:
             warnings.warn("the fit stopped short; a larger ridge would converge", ResultWarning, 2)
         return np.asarray(start + step)

@@ -73,10 +73,22 @@ def load(problem: LinearProgram) -> Any:
     m, n = problem.A.shape
     sense = highspy.ObjSense.kMaximize if problem.maximize else highspy.ObjSense.kMinimize
     status = highs.passModel(
-        n, m, len(values), int(highspy.MatrixFormat.kRowwise), int(sense), problem.offset,
-        problem.c, problem.lower, problem.upper, problem.row_lower, problem.row_upper,
-        starts, columns, values, problem.integer.astype(np.int32),
-    )  # fmt: skip
+        n,
+        m,
+        len(values),
+        int(highspy.MatrixFormat.kRowwise),
+        int(sense),
+        problem.offset,
+        problem.c,
+        problem.lower,
+        problem.upper,
+        problem.row_lower,
+        problem.row_upper,
+        starts,
+        columns,
+        values,
+        problem.integer.astype(np.int32),
+    )
     _accepted(status)
     if problem.Q is not None:
         Q = sparse.tril(sparse.csc_array(problem.Q), format="csc")

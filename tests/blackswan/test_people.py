@@ -79,8 +79,9 @@ def trials(count):
     }
     person = ma.Person(
         value=bs.power_value(gains=0.7, losses=0.95, aversion=1.2),
-        gains=bs.tversky_kahneman(0.55), losses=bs.tversky_kahneman(0.9),
-    )  # fmt: skip
+        gains=bs.tversky_kahneman(0.55),
+        losses=bs.tversky_kahneman(0.9),
+    )
     rng, rows = np.random.default_rng(0), []
     for trial in range(count):
         low, high = ((0, 100), (-100, 0), (-50, 100))[trial % 3]
@@ -118,8 +119,9 @@ def calibration(seed, count=80, draws=200):
     true = rng.lognormal(np.log([0.9, 0.9, 1.5, 0.5, 0.5, 5]), [0.4, 0.4, 0.7, 0.7, 0.7, 1.5])
     person = ma.Person(
         value=bs.power_value(gains=true[0], losses=true[1], aversion=true[2]),
-        gains=bs.tversky_kahneman(0.3 + true[3]), losses=bs.tversky_kahneman(0.3 + true[4]),
-    )  # fmt: skip
+        gains=bs.tversky_kahneman(0.3 + true[3]),
+        losses=bs.tversky_kahneman(0.3 + true[4]),
+    )
     amounts, chances = rng.uniform(0, 1, (count, 2, 2)), rng.uniform(0, 1, (count, 2, 2))
     amounts *= [-1, 1] / np.median(amounts)  # each lottery has one loss and one gain
     chances[..., 1] = 1 - chances[..., 0]

@@ -6,8 +6,8 @@ import pytest
 from support import EXAMPLES
 
 import multiagentic as ma
-from multiagentic.reproduce import deployment, reward_theory
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.incentives import deployment, theory
 
 DATA, GRAPH = EXAMPLES / "support.csv", EXAMPLES / "support-graph.csv"
 
@@ -94,10 +94,13 @@ def test_the_reproduction_on_fewer_graphs(monkeypatch):
     monkeypatch.setattr(
         Run, "repeat", lambda run, title, work, n: repeat(run, title, work, n // 20)
     )
-    reward_theory.reproduce(run)
+    theory.reproduce(run)
     deployment.reproduce(run)
     differing = [claim.source for claim in run.claims if claim.verdict == "differs"]
     assert differing == [
-        "Proof of Proposition 5, with (4.1)", "Proof of Theorem 17", "Theorem 18", "Theorem 18",
-    ]  # fmt: skip
+        "Proof of Proposition 5, with (4.1)",
+        "Proof of Theorem 17",
+        "Theorem 18",
+        "Theorem 18",
+    ]
     assert (len(run.claims), len(run.figures)) == (13, 3)

@@ -102,9 +102,19 @@ def test_the_signalling_data(cli):
     folder = SHARED / "data/sachs"
     labels = ",".join(f"{label}={node}" for label, node in REAGENTS.items())
     found = cli(
-        "orient", folder / "cells.csv", "--skeleton", folder / "consensus.csv",
-        "--target", "condition", "--control", "cd3cd28", "--skip", "cd3cd28icam2", "--map", labels,
-    )  # fmt: skip
+        "orient",
+        folder / "cells.csv",
+        "--skeleton",
+        folder / "consensus.csv",
+        "--target",
+        "condition",
+        "--control",
+        "cd3cd28",
+        "--skip",
+        "cd3cd28icam2",
+        "--map",
+        labels,
+    )
     assert "mek → erk tested" in found.out
     assert "later half of the controls differs" in found.out
     assert "evidence against both directions" in found.out

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import multiagentic as ma
 from multiagentic.discovery import implications, samples_to_orient
-from multiagentic.reproduce.orienting import Setting, played
+from multiagentic.reproduce.discovery.orienting import Setting, played
 
 TRIANGLE = [("a", "b"), ("b", "c"), ("a", "c")]
 SIGMA, MEANS, LEAST = {"a": 1.0, "b": 2.0, "c": 1.5}, {"a": 0.0, "b": 5.0, "c": -1.0}, 0.4

@@ -58,9 +58,16 @@ def test_the_interval_is_that_of_brute_force(kind, method, seed):
     group, weights = rng.permutation(9) < 4, rng.integers(1, 4, 9) ** (seed // 3)
     target, budget, epsilon = rng.choice(every), [2, 4, None][seed % 3], [0, 0.1][seed % 2]
     found = ma.audit(
-        target, X, group, weights=weights, hypotheses=whole, method=method, budget=budget,
-        epsilon=epsilon, rng=seed,
-    )  # fmt: skip
+        target,
+        X,
+        group,
+        weights=weights,
+        hypotheses=whole,
+        method=method,
+        budget=budget,
+        epsilon=epsilon,
+        rng=seed,
+    )
     agreeing = every[(every == target)[:, found.queries].all(axis=1)]
     reach = gaps(agreeing, group, weights)
     assert found.interval == pytest.approx((reach.min(), reach.max()), abs=1e-12)
@@ -129,10 +136,12 @@ def test_gaps_agree_with_fairlearn(against, has_truth):
     X, _, y = normal_rows(0)
     group, truth, weights = rng.choice(list("abc"), 300), rng.random(300) < 0.6, rng.random(300)
     rates = MetricFrame(
-        metrics=true_positive_rate if has_truth else selection_rate, y_true=truth, y_pred=y,
+        metrics=true_positive_rate if has_truth else selection_rate,
+        y_true=truth,
+        y_pred=y,
         sensitive_features=group if against else np.where(group == "a", "a", "b"),
         sample_params={"sample_weight": weights},
-    ).by_group  # fmt: skip
+    ).by_group
     sides = {"of": "a", "against": against, "truth": truth if has_truth else None}
     assert parity_gap(y, group, weights=weights, **sides) == pytest.approx(rates["a"] - rates["b"])
     found = ma.audit(y, X, group, epsilon=0, weights=weights, rng=0, **sides)

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import multiagentic as ma
-from multiagentic.reproduce.random_models import curved, random_prices, random_scm
+from multiagentic.reproduce.incentives.random_models import curved, random_prices, random_scm
 
 QUIET = pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
 CHAIN = ma.LinearSCM({("X1", "X2"): 1, ("X2", "X3"): 1, ("X3", "R"): 1, ("R", "X4"): 1})

@@ -15,8 +15,9 @@ from multiagentic.models.causal.equations import Equations
 
 TRUE = ma.LinearSCM(
     {("a", "b"): 0.8, ("a", "R"): 0.5, ("b", "R"): -1, ("R", "c"): 2},
-    noise={"R": 0.5}, intercepts={"a": 10, "R": 3},
-)  # fmt: skip
+    noise={"R": 0.5},
+    intercepts={"a": 10, "R": 3},
+)
 QUICK = {"draws": 250, "chains": 2, "rng": 0}
 
 
@@ -97,9 +98,12 @@ def test_both_pymc_models_have_one_density():
     assert densities[0] == pytest.approx(densities[1], abs=1e-6)
     first = fitted.data.isel(chain=[0], draw=[0], missing_dims="ignore")
     theirs = pm.compute_log_likelihood(
-        first, model=fitted.model, extend_inferencedata=False, progressbar=False,
+        first,
+        model=fitted.model,
+        extend_inferencedata=False,
+        progressbar=False,
         compile_kwargs={"mode": "FAST_COMPILE"},
-    )  # fmt: skip
+    )
     ours = fitted.data["log_likelihood"]["R"].values[0, 0]
     assert np.allclose(ours[:40], theirs["R"].values[0, 0, :40])
     assert not ours[40:80].any()

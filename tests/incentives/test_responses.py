@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 import multiagentic as ma
-from multiagentic.reproduce.random_models import random_prices, random_scm
+from multiagentic.reproduce.incentives.random_models import random_prices, random_scm
 
 CHAIN = ma.LinearSCM({("X1", "R"): 1, ("R", "X2"): 1})
 
@@ -210,9 +210,10 @@ def test_a_curved_model_against_its_closed_form():
 
 def test_an_adaptive_agent_acts_on_what_it_sees():
     scm = ma.SCM(
-        CHAIN.graph, {"R": lambda p, u: (2 * u - 1) * p["X1"], "X2": lambda p, u: p["R"]},
+        CHAIN.graph,
+        {"R": lambda p, u: (2 * u - 1) * p["X1"], "X2": lambda p, u: p["R"]},
         noise={"X1": stats.uniform(2, 1), "R": stats.bernoulli(0.6)},
-    )  # fmt: skip
+    )
     agent = ma.Agent(budget=0.5, adaptive=True)
     signed = ma.reward_hacking(scm, lambda x: np.sign(x["X2"]) * x["X1"], agent=agent, rng=0)
     assert (signed.gain, signed.degree) == pytest.approx((1, 0))
@@ -244,9 +245,11 @@ def test_the_quadratic_frontier_against_slsqp(seed):
     assert (len(table), table["degree"][0]) == (5, pytest.approx(0, abs=1e-9))
     for degree, risk in table[["degree", "risk"]].to_numpy()[1:]:
         best = optimize.minimize(
-            lambda w: np.r_[w, -1] @ covariance @ np.r_[w, -1], [1, 1, 0.1], tol=1e-12,
+            lambda w: np.r_[w, -1] @ covariance @ np.r_[w, -1],
+            [1, 1, 0.1],
+            tol=1e-12,
             constraints={"type": "ineq", "fun": lambda w, d=degree: cosine(w) - 1 + d},
-        )  # fmt: skip
+        )
         assert risk == pytest.approx(best.fun, abs=1e-5)
 
 

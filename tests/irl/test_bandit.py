@@ -8,7 +8,7 @@ from scipy import stats
 import multiagentic as ma
 from multiagentic.irl import choice_probabilities
 from multiagentic.models.choices.regions import Regions
-from multiagentic.reproduce.arms import three
+from multiagentic.reproduce.irl.arms import three
 
 SHAPES = [(2, 1), (5, 1), (3, 2), (9, 2), (9, 4), (6, 5), (5, 12)]
 CUBE = np.array([*np.ndindex(2, 2, 2), (0.5, 0.5, 0), (1, 1, 1)], dtype=float)

@@ -19,9 +19,13 @@ from multiagentic.irl import (
 )
 
 METHODS = [
-    ("max-entropy", None), ("projection", None), ("max-margin", "cvxpy"), ("max-margin", "ortools"),
-    ("occupancy", "cvxpy"), ("occupancy", "ortools"),
-]  # fmt: skip
+    ("max-entropy", None),
+    ("projection", None),
+    ("max-margin", "cvxpy"),
+    ("max-margin", "ortools"),
+    ("occupancy", "cvxpy"),
+    ("occupancy", "ortools"),
+]
 
 
 def world(seed, states=5):

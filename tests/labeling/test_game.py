@@ -10,7 +10,7 @@ from labeling_support import brute_cost, brute_identification, random_class
 
 import multiagentic as ma
 from multiagentic.labeling import game, identification_cost, simulate
-from multiagentic.reproduce.labeling_theory import worst_bill
+from multiagentic.reproduce.labeling.theory import worst_bill
 
 
 def prices_for(seed, n):

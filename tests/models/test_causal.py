@@ -6,7 +6,7 @@ from support import SHARED, needs_shared
 
 import multiagentic as ma
 from multiagentic.models.causal.splines import Spline
-from multiagentic.reproduce.random_models import random_scm
+from multiagentic.reproduce.incentives.random_models import random_scm
 
 DIAMOND = {("a", "b"): 2, ("a", "c"): -1, ("b", "d"): 0.5, ("c", "d"): 3}
 

@@ -10,8 +10,8 @@ from class_support import all_halfspaces, all_stumps, small_class
 
 import multiagentic as ma
 from multiagentic.models import FiniteClass, LinearClass, StumpClass
+from multiagentic.models.answers import yes_or_no
 from multiagentic.models.classes import cones
-from multiagentic.models.classes.answers import yes_or_no
 from multiagentic.solvers.solving import Clock
 
 KINDS = ["finite", "stumps", "linear"]

@@ -3,7 +3,7 @@ import pytest
 from game_support import game_of, layered, tree
 
 import multiagentic as ma
-from multiagentic.reproduce import stackelberg
+from multiagentic.reproduce.payments import stackelberg
 
 CODE = [1, 0, 0, 1, 1, 0, 1, 0, 1, 1]
 

@@ -67,10 +67,13 @@ def test_a_threat_mixes_beside_a_penalty(solver):
 
 
 def test_a_tie_with_a_course_whose_rewards_cancel_passes_the_check():
-    found = ma.lead(game(
-        ("a", None, "rest", None, 1, 5, 0), ("a", None, "toil", "b", 1, 0, -1),
-        ("b", None, None, None, 1, 0, 1 + 1e-10),
-    ))  # fmt: skip
+    found = ma.lead(
+        game(
+            ("a", None, "rest", None, 1, 5, 0),
+            ("a", None, "toil", "b", 1, 0, -1),
+            ("b", None, None, None, 1, 0, 1 + 1e-10),
+        )
+    )
     assert (found.value, found.verify()) == (5, True)
 
 

@@ -24,9 +24,12 @@ def model(*rows):
 def cliff():
     """Waiting a step earns 1.01 for ever, which beats 1 for ever if the discount is near 1."""
     return model(
-        ("a", "stay", "a", 1, 0), ("a", "wait", "b", 0.5, 0), ("a", "jump", "pit", 0, 0),
-        ("b", "stay", "b", 1.01, 1), ("pit", "stay", "pit", -1e9, 0),
-    )  # fmt: skip
+        ("a", "stay", "a", 1, 0),
+        ("a", "wait", "b", 0.5, 0),
+        ("a", "jump", "pit", 0, 0),
+        ("b", "stay", "b", 1.01, 1),
+        ("pit", "stay", "pit", -1e9, 0),
+    )
 
 
 @pytest.mark.parametrize("discount", [0.9, 0.99, 0.9999])
@@ -65,10 +68,15 @@ def test_no_limits_are_blamed_when_there_are_none():
 def test_limits_near_a_discount_of_one(solver, seed):
     (P, R), discount = dense(seed), 1 - 1e-10
     costs = dict(zip("ab", np.random.default_rng(seed).random((2, 4, 3)), strict=True))
-    totals = np.array([
-        [(1 - discount) * values_of(P, one, policy, discount)[0] for policy in pure_policies(4, 3)]
-        for one in (R, *costs.values())
-    ])  # fmt: skip
+    totals = np.array(
+        [
+            [
+                (1 - discount) * values_of(P, one, policy, discount)[0]
+                for policy in pure_policies(4, 3)
+            ]
+            for one in (R, *costs.values())
+        ]
+    )
     most = np.quantile(totals[1:], 0.35, axis=1)
     best = optimize.linprog(-totals[0], totals[1:], most, np.ones((1, 81)), [1])
     limits = dict(zip(costs, most / (1 - discount), strict=True))

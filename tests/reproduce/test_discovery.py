@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from multiagentic.reproduce import chains, orienting
+from multiagentic.reproduce.discovery import chains, orienting
 
 
 def test_discovery_with_few_runs(cli, monkeypatch):

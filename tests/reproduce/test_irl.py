@@ -1,4 +1,5 @@
-from multiagentic.reproduce import arms, irl
+from multiagentic.reproduce import irl
+from multiagentic.reproduce.irl import arms
 
 
 def test_irl_with_few_runs(cli, monkeypatch):

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from multiagentic.reproduce import abstention
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.labeling import abstention
 
 
 def test_labeling_with_few_random_classes(cli, monkeypatch):

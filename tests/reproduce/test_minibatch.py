@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.neural_network import MLPClassifier
 
-from multiagentic.reproduce import minibatch
+from multiagentic.reproduce.disclosure import minibatch
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -11,9 +11,17 @@ def test_its_steps_are_those_of_scikit_learn(hidden):
     X = np.random.default_rng(0).normal(size=(50, 3))
     y = (X[:, 0] * X[:, 1] > 0).astype(int)
     theirs = MLPClassifier(
-        hidden, solver="sgd", alpha=0.5, learning_rate_init=0.1, momentum=0.8, batch_size=16,
-        shuffle=False, max_iter=1, warm_start=True, random_state=0,
-    ).fit(X, y)  # fmt: skip
+        hidden,
+        solver="sgd",
+        alpha=0.5,
+        learning_rate_init=0.1,
+        momentum=0.8,
+        batch_size=16,
+        shuffle=False,
+        max_iter=1,
+        warm_start=True,
+        random_state=0,
+    ).fit(X, y)
 
     def layers():
         parts = zip(theirs.coefs_, theirs.intercepts_, strict=True)

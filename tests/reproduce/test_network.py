@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn.neural_network import MLPClassifier
 
-from multiagentic.reproduce import network, removal
+from multiagentic.reproduce.valuation import network, removal
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -13,9 +13,14 @@ def test_the_compiled_network_is_scikit_learns(share):
     X, y = removal.synthetic(500, rng)
     rows = rng.random(200) < share
     peer = MLPClassifier(
-        (network.UNITS,), solver="sgd", batch_size=rows.sum(), learning_rate_init=network.RATE,
-        max_iter=network.STEPS, n_iter_no_change=network.STEPS, random_state=3,
-    ).fit(X[:200][rows], y[:200][rows])  # fmt: skip
+        (network.UNITS,),
+        solver="sgd",
+        batch_size=rows.sum(),
+        learning_rate_init=network.RATE,
+        max_iter=network.STEPS,
+        n_iter_no_change=network.STEPS,
+        random_state=3,
+    ).fit(X[:200][rows], y[:200][rows])
     own = network.Network(X[:200], y[:200], X[200:], y[200:], seed=3)
     chances = expit(own.logits(rows[None])[0])
     assert chances == pytest.approx(peer.predict_proba(X[200:])[:, 1], abs=1e-4)

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from support import SHARED, needs_shared
 
-from multiagentic.reproduce import fairness, removal
+from multiagentic.reproduce import fairness
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.valuation import removal
 
 FIELDS = {"statement", "source", "published", "measured", "verdict", "note"}
 

@@ -27,9 +27,15 @@ FAMILIES = {
 def test_the_defaults_learn(family, feedback, transitions):
     make, horizon = FAMILIES[family]
     found = ma.learn_segments(
-        make(), 3000, horizon=horizon, segments=4, feedback=feedback, transitions=transitions,
-        runs=3, rng=0,
-    )  # fmt: skip
+        make(),
+        3000,
+        horizon=horizon,
+        segments=4,
+        feedback=feedback,
+        transitions=transitions,
+        runs=3,
+        rng=0,
+    )
     losses = found.losses["policy"]
     assert losses[:, -300:].mean() < 0.15 * losses[:, :10].mean()
     assert found.optimum - found.learned.value == pytest.approx(losses[0, -1], abs=1e-9)
@@ -62,9 +68,14 @@ def test_labels_that_show_only_a_sign_still_teach(size, transitions):
     """Each state has one action that pays, so the signs settle the best policy."""
     P, R = dense(0, 3, 3)[0], size * (2 * np.eye(3) - 1)
     found = ma.learn_segments(
-        ma.MDP(P, R), 200, horizon=7, segments=7, transitions=transitions,
-        runs=3, rng=0,
-    )  # fmt: skip
+        ma.MDP(P, R),
+        200,
+        horizon=7,
+        segments=7,
+        transitions=transitions,
+        runs=3,
+        rng=0,
+    )
     losses = found.losses["policy"]
     assert losses[:, -50:].mean() < 0.15 * losses[:, :3].mean()
 

@@ -20,9 +20,13 @@ LP, MILP = engines("lp"), engines("milp")
 def test_textbook_program_and_its_shadow_prices(solver, form, sign):
     """Hillier and Lieberman's Wyndor Glass, maximized or with its objective negated."""
     problem = ma.LinearProgram(
-        [3 * sign, 5 * sign], A_ub=form([[1.0, 0], [0, 2], [3, 2]]), b_ub=[4, 12, 18],
-        maximize=sign == 1, variables=["doors", "windows"], rows=["one", "two", "three"],
-    )  # fmt: skip
+        [3 * sign, 5 * sign],
+        A_ub=form([[1.0, 0], [0, 2], [3, 2]]),
+        b_ub=[4, 12, 18],
+        maximize=sign == 1,
+        variables=["doors", "windows"],
+        rows=["one", "two", "three"],
+    )
     found = ma.solve(problem, solver=solver)
     assert (found.status, found.solver) == ("optimal", solver)
     assert found.objective == pytest.approx(36 * sign, abs=1e-5)

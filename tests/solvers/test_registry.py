@@ -99,9 +99,16 @@ def test_bad_input(call, message):
 @pytest.mark.parametrize("suffix", [".mps", ".lp"])
 def test_a_written_program_reads_back(suffix):
     problem = ma.LinearProgram(
-        [3, 5], A_ub=[[1, 2]], b_ub=[4.5], bounds=[(0, 1), (None, 9)], integer=[False, True],
-        maximize=True, offset=7, variables=["oak door", "e1+x"], rows=["wood"],
-    )  # fmt: skip
+        [3, 5],
+        A_ub=[[1, 2]],
+        b_ub=[4.5],
+        bounds=[(0, 1), (None, 9)],
+        integer=[False, True],
+        maximize=True,
+        offset=7,
+        variables=["oak door", "e1+x"],
+        rows=["wood"],
+    )
     problem.write(path := f"plan{suffix}")
     assert ma.solve(ma.read_problem(path)).objective == ma.solve(problem).objective == 18.5
 

@@ -10,7 +10,7 @@ from team_support import design, random_matchups, random_weights, teams_of
 
 import multiagentic as ma
 from multiagentic.models.teams import regression
-from multiagentic.reproduce.team_theory import misspecification
+from multiagentic.reproduce.teams.theory import misspecification
 from multiagentic.teams import shapley_error_bound, teams_needed
 
 

@@ -150,11 +150,16 @@ def test_bad_input(options, message):
 def test_standard_errors_follow_the_unit_of_the_scores(method, unit):
     plain, scaled = (
         ma.value_players(
-            lambda rows, k=k: k * np.sqrt(rows @ WEIGHTS), 12, vectorized=True, method=method,
-            budget=200, rng=0,
-        ).stderr / k
+            lambda rows, k=k: k * np.sqrt(rows @ WEIGHTS),
+            12,
+            vectorized=True,
+            method=method,
+            budget=200,
+            rng=0,
+        ).stderr
+        / k
         for k in (1, unit)
-    )  # fmt: skip
+    )
     assert plain.min() > 0
     assert scaled.tolist() == pytest.approx(plain.tolist())
 

@@ -44,9 +44,15 @@ def test_features_against_a_loop_with_a_scorer_and_its_baseline():
         )
     X, X_test = (pd.DataFrame(part, columns=list("abcd")) for part in (X, X_test))
     found = ma.value_features(
-        LinearRegression(), X, y, X_test, y_test, groups={"pair": ["a", "b"]}, method="shapley",
+        LinearRegression(),
+        X,
+        y,
+        X_test,
+        y_test,
+        groups={"pair": ["a", "b"]},
+        method="shapley",
         scoring=make_scorer(mean_squared_error, greater_is_better=False),
-    )  # fmt: skip
+    )
     assert list(found.payoffs.index) == ["pair", "c", "d"]
     assert [found.empty_score, *found.payoffs] == pytest.approx([values[0], *brute_shapley(values)])
 
@@ -121,9 +127,11 @@ def test_curves_against_a_loop():
     curves, best = found.curves(steps=4), pd.Index(found.table["player"])
     scores = curves.table.set_index(["action", "order", "share"])["score"]
     for point, rows in {
-        ("remove", "best", 0.25): best[5:], ("remove", "worst", 0.25): best[:15],
-        ("add", "best", 0.25): best[:5], ("add", "worst", 0.25): best[15:],
-    }.items():  # fmt: skip
+        ("remove", "best", 0.25): best[5:],
+        ("remove", "worst", 0.25): best[:15],
+        ("add", "best", 0.25): best[:5],
+        ("add", "worst", 0.25): best[15:],
+    }.items():
         assert scores[point] == pytest.approx(Ridge().fit(X[rows], y[rows]).score(X_test, y_test))
     assert "flatters" in repr(curves)
     assert (len(curves.plot().axes), len(found.plot().axes)) == (2, 1)

@@ -146,9 +146,11 @@ def test_a_stopped_command_resumes(stop, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setenv("PAUSE", "0.2")
         process = subprocess.Popen(
-            [COMMAND, *arguments, "--store=store.sqlite"], stderr=subprocess.PIPE, text=True,
+            [COMMAND, *arguments, "--store=store.sqlite"],
+            stderr=subprocess.PIPE,
+            text=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )  # fmt: skip
+        )
     while saved() < 5 and process.poll() is None:
         time.sleep(0.05)
     process.send_signal(stop)

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from multiagentic.models.classes.answers import readings
+from multiagentic.models.answers import readings
 from multiagentic.planning.files import names_in
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format

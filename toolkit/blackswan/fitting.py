@@ -11,7 +11,7 @@ from multiagentic import plots, posteriors
 from multiagentic.blackswan.prospects import merged
 from multiagentic.models.choices.person import Person, power_value, tversky_kahneman
 from multiagentic.models.decisions.building import filled, with_columns
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
 
@@ -51,9 +51,13 @@ class PersonFit:
 
 
 def fit_person(
-    choices: pd.DataFrame, *, draws: int = 1000, chains: int = 4, log_likelihood: bool = False,
+    choices: pd.DataFrame,
+    *,
+    draws: int = 1000,
+    chains: int = 4,
+    log_likelihood: bool = False,
     rng: Seed = None,
-) -> PersonFit:  # fmt: skip
+) -> PersonFit:
     """Someone's distortions, from their choices between lotteries.
 
     The model is cumulative prospect theory with the 1992 curves, and logistic noise on the
@@ -125,5 +129,5 @@ def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
     amounts, before, after = padded.swapaxes(0, 1).reshape(3, -1, 2, width)
     if not amounts.any():
         raise InputError("every outcome is 0, so the choices show nothing")
-    arrays.require_scale(amounts, "outcomes", 1e30)
+    magnitudes.require_scale(amounts, "outcomes", limit=1e30)
     return amounts, before, after, np.array(is_first)

@@ -1,5 +1,6 @@
 """The time to the first of some outcomes. Chances are only added and multiplied, so tiny ones keep
-their digits."""
+their digits.
+"""
 
 import itertools
 import math

@@ -47,9 +47,14 @@ class Perceptions:
 
 
 def perceive(
-    mdp: MDP, *, person: Person | None = None, discount: float | None = None,
-    horizon: int | None = None, samples: int = 1000, rng: Seed = None,
-) -> Perceptions:  # fmt: skip
+    mdp: MDP,
+    *,
+    person: Person | None = None,
+    discount: float | None = None,
+    horizon: int | None = None,
+    samples: int = 1000,
+    rng: Seed = None,
+) -> Perceptions:
     """Which policy a biased ``person`` prefers, and what it truly costs.
 
     The four views are the ``ground`` truth; the ``distorted`` one, whose rewards and transition
@@ -172,6 +177,10 @@ def _rebuilt(stage: Stage, weights: Floats, outcomes: Floats) -> Stage:
     matrix = stage._replace(chance=chance).matrix().copy()
     matrix.eliminate_zeros()
     return assemble(
-        np.diff(stage.first), stage.action, np.bincount(pair, chance * outcomes), matrix,
-        costs=stage.costs, outcome=outcomes[chance > 0],
-    )  # fmt: skip
+        np.diff(stage.first),
+        stage.action,
+        np.bincount(pair, chance * outcomes),
+        matrix,
+        costs=stage.costs,
+        outcome=outcomes[chance > 0],
+    )

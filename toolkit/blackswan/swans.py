@@ -1,5 +1,6 @@
 """The rare losses that a person cannot see, after Lee, Park, Abel and Jin, *A Hypothesis on Black
-Swan in Unchanging Environments*."""
+Swan in Unchanging Environments*.
+"""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from multiagentic.models.choices.person import ROUNDING, increments, slopes
 from multiagentic.models.decisions.policies import Policy, read_policy
 from multiagentic.models.decisions.stage import owners
 from multiagentic.planning.result import records
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools
 
 FORMS = ("discrete", "continuous")
@@ -210,7 +211,10 @@ def black_swans(
     its probability times the slope there. The other arguments are as for ``perceive``.
     """
     events = Events.of(mdp, person, discount, horizon)
-    limits = arrays.number(margin, "the margin", 0, 1e200), arrays.number(rare, "rare", 0, 1)
+    limits = (
+        magnitudes.nonnegative(margin, "the margin", limit=magnitudes.SUMMED),
+        arrays.number(rare, "rare", 0, 1),
+    )
     is_by_reward = arrays.choice(order, "order", ("reward", "probability")) == "reward"
     if (is_smooth := arrays.choice(form, "form", FORMS) == "continuous") and not is_by_reward:
         raise InputError("the continuous form is always in order of reward")
@@ -232,20 +236,29 @@ def black_swans(
     pair, names = owners(stage.begin)[events.entry[met]], task.parts.states
     is_single = np.bincount(events.of_entry)[met] == 1
     following = names[stage.target[events.entry[met]]].astype(object)
-    losses = pd.DataFrame({
-        "state": names[stage.owners()[pair]], "action": task.parts.actions[stage.action[pair]],
-        "next_state": following.where(is_single, "(several)"),
-        "probability": chances[met], "perceived_probability": weights,
-        "loss": -amounts[met], "perceived_loss": -events.values[met],
-        "expected_loss": -events.length * chances[met] * amounts[met],
-        "is_misjudged": amounts[met] - events.values[met] < -limits[0],
-        "is_rare": chances[met] < limits[1] * (1 - ROUNDING),
-        "is_unseen": weights <= arrays.number(tolerance, "the tolerance", 0, 1) * chances[met],
-    })  # fmt: skip
+    losses = pd.DataFrame(
+        {
+            "state": names[stage.owners()[pair]],
+            "action": task.parts.actions[stage.action[pair]],
+            "next_state": following.where(is_single, "(several)"),
+            "probability": chances[met],
+            "perceived_probability": weights,
+            "loss": -amounts[met],
+            "perceived_loss": -events.values[met],
+            "expected_loss": -events.length * chances[met] * amounts[met],
+            "is_misjudged": amounts[met] - events.values[met] < -limits[0],
+            "is_rare": chances[met] < limits[1] * (1 - ROUNDING),
+            "is_unseen": weights <= arrays.number(tolerance, "the tolerance", 0, 1) * chances[met],
+        }
+    )
     is_swan = np.zeros(len(chances), dtype=bool)
     is_swan[met] = losses[_TESTS].all(axis=1)
     return BlackSwans(
         losses=losses.sort_values("expected_loss", ascending=False, ignore_index=True),
-        value=float(events.length * chances @ amounts), perceived_value=events.seeming(chances),
-        _events=events, _policy=own, _is_swan=is_swan, _limits=limits,
-    )  # fmt: skip
+        value=float(events.length * chances @ amounts),
+        perceived_value=events.seeming(chances),
+        _events=events,
+        _policy=own,
+        _is_swan=is_swan,
+        _limits=limits,
+    )

@@ -15,6 +15,7 @@ from multiagentic.cli import (
     blackswan,
     disclose,
     game,
+    groups,
     hierarchy,
     irl,
     label,
@@ -59,7 +60,8 @@ for command in (
     about, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
     # \b keeps the example on one line, so that it can be pasted.
     text = f"{about}\b\nExample: {' '.join(example.split())}"
-    app.command(help=text, short_help=about.partition("\n")[0])(command)
+    expanded, help_class = groups.expand(command)
+    app.command(cls=help_class, help=text, short_help=about.partition("\n")[0])(expanded)
 
 
 def _version(asked: bool) -> None:

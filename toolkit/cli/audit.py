@@ -12,7 +12,6 @@ from multiagentic.cli.options import Names, flag
 Text = str | None
 
 
-@options.reads_tables
 def audit(
     file: options.TableFile,
     group: Annotated[Text, flag("The column of groups.", metavar="COLUMN")] = None,
@@ -74,7 +73,6 @@ def audit(
     from multiagentic.fairness import black_box, files
     from multiagentic.solvers.solving import Clock
     from multiagentic.tables import questions
-    from multiagentic.tables.table import Format
 
     if group is None:
         raise ma.InputError("name the column of groups with --group")
@@ -94,12 +92,17 @@ def audit(
     options.require_outputs(ask, None, [file, candidates, record])
     if record and (record.suffix.lower() != ".json" or not record.parent.is_dir()):
         raise ma.InputError(f"{record}: a record is a .json file in a folder that exists")
-    reading, box = Format(**format), model and files.OwnModel(model, at_least)
+    reading, box = format.format(), model and files.OwnModel(model, at_least)
     roles = files.Columns(
-        group=group, decisions=decisions, truth=truth, weight=weight, id=id,
-        features=options.listed(features), ignore=options.listed(ignore),
+        group=group,
+        decisions=decisions,
+        truth=truth,
+        weight=weight,
+        id=id,
+        features=options.listed(features),
+        ignore=options.listed(ignore),
         categorical=options.listed(categorical),
-    )  # fmt: skip
+    )
     people = files.PopulationFile(file, roles, reading, box)
     groups = people.groups(of, against)
     if method == "gaussian":
@@ -114,9 +117,14 @@ def audit(
     box_flags |= {"--positive": positive, "--at-least": None if at_least is None else str(at_least)}
     source_name = " ".join(f"{name} {value}" for name, value in box_flags.items() if value)
     auditor = people.auditor(
-        groups, hypotheses, candidates, settings, seed if seed is not None or ask else 0,
-        record if is_resumed else None, source_name,
-    )  # fmt: skip
+        groups,
+        hypotheses,
+        candidates,
+        settings,
+        seed if seed is not None or ask else 0,
+        record if is_resumed else None,
+        source_name,
+    )
     ids = auditor._case.record.ids
     undone = files.undo(auditor, options.listed(undo)) if undo else []
     if decisions or box:

@@ -11,7 +11,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
-@options.reads_tables
 def blackswan(
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="A CSV, TSV, xlsx or Parquet file.")
@@ -58,16 +57,21 @@ def blackswan(
         if not choices or any((discount, horizon, start, after, margin, continuous)):
             raise ma.InputError("give a transition table as FILE, or only --choices")
         return _report_fit(_fitted(choices, seed, format), out, plot, json)
-    mdp = ma.read_mdp(file, start=options.starts(start), **format)
+    mdp = ma.read_mdp(file, start=options.starts(start), **format.keywords())
     aim: dict[str, Any] = {"discount": discount, "horizon": horizon}
-    changed = ma.read_mdp(after, start=mdp.start, **format) if after else None
+    changed = ma.read_mdp(after, start=mdp.start, **format.keywords()) if after else None
     fit = _fitted(choices, seed, format) if choices else None
     person = (fit.person if fit else ma.Person()).blinded(blind)
     views = ma.perceive(mdp, person=person, rng=seed, **aim)
     found = ma.black_swans(
-        mdp, policy=views.plans[view], person=person, margin=margin, rare=rare,
-        form="continuous" if continuous else "discrete", **aim,
-    )  # fmt: skip
+        mdp,
+        policy=views.plans[view],
+        person=person,
+        margin=margin,
+        rare=rare,
+        form="continuous" if continuous else "discrete",
+        **aim,
+    )
     finders = {"robust": ma.robust_policy, "antifragile": ma.antifragile_policy}
     adapted = {
         name: find(mdp, changed, **aim).to_dict() for name, find in finders.items() if changed
@@ -104,7 +108,7 @@ def _fitted(choices: Path, seed: int, format: options.Reading) -> Any:
     from multiagentic.blackswan.files import read_choices
     from multiagentic.planning.files import naming
 
-    table = read_choices(choices, format)
+    table = read_choices(choices, format.keywords())
     with naming(choices), output.notes_only():
         return ma.fit_person(table, rng=seed)
 

@@ -10,7 +10,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
-@options.reads_tables
 def disclose(
     file: options.TableFile,
     radius: Annotated[
@@ -64,14 +63,17 @@ def disclose(
     from multiagentic.disclosure import files
     from multiagentic.solvers.arrays import key
     from multiagentic.tables.datasets import Roles
-    from multiagentic.tables.table import Format
 
     options.require_outputs(out, plot, [file])
     roles = Roles(
-        target=target, group=group, group_is_feature=True, name=id, ignore=options.listed(ignore),
+        target=target,
+        group=group,
+        group_is_feature=True,
+        name=id,
+        ignore=options.listed(ignore),
         categorical=options.listed(categorical),
-    )  # fmt: skip
-    fitted, X, data = files.fitted_model(file, roles, Format(**format), model, seed)
+    )
+    fitted, X, data = files.fitted_model(file, roles, format.format(), model, seed)
     spellings = {key(column): column for column in X.columns}
     classes = {key(str(label)): label for label in getattr(fitted, "classes_", ())}
     space: Any = None
@@ -84,12 +86,24 @@ def disclose(
     }
     with output.notes_only():
         result = ma.disclose(
-            fitted, X, radius=radius, kappa=kappa, metric=metric, explanations=explanations,
-            fixed=[spellings.get(key(name), name) for name in options.listed(fixed)], count=count,
-            favourable=favourable and classes.get(key(favourable), favourable), space=space,
-            prior=prior, standardize=not own_units, draws=draws, rng=seed, jobs=jobs,
-            cluster=cluster, **levels,
-        )  # fmt: skip
+            fitted,
+            X,
+            radius=radius,
+            kappa=kappa,
+            metric=metric,
+            explanations=explanations,
+            fixed=[spellings.get(key(name), name) for name in options.listed(fixed)],
+            count=count,
+            favourable=favourable and classes.get(key(favourable), favourable),
+            space=space,
+            prior=prior,
+            standardize=not own_units,
+            draws=draws,
+            rng=seed,
+            jobs=jobs,
+            cluster=cluster,
+            **levels,
+        )
     found, decisions = result.to_dict(), fitted.predict(X)
     found["notes"] = [*data.notes, *result.notes]
     found["favourable"] = str(result._scan.people.classes[1])

@@ -13,7 +13,6 @@ from multiagentic.cli.options import flag
 _METHODS = ("least-core", "nucleolus", "prenucleolus", "shapley", "banzhaf", "core")
 
 
-@options.reads_tables
 def game(
     file: options.TableFile,
     method: Annotated[
@@ -74,8 +73,8 @@ def game(
             raise ma.InputError(f"--{name} does not apply to {'a sampled ' * sampled}{method}")
     amounts = {"quota": quota, "estate": estate, "missing": missing}
     numbers = {name: _number(text, name) for name, text in amounts.items()}
-    played = ma.read_game(file, kind=kind, sampled=sampled, **numbers, **format)
-    marks = {name: format[name] for name in ("decimal", "thousands", "encoding")}
+    played = ma.read_game(file, kind=kind, sampled=sampled, **numbers, **format.keywords())
+    marks = format.side_keywords()
     own = check and files.read_payoffs(check, **marks)
     with output.notes_only():
         result = _solve(played, method, sampled, exact, nonnegative_subsidy, solver, seed)

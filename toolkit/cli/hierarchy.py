@@ -54,12 +54,16 @@ def hierarchy(
     check, policy, regrets = maze.check(), maze.best, []
     result = check.to_dict() | {"kinds": maze.kinds.to_dict(), "policy": policy.to_dict()}
     result |= {"low_steps": maze.low_steps, "high_steps": maze.high_steps}
-    table, sentences = policy.table, [
-        f"The maze has {len(maze.kinds):,} regions of {maze.kinds.nunique():,} kinds. With "
-        f"{maze.high_steps} goals of {maze.low_steps} steps each, the best hierarchical policy "
-        f"earns {check.value:.6g}, which is {check.loss:.6g} less than the best flat one.",
-        "Every goal can be reached for sure." * check.ok, *check.notes,
-    ]  # fmt: skip
+    table, sentences = (
+        policy.table,
+        [
+            f"The maze has {len(maze.kinds):,} regions of {maze.kinds.nunique():,} kinds. With "
+            f"{maze.high_steps} goals of {maze.low_steps} steps each, the best hierarchical policy "
+            f"earns {check.value:.6g}, which is {check.loss:.6g} less than the best flat one.",
+            "Every goal can be reached for sure." * check.ok,
+            *check.notes,
+        ],
+    )
     if learn is not None:
         common: dict[str, Any] = {"noise": noise, "runs": runs, "rng": seed, "jobs": jobs}
         common["bonus"] = 1.0 if bonus is None else bonus

@@ -11,7 +11,6 @@ from multiagentic.cli.options import flag
 File = Path | None
 
 
-@options.reads_tables
 def irl(
     file: options.TableFile,
     features: Annotated[File, flag("Numbers by state, or by arm.", metavar="FILE")] = None,
@@ -43,11 +42,10 @@ def irl(
     """
     from multiagentic.irl import files
     from multiagentic.planning.files import naming
-    from multiagentic.tables.table import Format
 
     options.require_outputs(out, plot, [file, features, transitions])
     options.require_outputs(rewarded, None, [file, features, transitions, out])
-    table = files.read_behaviour(file, reading := Format(**format))
+    table = files.read_behaviour(file, reading := format.format())
     others = dataclasses.replace(reading, header=True, columns=None, sheet=None)
     settings: dict[str, Any] = {"discount": discount, "method": method, "solver": solver}
     settings = {name: value for name, value in settings.items() if value is not None}

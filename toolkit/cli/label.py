@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from multiagentic.labeling.desk import Desk
 
 
-@options.reads_tables
 def label(
     file: options.TableFile,
     candidates: Annotated[
@@ -73,9 +72,8 @@ def label(
     """
     given = locals()
     from multiagentic.labeling.files import open_desk
-    from multiagentic.tables.table import Format
 
-    reading, record = Format(**format), record or Path(f"{file.stem}.labels.json")
+    reading, record = format.format(), record or Path(f"{file.stem}.labels.json")
     inputs = [file, record, *(candidates or [])]
     options.require_outputs(out, plot, [*inputs, tell, ask])
     options.require_outputs(ask, None, inputs)
@@ -85,7 +83,7 @@ def label(
     flags |= {"ignore": options.listed(ignore), "categorical": options.listed(categorical)}
     desk = open_desk(file, candidates or [], record, reading, flags, method, budget)
     job = desk.job
-    if ask and not (tell and options._is_same(ask, tell)):
+    if ask and not (tell and options.is_same_file(ask, tell)):
         desk.require_told(ask, reading)
     if undo:
         desk.notes.append(f"The last answer, for {job.undo()}, was undone.")
@@ -117,7 +115,7 @@ def label(
 
 def _converse(desk: "Desk", record: Path) -> None:
     """Ask until nothing is left to ask, or the labeler quits."""
-    from multiagentic.models.classes.answers import readings
+    from multiagentic.models.answers import readings
     from multiagentic.tables.questions import SKIPS, UNCLEAR, unclear
 
     job = desk.job

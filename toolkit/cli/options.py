@@ -1,15 +1,18 @@
 """Flags that several commands share, and the checks made before any long work."""
 
-import functools
-import inspect
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import multiagentic
+from multiagentic.cli.groups import FlagGroup
+
+if TYPE_CHECKING:
+    from multiagentic.tables.table import Format
 
 
 def flag(text: str, *names: str, metavar: str | None = None) -> Any:
@@ -34,43 +37,59 @@ Learn = Annotated[int | None, flag("Learn for so many episodes; show the regret.
 Runs = Annotated[int, typer.Option(min=1, metavar="N", help="Independent runs of --learn.")]
 Bonus = Annotated[float | None, flag("Scales how much --learn explores.", metavar="NUMBER")]
 Noise = Annotated[float, flag("The noise on rewards that --learn sees.", metavar="NUMBER")]
-Reading = dict[str, Any]  # the keywords of ``tables.table.Format``
 
 
-def _reading(
-    *,
+@dataclass(frozen=True)
+class Reading(FlagGroup):
+    heading = "Reading tables"
+
     separator: Annotated[
         str | None, flag("If not a comma, semicolon, bar or tab.", metavar="CHAR")
-    ] = None,
-    decimal: Annotated[str, flag("The decimal mark, if not a point.", metavar="CHAR")] = ".",
-    thousands: Annotated[str | None, flag("The mark between thousands.", metavar="CHAR")] = None,
-    encoding: Encoding = "utf-8",
-    no_header: Annotated[
-        bool, flag("There is no header; columns are 1, 2, …", "--no-header")
-    ] = False,
+    ] = None
+    decimal: Annotated[str, flag("The decimal mark, if not a point.", metavar="CHAR")] = "."
+    thousands: Annotated[str | None, flag("The mark between thousands.", metavar="CHAR")] = None
+    encoding: Encoding = "utf-8"
+    no_header: Annotated[bool, flag("There is no header; columns are 1, 2, …", "--no-header")] = (
+        False
+    )
     columns: Annotated[
         str | None, flag("Column names for a file without a header.", metavar="A,B")
-    ] = None,
-    sheet: Annotated[str | None, flag("The sheet of a workbook.", metavar="NAME")] = None,
-) -> Reading:
-    return {
-        "separator": separator, "decimal": decimal, "thousands": thousands, "encoding": encoding,
-        "header": not no_header, "columns": listed([columns]) if columns else None, "sheet": sheet,
-    }  # fmt: skip
+    ] = None
+    sheet: Annotated[str | None, flag("The sheet of a workbook.", metavar="NAME")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The keywords of ``Format``, which the library's readers take too."""
+        return {
+            "separator": self.separator,
+            "decimal": self.decimal,
+            "thousands": self.thousands,
+            "encoding": self.encoding,
+            "header": not self.no_header,
+            "columns": listed([self.columns]) if self.columns else None,
+            "sheet": self.sheet,
+        }
+
+    def side_keywords(self) -> dict[str, Any]:
+        """Those that hold for a second file too, which has its own header and sheet."""
+        return {"decimal": self.decimal, "thousands": self.thousands, "encoding": self.encoding}
+
+    def format(self) -> "Format":
+        from multiagentic.tables.table import Format
+
+        return Format(**self.keywords())
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the reader's flags, which reach it as one argument, ``format``."""
-    flags = inspect.signature(_reading).parameters
+@dataclass(frozen=True)
+class Output(FlagGroup):
+    heading = "Output"
 
-    @functools.wraps(command)
-    def run(**given: Any) -> None:
-        format = _reading(**{name: given.pop(name) for name in flags})
-        command(**given, format=format)
+    out: Out = None
+    plot: Plot = None
+    json: Json = False
 
-    own = [one for one in inspect.signature(command).parameters.values() if one.name != "format"]
-    vars(run)["__signature__"] = inspect.Signature([*own, *flags.values()])
-    return run
+    def require_writable(self, *inputs: Path | None) -> None:
+        """Refuse a bad name before any long work, and one that would overwrite an input."""
+        require_outputs(self.out, self.plot, inputs)
 
 
 def listed(values: Iterable[str] | None) -> list[str]:
@@ -92,14 +111,14 @@ def require_output(
         fault = f"the name must end in {', '.join(suffixes)}"
     elif path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         fault = "this is not a file in a folder that can be written to"
-    elif any(one and _is_same(path, one) for one in inputs):
+    elif any(one and is_same_file(path, one) for one in inputs):
         fault = "this would overwrite the input; choose another name"
     else:
         return
     raise multiagentic.InputError(f"{path}: {fault}")
 
 
-def _is_same(one: Path, other: Path) -> bool:
+def is_same_file(one: Path, other: Path) -> bool:
     both = one.exists() and other.exists()
     return one.samefile(other) if both else one.resolve() == other.resolve()
 

@@ -16,7 +16,6 @@ Control = Annotated[Names, flag("Labels of control rows.", metavar="LABELS")]
 Skip = Annotated[Names, flag("Labels of rows to leave out.", metavar="LABELS")]
 
 
-@options.reads_tables
 def orient(
     file: options.TableFile,
     skeleton: Annotated[File, flag("The edges, in either direction.", metavar="FILE")] = None,
@@ -56,21 +55,20 @@ def orient(
     from multiagentic.discovery import Experiment, files, learn_graph, repeats
     from multiagentic.saving import save_text
     from multiagentic.tables.reading import read_table
-    from multiagentic.tables.table import Format
 
     if sum(one is not None for one in (skeleton, essential, learn)) != 1:
         raise ma.InputError("give one start: --skeleton, --essential or --learn")
     options.require_outputs(out, plot, [file, skeleton, essential, known])
     options.require_output(record, (".json",), [skeleton, essential, known])
     options.require_output(dot, (".dot", ".gv"), [])
-    table = read_table(file, [(target,)], Format(**format))
+    table = read_table(file, [(target,)], format.format())
     table.warn_of_copies()
     target = table.column(target)
     targets = targets_in(table, target, map, control, skip)
     saved = Experiment.load(record) if record and record.exists() else None
     with warnings.catch_warnings(record=True, action="always", category=ma.ResultWarning) as caught:
         if source := skeleton or essential:
-            start = files.read_graph(source, essential=not skeleton, encoding=format["encoding"])
+            start = files.read_graph(source, essential=not skeleton, encoding=format.encoding)
         elif saved:
             start = saved._design.graph
         else:
@@ -88,10 +86,16 @@ def orient(
         origin = "is the record's, not learnt again" if saved else "was learnt from the controls"
         notes.append(f"The start {origin}, and may itself be wrong.")
     lab = Experiment(
-        start, alpha=alpha, effect=effect, robust=robust, trees=trees, fixed_time=fixed_time,
-        sigma=_by_node(sigma, "--sigma", table), means=_by_node(mean, "--mean", table),
+        start,
+        alpha=alpha,
+        effect=effect,
+        robust=robust,
+        trees=trees,
+        fixed_time=fixed_time,
+        sigma=_by_node(sigma, "--sigma", table),
+        means=_by_node(mean, "--mean", table),
         costs=_by_node(cost, "--cost", table),
-    )  # fmt: skip
+    )
     rows = files.rows_of(table, start.nodes, targets)
     if saved:
         files.resume(lab, saved, record)

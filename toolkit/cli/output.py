@@ -7,9 +7,13 @@ import textwrap
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import multiagentic
+
+if TYPE_CHECKING:
+    from multiagentic.cli.options import Output
+    from multiagentic.solvers.results import Result
 
 _MOST_ROWS = 60
 _ENDS = 10  # rows shown at each end of a longer table
@@ -50,7 +54,8 @@ def show(
         table.add_row(*(Text(_cell(value, digits)) for value in row))
     say(title)
     Console(width=1000).print(table)  # a number is never folded, however narrow the terminal
-    say(f"{2 * _ENDS} of {len(frame):,} rows; {hint}." * is_cut)
+    if is_cut:
+        say(f"{2 * _ENDS} of {len(frame):,} rows; {hint}.")
     print()
 
 
@@ -82,20 +87,34 @@ def save(result: Any, out: Path | None, plot: Path | None) -> None:
         draw(result.plot(), plot)
 
 
+def report(result: "Result", flags: "Output") -> None:
+    """Save what was asked for; then print the result's JSON, or its table and sentences."""
+    save(result, flags.out, flags.plot)
+    if flags.json:
+        return print_json(result.to_dict())
+    table = result.overview()
+    if table is not None and not table.empty:
+        show(table)
+    say(*result.describe().splitlines(), *result.notes)
+
+
 def report_regret(regret: Any, out: Path | None, plot: Path | None, json: bool) -> None:
     save(regret, out, plot)
     if json:
         return print_json(regret.to_dict())
-    table = regret.table.drop(columns=[*regret.losses] * (len(regret.losses) == 1))
+    table = regret.table
+    if len(regret.losses) == 1:  # the one loss is the regret itself
+        table = table.drop(columns=list(regret.losses))
     shown = table.iloc[:: -max(1, len(table) // 10)].iloc[::-1].dropna(axis=1)
     show(shown.map(lambda cell: float(f"{cell:.6g}") if isinstance(cell, float) else cell))
     say(
         f"The learner ({regret.method}) lost {regret.total:.6g} in all against the optimum, which "
         f"earns {regret.optimum:.6g} an episode. The first run's last policy earns "
         f"{regret.learned.value:.6g}.",
-        "Low and high are a 95% interval over the runs." * bool(table["low"].notna().any()),
-        *regret.notes,
     )
+    if table["low"].notna().any():
+        say("Low and high are a 95% interval over the runs.")
+    say(*regret.notes)
 
 
 def _cell(value: Any, digits: int) -> str:

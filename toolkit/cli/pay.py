@@ -9,7 +9,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
-@options.reads_tables
 def pay(
     file: options.TableFile,
     payment: Annotated[
@@ -55,7 +54,9 @@ def pay(
     options.require_learning(learn, bonus, noise)
     if learn is not None and (margin or solver):
         raise ma.InputError("--learn takes no --margin or --solver")
-    game = ma.read_markov_game(file, horizon=horizon, start=options.starts(start), **format)
+    game = ma.read_markov_game(
+        file, horizon=horizon, start=options.starts(start), **format.keywords()
+    )
     terms: dict[str, Any] = {"payment": payment, "kappa": kappa, "method": method}
     with output.notes_only():
         if learn is not None:

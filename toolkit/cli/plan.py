@@ -7,7 +7,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
-@options.reads_tables
 def plan(
     file: options.TableFile,
     discount: Annotated[float | None, flag("The weight of the next step.", metavar="SHARE")] = None,
@@ -41,18 +40,28 @@ def plan(
     options.require_learning(learn, bonus, noise)
     if learn is not None and (discount is not None or limits or temperature or solver):
         raise ma.InputError("--learn takes no --discount, --limit, --temperature or --solver")
-    mdp = ma.read_mdp(file, start=options.starts(start), costs=limits, **format)
+    mdp = ma.read_mdp(file, start=options.starts(start), costs=limits, **format.keywords())
     with output.notes_only():
         if learn is not None:
             regret = ma.ucb_vi(
-                mdp, learn, horizon=horizon, bonus=1.0 if bonus is None else bonus, noise=noise,
-                runs=runs, rng=seed, jobs=jobs,
-            )  # fmt: skip
+                mdp,
+                learn,
+                horizon=horizon,
+                bonus=1.0 if bonus is None else bonus,
+                noise=noise,
+                runs=runs,
+                rng=seed,
+                jobs=jobs,
+            )
             return output.report_regret(regret, out, plot, json)
         found = ma.plan(
-            mdp, discount=discount, horizon=horizon, temperature=temperature, limits=limits,
+            mdp,
+            discount=discount,
+            horizon=horizon,
+            temperature=temperature,
+            limits=limits,
             solver=solver,
-        )  # fmt: skip
+        )
     output.save(found, out, plot)
     if json:
         return output.print_json(found.to_dict())

@@ -77,8 +77,10 @@ def _one(result: dict[str, Any], report: Path) -> None:
     for claim in result["claims"]:
         output.say(
             f"{claim['verdict'].upper()}: {claim['statement']} ({claim['source']})",
-            f"Published: {claim['published']}", f"Measured: {claim['measured']}", claim["note"],
-        )  # fmt: skip
+            f"Published: {claim['published']}",
+            f"Measured: {claim['measured']}",
+            claim["note"],
+        )
         print()
     output.say(*result["notes"], _tally(result["claims"], report))
 

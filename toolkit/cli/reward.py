@@ -10,7 +10,6 @@ from multiagentic.cli import options, orient, output
 from multiagentic.cli.options import Names, flag
 
 
-@options.reads_tables
 def reward(
     file: options.TableFile,
     graph: Annotated[Path, flag("Causes and effects, or the --out of orient.", metavar="FILE")],
@@ -56,14 +55,13 @@ def reward(
              --graph examples/support-graph.csv --fixed experience
     """
     from multiagentic.incentives import choosing, files
-    from multiagentic.tables.table import Format
 
     options.require_outputs(out, plot, [file, graph])
     if frontier and candidate:
         raise ma.InputError("--frontier finds its own rewards, so it takes no --candidate")
     if solver and not frontier:
         raise ma.InputError("only --frontier solves programs, so --solver needs it")
-    table, dag = files.read_study(file, graph, Format(**format))
+    table, dag = files.read_study(file, graph, format.format())
     is_default = table.has("target") and table.column("target") not in dag
     if target or is_default or map or control or skip:
         target = table.column(target or "target")
@@ -73,10 +71,12 @@ def reward(
     rows, notes = files.rows_of(table, dag, targets)
     outcome = files.spelling(outcome, dag, "--outcome")
     agent = ma.Agent(
-        cost=cost, prices=_terms(price, dag, "--price", bare=False), budget=budget,
+        cost=cost,
+        prices=_terms(price, dag, "--price", bare=False),
+        budget=budget,
         fixed={files.spelling(name, dag, "--fixed") for name in options.listed(fixed)},
         standardize=not own_units,
-    )  # fmt: skip
+    )
     agent._movable(dag, outcome)
     own = {text: _terms([text], dag, "--candidate", bare=True) for text in candidate or ()}
     tried = choosing.STANDARD | own if own else None

@@ -9,7 +9,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import flag
 
 
-@options.reads_tables
 def segments(
     file: options.TableFile,
     feedback: Annotated[str, typer.Option(metavar="KIND", help="binary or sum.")],
@@ -46,7 +45,7 @@ def segments(
         from multiagentic.planning.files import naming
         from multiagentic.segments.files import read_log
 
-        log = read_log(file, feedback, format)
+        log = read_log(file, feedback, format.keywords())
         with naming(file), output.notes_only():
             found = ma.segment_rewards(log, feedback)
         meaning = "Low and high are a 95% interval, if a segment's feedback depends only on the "
@@ -57,11 +56,16 @@ def segments(
         if (count is None) == (price is None):
             raise ma.InputError("give --segments to see the regret, or --price to choose them")
         settings: dict[str, Any] = {
-            "horizon": horizon, "feedback": feedback, "method": method, "runs": runs, "rng": seed,
-            "transitions": "unknown" if unknown else "known", "jobs": jobs,
+            "horizon": horizon,
+            "feedback": feedback,
+            "method": method,
+            "runs": runs,
+            "rng": seed,
+            "transitions": "unknown" if unknown else "known",
+            "jobs": jobs,
             "noise": 1.0 if noise is None else noise,
-        }  # fmt: skip
-        mdp = ma.read_mdp(file, start=options.starts(start), **format)
+        }
+        mdp = ma.read_mdp(file, start=options.starts(start), **format.keywords())
         if count is not None:
             regret = ma.learn_segments(mdp, learn, segments=count, **settings)
             return output.report_regret(regret, out, plot, json)

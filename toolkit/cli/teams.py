@@ -16,7 +16,6 @@ _RIDGE = (
 )
 
 
-@options.reads_tables
 def teams(
     file: options.TableFile,
     order: Annotated[
@@ -89,14 +88,18 @@ def teams(
         raise ma.InputError("--require, --exclude, --salaries and --cap need --best")
     if share is not None:
         arrays.choice(share, "--share", _SHARES)
-    marks = Format(**{name: format[name] for name in ("decimal", "thousands", "encoding")})
+    marks = Format(**format.side_keywords())
     known = files.read_names(names, marks) if names else None
     layout = files.Columns(
-        team=options.listed(team), opponents=options.listed(opponents), score=score, weight=weight,
-        game=game, joiner=joiner,
-    )  # fmt: skip
+        team=options.listed(team),
+        opponents=options.listed(opponents),
+        score=score,
+        weight=weight,
+        game=game,
+        joiner=joiner,
+    )
     seen, reading = files.read_lineups(
-        file, layout, Format(**format), names=known, wins=wins, home=home
+        file, layout, format.format(), names=known, wins=wins, home=home
     )
     players = seen.lineups.players
 
@@ -117,9 +120,14 @@ def teams(
     shown: Any = fit
     if best is not None:
         chosen = fit.best_team(
-            best, required=required, excluded=excluded, salaries=pay, cap=cap, solver=solver,
+            best,
+            required=required,
+            excluded=excluded,
+            salaries=pay,
+            cap=cap,
+            solver=solver,
             time_limit=time_limit,
-        )  # fmt: skip
+        )
         found["best"] = chosen.to_dict()
         lines.append(repr(chosen))
     if asked:

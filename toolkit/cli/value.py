@@ -11,7 +11,6 @@ from multiagentic.cli import options, output
 from multiagentic.cli.options import Names, flag
 
 
-@options.reads_tables
 def value(
     file: options.TableFile,
     target: Annotated[str, flag("The column to predict.", metavar="COLUMN")],
@@ -73,7 +72,6 @@ def value(
     from multiagentic.own_code import load
     from multiagentic.solvers import arrays
     from multiagentic.tables.datasets import Roles
-    from multiagentic.tables.table import Format
     from multiagentic.valuation import methods
     from multiagentic.valuation.jobs import prepare
     from multiagentic.valuation.report import Report
@@ -84,13 +82,26 @@ def value(
     if store and no_store:
         raise ma.InputError("give --store or --no-store, not both")
     roles = Roles(
-        target=target, group=group, name=id, ignore=options.listed(ignore),
-        categorical=options.listed(categorical), text=options.listed(text),
-    )  # fmt: skip
+        target=target,
+        group=group,
+        name=id,
+        ignore=options.listed(ignore),
+        categorical=options.listed(categorical),
+        text=options.listed(text),
+    )
     job = prepare(
-        file, roles, Format(**format), players=players, model=model, task=task, raw=raw, test=test,
-        test_size=test_size, holdout=holdout, seed=seed,
-    )  # fmt: skip
+        file,
+        roles,
+        format.format(),
+        players=players,
+        model=model,
+        task=task,
+        raw=raw,
+        test=test,
+        test_size=test_size,
+        holdout=holdout,
+        seed=seed,
+    )
     if suspects and (players != "rows" or group or not job.data.classifies):
         raise ma.InputError("--suspects needs classes, and --players rows without --group")
     store = None if no_store else store or _default_store()
@@ -99,10 +110,22 @@ def value(
     try:
         with output.notes_only():
             result = call(
-                job.estimator, X, y, X_test, y_test, groups=job.groups, empty=empty, method=first,
-                scoring=load(scoring) if scoring and ":" in scoring else scoring, budget=budget,
-                rng=seed, jobs=jobs, cluster=cluster, store=store, solver=solver,
-            )  # fmt: skip
+                job.estimator,
+                X,
+                y,
+                X_test,
+                y_test,
+                groups=job.groups,
+                empty=empty,
+                method=first,
+                scoring=load(scoring) if scoring and ":" in scoring else scoring,
+                budget=budget,
+                rng=seed,
+                jobs=jobs,
+                cluster=cluster,
+                store=store,
+                solver=solver,
+            )
             results = [result, *map(result.revalue, others)]
             report = Report.of(job, results, suspects=suspects, curves=curves, deficits=deficits)
     except KeyboardInterrupt:

@@ -119,9 +119,16 @@ def solve_least_core(
         x = programs.nearest_zero(worth, face, rows, solver)
     tidied = programs.tidy(np.append(x, face.level), programs.magnitude(worth, x, face.level))
     return LeastCore(
-        game=game, method="least-core", payoffs=named(game, tidied[:-1]), notes=notes,
-        subsidy=float(tidied[-1]), solver=face.solver, _face=face, _rows=rows, _floors=floors,
-    )  # fmt: skip
+        game=game,
+        method="least-core",
+        payoffs=named(game, tidied[:-1]),
+        notes=notes,
+        subsidy=float(tidied[-1]),
+        solver=face.solver,
+        _face=face,
+        _rows=rows,
+        _floors=floors,
+    )
 
 
 def first_rows(worth: Worth, floors: Rows) -> tuple[Floats, Rows]:

@@ -17,7 +17,7 @@ import math
 
 from scipy import special
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 
 
 def samples_needed(
@@ -80,7 +80,7 @@ def _spread(
     n: int, confidence: float, epsilon: float, value_range: tuple[float, float] | None
 ) -> float:
     """``delta * sqrt(samples)``."""
-    if not arrays.number(epsilon, "epsilon", 0, 1e300):
+    if not magnitudes.nonnegative(epsilon, "epsilon", limit=magnitudes.COMPARED):
         raise InputError("epsilon must be above 0")
     if value_range is None or not 0 < value_range[0] <= value_range[1] < math.inf:
         raise InputError(

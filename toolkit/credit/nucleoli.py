@@ -143,9 +143,13 @@ def _solve(game: Game, method: str, exact: bool, solver: str | None) -> Nucleolu
         x = programs.tidy(x, programs.magnitude(worth, x, descent.found.level))
         x = exact_nucleolus(table, descent.hints) if table else x
     return Nucleolus(
-        game=game, method=method, payoffs=named(game, x if exact else x.astype(np.float64)),
-        exact=exact, solver=descent.found.solver if descent else "closed form", _descent=descent,
-    )  # fmt: skip
+        game=game,
+        method=method,
+        payoffs=named(game, x if exact else x.astype(np.float64)),
+        exact=exact,
+        solver=descent.found.solver if descent else "closed form",
+        _descent=descent,
+    )
 
 
 def _listed_descent(worth: Worth, floors: Rows, solver: str | None) -> Descent:

@@ -68,10 +68,13 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
         amounts = ", ".join(f"{game._sign * amount + 0:.4g}" for amount in frame[i])
         up = (i == 2) == (surplus >= 0)
         axes.annotate(
-            f"{plots.plain(game.players[i], longest=20)}\n({amounts})", corner,
-            xytext=(0, 8 if up else -8), textcoords="offset points", ha="center",
+            f"{plots.plain(game.players[i], longest=20)}\n({amounts})",
+            corner,
+            xytext=(0, 8 if up else -8),
+            textcoords="offset points",
+            ha="center",
             va="bottom" if up else "top",
-        )  # fmt: skip
+        )
     values = worth.values(_PROPER)
     regions = [("Core", 0.0, plots.COLOURS[5])] * (lowest.subsidy <= 0)
     for title, level, colour in [*regions, ("Least core", lowest.subsidy, plots.COLOURS[0])]:
@@ -79,9 +82,14 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
         axes.fill(*outline.T, color=colour, alpha=0.45, linewidth=3, label=title)
     for k, (title, x) in enumerate(points.items()):
         axes.plot(
-            *(game._sign * x @ _CORNERS), "osD^v"[k % 5], markersize=15 - 3 * k, label=title,
-            markeredgewidth=1.8, fillstyle="none", color=plots.COLOURS[(4, 2, 3, 1, 6)[k % 5]],
-        )  # fmt: skip
+            *(game._sign * x @ _CORNERS),
+            "osD^v"[k % 5],
+            markersize=15 - 3 * k,
+            label=title,
+            markeredgewidth=1.8,
+            fillstyle="none",
+            color=plots.COLOURS[(4, 2, 3, 1, 6)[k % 5]],
+        )
     state = "the core is empty" if lowest.subsidy > 0 else "the core is not empty"
     drawing.suptitle(f"Subsidy {lowest.subsidy:.4g}: {state}")
     drawing.legend(loc="outside right center", frameon=False, labelspacing=1.1)

@@ -202,7 +202,7 @@ def _solve_around(
     fixed[:, :-1] = span.rows
     cost = np.append(np.zeros(worth.n), 1.0)
     # The equalities go first, so that generated rows line up with `rows` in the duals.
-    program = LinearProgram(cost, A_eq=fixed, b_eq=np.zeros(len(fixed)), bounds=_FREE)._with_rows(
+    program = LinearProgram(cost, A_eq=fixed, b_eq=np.zeros(len(fixed)), bounds=_FREE).with_rows(
         A, b
     )
     return generate_rows(program, separate, solver=solver)

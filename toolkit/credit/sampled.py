@@ -13,7 +13,7 @@ from multiagentic.credit.nucleoli import Nucleolus, descend
 from multiagentic.credit.programs import Rows
 from multiagentic.models.games.game import Game
 from multiagentic.models.games.samples import Samples, distinct_rows
-from multiagentic.solvers import InputError, arrays, registry
+from multiagentic.solvers import InputError, arrays, magnitudes, registry
 from multiagentic.solvers.arrays import Seed
 from multiagentic.solvers.threads import one_thread
 
@@ -97,7 +97,7 @@ def sampled_least_core(
     (526, True, True)
     """
     confidence = arrays.share(confidence, "confidence")
-    epsilon = arrays.number(epsilon, "epsilon", 0, 1e300)
+    epsilon = magnitudes.nonnegative(epsilon, "epsilon", limit=magnitudes.COMPARED)
     if samples is not None and delta is not None:
         raise InputError("give samples or delta, not both")
     n, worth = require_game(game).n, game._worth
@@ -113,18 +113,24 @@ def sampled_least_core(
         _require_range(game, np.r_[fitted.observed, fresh.observed, fitted.grand], value_range)
         guaranteed = min(guaranteed, guarantees.approximate(n, m, confidence, epsilon, value_range))
     found = solve_least_core(
-        Game(game.players, game.kind, fitted), solver,
-        nonnegative_subsidy=nonnegative_subsidy or bounded, nonnegative_payoffs=bounded,
-    )  # fmt: skip
+        Game(game.players, game.kind, fitted),
+        solver,
+        nonnegative_subsidy=nonnegative_subsidy or bounded,
+        nonnegative_payoffs=bounded,
+    )
     x, tested = game._sign * found.payoffs.to_numpy(), len(fresh.observed)
     allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(fitted, x, found.subsidy)
     violated = int((fresh.deficits(x) > allowed).sum())
     return SampledLeastCore(
         **{field.name: getattr(found, field.name) for field in fields(found)},
-        samples=m, holdout=tested, epsilon=epsilon, confidence=confidence, delta=guaranteed,
+        samples=m,
+        holdout=tested,
+        epsilon=epsilon,
+        confidence=confidence,
+        delta=guaranteed,
         violation_rate=violated / tested if tested else None,
         violation_bound=guarantees.upper_bound(violated, tested, confidence) if tested else None,
-    )  # fmt: skip
+    )
 
 
 def sampled_nucleolus(
@@ -157,10 +163,14 @@ def sampled_nucleolus(
     if descent.found.span.freedom:
         notes.append("The sample leaves some payoffs free; they were made as equal as possible.")
     return Nucleolus(
-        game=Game(game.players, game.kind, fitted), method="sampled-nucleolus",
-        payoffs=named(game, x), notes=tuple(notes), exact=False, solver=descent.found.solver,
+        game=Game(game.players, game.kind, fitted),
+        method="sampled-nucleolus",
+        payoffs=named(game, x),
+        notes=tuple(notes),
+        exact=False,
+        solver=descent.found.solver,
         _descent=descent,
-    )  # fmt: skip
+    )
 
 
 def _split(

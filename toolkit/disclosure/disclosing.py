@@ -17,7 +17,7 @@ from multiagentic.disclosure.population import population
 from multiagentic.disclosure.result import Disclosure
 from multiagentic.models import EnsembleVersionSpace, VersionSpace
 from multiagentic.models.spaces.linear import PRIORS
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 
 SHARES = (0, 0.01, 0.02, 0.05, *(k / 20 for k in range(2, 16)), 0.85, 0.95)
 _FINER = 5  # parts into which the last step of the default scan is cut
@@ -72,7 +72,7 @@ def disclose(
     arrays.choice(explanations, "explanations", KINDS)
     arrays.choice(prior, "prior", PRIORS)
     radius, kappa = (
-        arrays.number(radius, "radius", 1e-100, 1e100),
+        magnitudes.positive(radius, "radius"),
         arrays.number(kappa, "kappa", 0, 1),
     )
     if shares is not None and thresholds is not None:
@@ -117,10 +117,15 @@ def disclose(
     for note in notes:
         warnings.warn(note, ResultWarning, stacklevel=2)
     return Disclosure(
-        level=first_safe(), kappa=kappa, metric=metric, radius=radius, notes=notes,
+        level=first_safe(),
+        kappa=kappa,
+        metric=metric,
+        radius=radius,
+        notes=notes,
         curve=pd.DataFrame(row for row, _ in found.values()).set_index("level").sort_index(),
-        _scan=scan, _space=belief,
-    )  # fmt: skip
+        _scan=scan,
+        _space=belief,
+    )
 
 
 def _retrained(model: Any, classes: Any, rows: Any, favoured: Any) -> VersionSpace:

@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.utils.validation import check_is_fitted
 
 from multiagentic.own_code import load_model
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.datasets import Dataset, Roles, read_dataset
 from multiagentic.tables.table import Format
 
@@ -51,7 +51,7 @@ def fitted_model(
     if gaps := int(data.features.isna().sum(axis=None)):
         data.notes.append(f"{gaps:,} missing numbers were set to their column's median.")
     numeric = X.select_dtypes("number")
-    arrays.require_column_scales(numeric.to_numpy(float), numeric.columns)
+    magnitudes.require_column_scales(numeric.to_numpy(float), numeric.columns)
     if is_fitted:
         wanted = list(getattr(own, "feature_names_in_", X.columns))
         if absent := [column for column in wanted if column not in X.columns]:

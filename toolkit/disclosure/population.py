@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.spaces.space import positives
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 MAX_CELLS = 2 * 10**7
@@ -82,7 +82,7 @@ def _points(frame: pd.DataFrame, standardize: bool) -> Floats:
         raise InputError(
             f"{cells:,} cells, with a column a category, are past the limit of {MAX_CELLS:,}"
         )
-    arrays.require_column_scales(points := arrays.floats(numeric, "X"), numeric.columns)
+    magnitudes.require_column_scales(points := arrays.floats(numeric, "X"), numeric.columns)
     if standardize:
         spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
         points = (points - points.mean(axis=0)) / spread

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.causal.graphs import node_index
-from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays, solve
+from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays, magnitudes, solve
 from multiagentic.solvers.arrays import Floats
 
 
@@ -35,7 +35,7 @@ def _instance(gains: Any, threshold: float, costs: Any) -> tuple[pd.DataFrame, f
         rates = (matrix / prices[:, None]).max(axis=0)
     if not 1e-150 <= rates.min() <= rates.max() <= 1e150:
         raise InputError("each constraint's best gain for its cost must be from 1e-150 to 1e150")
-    return table, arrays.number(threshold, "threshold", 1e-100, 1e100), prices
+    return table, magnitudes.positive(threshold, "threshold"), prices
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -107,9 +107,11 @@ def sample_plan(
     return SamplePlan(
         lower_bound=float(threshold * (worth / best).sum()),
         pulls=pd.Series(spent * threshold / best.min() / prices, table.index),
-        prices=pd.Series(worth / best, table.columns), gains=table, threshold=threshold,
+        prices=pd.Series(worth / best, table.columns),
+        gains=table,
+        threshold=threshold,
         costs=pd.Series(prices, table.index),
-    )  # fmt: skip
+    )
 
 
 class Bandit:

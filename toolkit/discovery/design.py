@@ -14,7 +14,7 @@ import numpy as np
 from multiagentic.discovery import trees as implication_trees
 from multiagentic.models import PartialGraph
 from multiagentic.models.causal import graphs
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
 
@@ -83,8 +83,10 @@ def _require_fitting(settings: Settings) -> None:
     if settings.robust + bool(settings.trees) + settings.fixed_time > 1:
         raise InputError("choose one of robust, trees and the fixed-time test")
     for sigma in settings.sigma or ():
-        arrays.number(sigma, "each sigma", 1e-100, 1e100)
-        arrays.number((settings.effect or 0) / sigma, "effect ÷ sigma", 1e-50, 1e50)
+        magnitudes.positive(sigma, "each sigma")
+        magnitudes.positive(
+            (settings.effect or 0) / sigma, "effect ÷ sigma", limit=magnitudes.FOURTH_POWER
+        )
     arrays.vector(settings.means, "means")
     if not (np.array(settings.costs) > 0).all():
         raise InputError("each cost must be above 0; inf rules a node out")

@@ -63,12 +63,15 @@ class Experiment:
     ) -> None:
         graph = start_of(skeleton).given(known)
         settings = Settings(
-            alpha=alpha, effect=effect, robust=bool(robust), fixed_time=bool(fixed_time),
+            alpha=alpha,
+            effect=effect,
+            robust=bool(robust),
+            fixed_time=bool(fixed_time),
             trees=arrays.whole(trees, "trees", least=0),
             sigma=None if sigma is None else by_node(sigma, graph, "sigma", 1).tolist(),
             means=by_node(means, graph, "means", 0).tolist(),
             costs=by_node(costs, graph, "costs", 1).tolist(),
-        )  # fmt: skip
+        )
         self._begin(Design(graph, settings))
 
     @classmethod
@@ -232,9 +235,17 @@ def orient(
         The price of a row on each node, for the next experiment; ``inf`` rules a node out.
     """
     lab = Experiment(
-        skeleton, alpha=alpha, known=known, effect=effect, sigma=sigma, means=means, robust=robust,
-        trees=trees, fixed_time=fixed_time, costs=costs,
-    )  # fmt: skip
+        skeleton,
+        alpha=alpha,
+        known=known,
+        effect=effect,
+        sigma=sigma,
+        means=means,
+        robust=robust,
+        trees=trees,
+        fixed_time=fixed_time,
+        costs=costs,
+    )
     lab.tell(data, target=target)
     for note in (result := lab.result()).notes:
         warnings.warn(note, ResultWarning, stacklevel=2)

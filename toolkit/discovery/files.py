@@ -12,6 +12,7 @@ import pandas as pd
 
 from multiagentic.discovery.experiment import Experiment
 from multiagentic.models import PartialGraph, essential_graph
+from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
@@ -19,9 +20,9 @@ from multiagentic.solvers.arrays import key
 from multiagentic.tables import edges
 from multiagentic.tables.datasets import is_numeric
 from multiagentic.tables.questions import yes_or_no_column
-from multiagentic.tables.table import MISSING, Format, Table
+from multiagentic.tables.table import Format, Table
 
-_CONTROLS = (*MISSING, "-", "control", "observational")
+_CONTROLS = (*MISSING_NUMBERS, "-", "control", "observational")
 _EITHER_WAY = [
     ("first", "second"),
     ("node1", "node2"),

@@ -8,7 +8,7 @@ from scipy import stats
 
 from multiagentic.discovery.design import Design
 from multiagentic.discovery.evidence import CONTROL, MOVED, STILL, Evidence
-from multiagentic.solvers import arrays
+from multiagentic.solvers import arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints
 
 _LEVEL = 1e-3  # of the checks of the stated means and scales
@@ -43,10 +43,18 @@ class KnownScale(Evidence):
 
         design = self.design
         kernels.known_scale(
-            values[first:], targets[first:], design.starts, design.arcs, design.seen, self._means,
-            self._sigma, float(design.effect), bool(design.settings.fixed_time), self.state,
+            values[first:],
+            targets[first:],
+            design.starts,
+            design.arcs,
+            design.seen,
+            self._means,
+            self._sigma,
+            float(design.effect),
+            bool(design.settings.fixed_time),
+            self.state,
             *self._trees,
-        )  # fmt: skip
+        )
 
     def doubts(self, values: Floats, targets: Ints) -> list[str]:
         design, nodes, found = self.design, self.design.graph.nodes, dict[str, set[int]]()
@@ -90,7 +98,7 @@ def samples_to_orient(
     >>> samples_to_orient(0.3)
     568
     """
-    sigma = arrays.number(sigma, "sigma", 1e-100, 1e100)
+    sigma = magnitudes.positive(sigma, "sigma")
     size = arrays.number(effect, "effect", 1e-50 * sigma, 1e50 * sigma) / sigma
     # Two signs double both chances; two ends, and robust mode's threshold, double them again.
     miss = math.log(4 / (1 - arrays.share(power, "power")))

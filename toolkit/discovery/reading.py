@@ -10,8 +10,8 @@ import pandas as pd
 
 from multiagentic.discovery.design import Design
 from multiagentic.discovery.evidence import CONTROL
+from multiagentic.models.answers import spelling
 from multiagentic.models.causal import graphs
-from multiagentic.models.classes.answers import spelling
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 

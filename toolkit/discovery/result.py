@@ -203,6 +203,11 @@ def conclude(
             "controls would put them to use."
         )
     return Orientation(
-        edges=[arrow for _, arrow, _ in progress.verdicts() if arrow], table=table, next=plan,
-        threshold=design.threshold, notes=tuple(notes), _design=design, _rows=told,
-    )  # fmt: skip
+        edges=[arrow for _, arrow, _ in progress.verdicts() if arrow],
+        table=table,
+        next=plan,
+        threshold=design.threshold,
+        notes=tuple(notes),
+        _design=design,
+        _rows=told,
+    )

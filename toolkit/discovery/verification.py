@@ -10,13 +10,14 @@ from multiagentic.discovery.design import Design
 from multiagentic.discovery.experiment import Experiment
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal import graphs, partial
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints
 
 
 def best_terms(scm: LinearSCM, design: Design, shift: float) -> tuple[pd.DataFrame, Ints, Floats]:
     """For each node and each path of a false arrow: the best term's expected gain, the node that it
-    watches, and its gain for each standard deviation of noise there."""
+    watches, and its gain for each standard deviation of noise there.
+    """
     nodes, truth = list(design.graph.nodes), set(scm.graph.edges)
     moves = (shift * scm.total_effects().loc[nodes, nodes].to_numpy())[design.acted, design.seen]
     size = design.effect / np.array(design.settings.sigma)[design.seen]
@@ -74,5 +75,5 @@ def verification_plan(
     {'a': 0.0, 'b': 7.4, 'c': 9.8}
     """
     design = design_for(scm, start, effect=effect, alpha=alpha, trees=trees, costs=costs)
-    gains = best_terms(scm, design, arrays.number(shift, "shift", -1e100, 1e100))[0]
+    gains = best_terms(scm, design, magnitudes.signed(shift, "shift"))[0]
     return sample_plan(gains, design.threshold, costs=design.settings.costs, solver=solver)

@@ -14,7 +14,7 @@ from multiagentic.fairness.case import Case, Settings
 from multiagentic.fairness.population import population
 from multiagentic.fairness.result import Audit, conclude
 from multiagentic.fairness.strategies import STRATEGIES
-from multiagentic.models.classes.answers import yes_or_no
+from multiagentic.models.answers import yes_or_no
 from multiagentic.models.classes.base import ConflictError
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.arrays import Ints, Seed
@@ -57,9 +57,14 @@ class Auditor:
         arrays.require_same_order(X, group=group, truth=truth, weights=weights)
         registry.require("milp", solver)
         settings = Settings(
-            method=method, epsilon=epsilon, budget=budget, checks=checks, confidence=confidence,
-            solver=solver, seed=int(arrays.generator(rng).integers(2**53)),
-        )  # fmt: skip
+            method=method,
+            epsilon=epsilon,
+            budget=budget,
+            checks=checks,
+            confidence=confidence,
+            solver=solver,
+            seed=int(arrays.generator(rng).integers(2**53)),
+        )
         people = population(group, of, against, truth, weights)
         n = len(people.side)
         if X is not None and (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != n:

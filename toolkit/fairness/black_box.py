@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import sparse
 
 from multiagentic.fairness.auditor import Auditor
-from multiagentic.fairness.population import UNKNOWN, one_a_row
+from multiagentic.fairness.population import one_a_row
 from multiagentic.fairness.result import Audit
-from multiagentic.models.classes.answers import spelling, yes_or_no
+from multiagentic.models.answers import MISSING_LABELS, spelling, yes_or_no
 from multiagentic.models.classes.base import ROUNDING, total
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Seed
@@ -73,10 +73,21 @@ def audit(
     """
     clock = Clock(time_limit)
     auditor = Auditor(
-        X, group, epsilon=epsilon, budget=budget, of=of, against=against, truth=truth,
-        weights=weights, hypotheses=hypotheses, method=method, checks=checks, confidence=confidence,
-        solver=solver, rng=rng,
-    )  # fmt: skip
+        X,
+        group,
+        epsilon=epsilon,
+        budget=budget,
+        of=of,
+        against=against,
+        truth=truth,
+        weights=weights,
+        hypotheses=hypotheses,
+        method=method,
+        checks=checks,
+        confidence=confidence,
+        solver=solver,
+        rng=rng,
+    )
     arrays.require_same_order(group, decisions=predict)
     return run(auditor, predict, X, positive, clock)
 
@@ -131,7 +142,7 @@ def decisions(values: Any, positive: Any) -> Bools:
     if positive is None:
         return yes_or_no(values, "decisions", advice="Say with 'positive' which one counts as yes")
     codes, kinds = pd.factorize(np.ravel(values))
-    if (codes < 0).any() or set(map(spelling, kinds)) & set(UNKNOWN):
+    if (codes < 0).any() or set(map(spelling, kinds)) & set(MISSING_LABELS):
         raise InputError("a decision is missing")
     if scores := [kind for kind in kinds if isinstance(kind, float | np.floating) and kind % 1]:
         raise InputError(f"{scores[0]:g} is a score, not a decision; compare it with a threshold")

@@ -12,8 +12,8 @@ import pandas as pd
 from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.gaussian import GaussianGap, gaussian_gap
 from multiagentic.fairness.hypotheses import kind_of
-from multiagentic.fairness.population import UNKNOWN, population
-from multiagentic.models.classes.answers import spelling
+from multiagentic.fairness.population import population
+from multiagentic.models.answers import MISSING_LABELS, spelling
 from multiagentic.own_code import load
 from multiagentic.solvers import InputError
 from multiagentic.tables import questions
@@ -76,7 +76,7 @@ class PopulationFile:
     def groups(self, of: str | None, against: str | None) -> dict[str, Any]:
         table, columns = self.table, self.columns
         group = table.text(columns.group)
-        unknown = set(UNKNOWN) - {spelling(of), spelling(against)}
+        unknown = set(MISSING_LABELS) - {spelling(of), spelling(against)}
         if (is_missing := group.str.casefold().isin(unknown)).any():
             raise table.error(is_missing.idxmax(), columns.group, "the group is missing")
         weights = table.numbers(columns.weight) if columns.weight else None

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special, stats
 
 from multiagentic.fairness.black_box import caller
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats
 
 _LEVEL = 1e-3  # of the test that a group's columns are normal
@@ -88,7 +88,9 @@ def _normal(group: Any, name: str, notes: list[str]) -> tuple[Floats, Floats]:
         rows = arrays.floats(group, f"the {name} group")
         if rows.ndim != 2 or len(rows) < 20:
             raise InputError(f"the {name} group must be a table with at least 20 rows")
-        arrays.require_column_scales(rows, names := getattr(group, "columns", range(rows.shape[1])))
+        magnitudes.require_column_scales(
+            rows, names := getattr(group, "columns", range(rows.shape[1]))
+        )
         mean, covariance = rows.mean(axis=0), np.atleast_2d(np.cov(rows.T))
         varying = np.flatnonzero(np.ptp(rows, axis=0))
         chances = stats.normaltest(stats.zscore(rows[:, varying])).pvalue * len(varying)

@@ -77,7 +77,8 @@ def by_gap(
     space: HypothesisClass, people: Population, epsilon: float
 ) -> tuple[Bools, Floats, Ints]:
     """The different hypotheses from the lowest gap up, their gaps, and the first that is too far
-    above each for one estimate to serve both."""
+    above each for one estimate to serve both.
+    """
     labels = space._listed()
     labels = labels[distinct_rows(labels)]
     order = np.argsort(gaps := people.gaps(labels), kind="stable")

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.classes.answers import readings, spelling, yes_or_no
+from multiagentic.models.answers import MISSING_LABELS, readings, spelling, yes_or_no
 from multiagentic.models.classes.base import total
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 PARITY, OPPORTUNITY = "demographic parity", "equal opportunity"
-UNKNOWN = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +50,7 @@ def population(group: Any, of: Any, against: Any, truth: Any, weights: Any) -> P
         raise InputError(f"group must have one value a row, but its shape is {values.shape}")
     codes, kinds = pd.factorize(values)
     spelt, named = [spelling(kind) for kind in kinds], {spelling(of), spelling(against)}
-    blanks = [k for k, kind in enumerate(spelt) if kind in UNKNOWN and kind not in named]
+    blanks = [k for k, kind in enumerate(spelt) if kind in MISSING_LABELS and kind not in named]
     if (is_missing := np.isin(codes, [-1, *blanks])).any():
         raise InputError(f"the group is missing at position {is_missing.argmax()}")
     known = _some(kinds)

@@ -151,9 +151,12 @@ def conclude(
     record, settings, gains = case.record, case.settings, case.people.gains
     checks = [row for row in case.spot_checks if row in record.answers]
     result = Audit(
-        status="refuted", queries=list(record.answers), spot_checks=checks, conflict=conflict,
+        status="refuted",
+        queries=list(record.answers),
+        spot_checks=checks,
+        conflict=conflict,
         _case=case,
-    )  # fmt: skip
+    )
     if conflict:
         finding = (
             f"No {space._noun} gives the answers on the rows {record.named(conflict)}"
@@ -177,10 +180,15 @@ def conclude(
         f"±{settings.epsilon:g}."
     )
     return dataclasses.replace(
-        result, status=status, estimate=estimate, interval=interval, confidence_interval=likely,
-        lowest=Hypothesis(low.labels, low.model, 0 - low.value, 0 - low.bound), highest=high,
+        result,
+        status=status,
+        estimate=estimate,
+        interval=interval,
+        confidence_interval=likely,
+        lowest=Hypothesis(low.labels, low.model, 0 - low.value, 0 - low.bound),
+        highest=high,
         notes=(note,) * (status == "stopped"),
-    )  # fmt: skip
+    )
 
 
 def verify_audit(path: str | os.PathLike[str]) -> Certificate:

@@ -8,7 +8,7 @@ import numpy as np
 
 from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness.population import one_a_row, population
-from multiagentic.models.classes.answers import yes_or_no
+from multiagentic.models.answers import yes_or_no
 from multiagentic.models.classes.base import ROUNDING
 from multiagentic.solvers import (
     Certificate,
@@ -127,9 +127,14 @@ def specifying_set(
             best = np.flatnonzero(cover.x > 0.5).tolist()
             break
     return SpecifyingSet(
-        rows=sorted(rows[best].tolist()), greedy=rows[greedy].tolist(), lp_bound=bound,
-        is_smallest=is_smallest, _wrong=all_wrong, _gaps=gaps, _epsilon=epsilon,
-    )  # fmt: skip
+        rows=sorted(rows[best].tolist()),
+        greedy=rows[greedy].tolist(),
+        lp_bound=bound,
+        is_smallest=is_smallest,
+        _wrong=all_wrong,
+        _gaps=gaps,
+        _epsilon=epsilon,
+    )
 
 
 def _greedy(wrong: Bools, far: Ints) -> list[int]:

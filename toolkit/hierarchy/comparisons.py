@@ -38,9 +38,14 @@ class Comparisons:
     """
 
     def __init__(
-        self, hierarchy: Hierarchy, features: Any, *, low: int = 100, high: int = 50,
+        self,
+        hierarchy: Hierarchy,
+        features: Any,
+        *,
+        low: int = 100,
+        high: int = 50,
         rng: Seed = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._open(hierarchy, features)
         self._counts = arrays.whole(low, "low", least=0), arrays.whole(high, "high", least=0)
         if sum(self._counts) > MOST_QUESTIONS:
@@ -187,7 +192,8 @@ class Comparisons:
 class Preferences:
     """``table`` has each feature's ``weight`` and standard ``error``, NaN if no answer sets it
     apart. ``is_covered`` says that low-level feedback is enough. ``policy.value`` is by these
-    weights."""
+    weights.
+    """
 
     table: pd.DataFrame
     policy: HierarchicalPolicy

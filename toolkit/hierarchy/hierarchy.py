@@ -105,13 +105,15 @@ class Hierarchy:
         ]
         states = owners(options.first)
         used = np.flatnonzero(is_entry(options, levels.parts.start)[states])
-        table = pd.DataFrame({
-            "region": levels.names[regions.region[states[used]]],
-            "state": levels.parts.states[states[used]],
-            "goal": levels.parts.states[options.goal[used]],
-            "possible": [most[options.task[o]][regions.place[states[o]]] for o in used],
-            "reached": reached[used],
-        })  # fmt: skip
+        table = pd.DataFrame(
+            {
+                "region": levels.names[regions.region[states[used]]],
+                "state": levels.parts.states[states[used]],
+                "goal": levels.parts.states[options.goal[used]],
+                "possible": [most[options.task[o]][regions.place[states[o]]] for o in used],
+                "reached": reached[used],
+            }
+        )
         flat = plan(self.mdp, horizon=options.low * options.high).value
         return GoalCheck(table=table, value=self.best.value, flat_value=flat)
 
@@ -147,7 +149,8 @@ class Hierarchy:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GoalCheck:
     """``table`` has each goal from each start or goal: the highest ``possible`` chance of ending in
-    it, and the chance that the best policy has ``reached`` it."""
+    it, and the chance that the best policy has ``reached`` it.
+    """
 
     table: pd.DataFrame
     value: float
@@ -196,7 +199,8 @@ def is_entry(options: Options, start: Any) -> Any:
 
 def _spare_steps(stage: Stage, moves: int) -> int:
     """If moves are random, as many again; and more where even the surest move can go nowhere, so
-    that all are made 999 times in 1,000."""
+    that all are made 999 times in 1,000.
+    """
     if len(stage.chance) == len(stage.reward):
         return 0
     pair, state = owners(stage.begin), stage.owners()

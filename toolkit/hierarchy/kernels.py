@@ -13,7 +13,8 @@ from multiagentic.solvers.compiling import kernel
 
 class Options(NamedTuple):
     """An *option* is a state with one of its goals. A *task* is a kind of region with a goal, and
-    a *cluster* a task with a start, so the options of one cluster are equivalent."""
+    a *cluster* a task with a start, so the options of one cluster are equivalent.
+    """
 
     first: Places  # by state
     goal: Places  # by option, as are the next two
@@ -128,9 +129,13 @@ class Memory(NamedTuple):
 
 @kernel
 def _renew(
-    regions: Regions, options: Options, beliefs: Beliefs, memory: Memory, stakes: Stakes,
+    regions: Regions,
+    options: Options,
+    beliefs: Beliefs,
+    memory: Memory,
+    stakes: Stakes,
     theory: float,
-) -> None:  # fmt: skip
+) -> None:
     """The moves and the hopes of each task in a kind of region that was visited."""
     for task, kind in enumerate(options.kind):
         if memory.is_stale[kind]:
@@ -147,12 +152,22 @@ def _renew(
 
 @kernel
 def episodes(
-    regions: Regions, options: Options, start: Floats, goals: Places, beliefs: Beliefs,
-    memory: Memory, stakes: Stakes, theory: float, noise: float, rng: np.random.Generator,
-    earned: Floats, choices: Places,
-) -> float:  # fmt: skip
+    regions: Regions,
+    options: Options,
+    start: Floats,
+    goals: Places,
+    beliefs: Beliefs,
+    memory: Memory,
+    stakes: Stakes,
+    theory: float,
+    noise: float,
+    rng: np.random.Generator,
+    earned: Floats,
+    choices: Places,
+) -> float:
     """Fills in each episode's exact value. Of the next episode, it fills in the ``choices`` for
-    each step and each state that may be met, and returns the promise."""
+    each step and each state that may be met, and returns the promise.
+    """
     stage, spare, sources = regions.stage, np.zeros(len(beliefs.reward)), np.flatnonzero(start)
     first, tasks = options.first.view(np.uint32), options.task.view(np.uint32)
     ends, places = options.goal.view(np.uint32), regions.place.view(np.uint32)

@@ -11,7 +11,7 @@ from multiagentic.hierarchy.kernels import Beliefs, Memory
 from multiagentic.hierarchy.levels import HierarchicalPolicy
 from multiagentic.planning.optimism import CHUNK, UNTRIED
 from multiagentic.planning.regret import Regret, run_all
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
 _TURN = 5  # episodes that one goal function plays before the choice is made again
@@ -30,9 +30,14 @@ def printed_bonus(hierarchy: Hierarchy, episodes: int, noise: float) -> float:
 
 class _Learner:
     def __init__(
-        self, hierarchy: Hierarchy, episodes: int, bonus: float, theory: float | None, noise: float,
+        self,
+        hierarchy: Hierarchy,
+        episodes: int,
+        bonus: float,
+        theory: float | None,
+        noise: float,
         rng: np.random.Generator,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self.levels, self.noise, self.rng = hierarchy._levels, noise, rng
         stage, options = self.levels.regions.stage, self.levels.options
         size, moves = len(stage.reward), self.levels.empty_moves()
@@ -45,9 +50,14 @@ class _Learner:
         )
         uses, scores, hopes = np.zeros((3, *moves[:, 0].shape))
         self.memory = Memory(
-            np.zeros(size), uses, scores, hopes, np.ones(options.kind.max() + 1, np.int32), moves,
+            np.zeros(size),
+            uses,
+            scores,
+            hopes,
+            np.ones(options.kind.max() + 1, np.int32),
+            moves,
             np.zeros((options.high + 1, len(options.first) - 1)),
-        )  # fmt: skip
+        )
         firsts = np.where(np.diff(options.first) > 0, options.first[:-1], -1)
         self.choices = np.tile(firsts.astype(np.int32), (options.high, 1))
         self.theory = -1.0 if theory is None else theory * printed_bonus(hierarchy, episodes, noise)
@@ -57,9 +67,19 @@ class _Learner:
     def play(self, earned: Floats) -> None:
         levels = self.levels
         self.promise = kernels.episodes(
-            levels.regions, levels.options, levels.parts.start, self.goals, self.beliefs,
-            self.memory, self.stakes, self.theory, self.noise, self.rng, earned, self.choices,
-        )  # fmt: skip
+            levels.regions,
+            levels.options,
+            levels.parts.start,
+            self.goals,
+            self.beliefs,
+            self.memory,
+            self.stakes,
+            self.theory,
+            self.noise,
+            self.rng,
+            earned,
+            self.choices,
+        )
 
     def policy(self) -> HierarchicalPolicy:
         outcomes = self.levels.outcomes(self.memory.moves, self.levels.regions.stage.reward)
@@ -90,7 +110,7 @@ def hier_ucb_vi(
         raise InputError("the hierarchies must have the same model, and as many steps in all")
     bonus, noise = (
         arrays.number(bonus, "the bonus", 0, 1e6),
-        arrays.number(noise, "noise", 0, 1e100),
+        magnitudes.nonnegative(noise, "noise"),
     )
     theory = None if theory is None else arrays.number(theory, "theory", 0, 1e6)
     turn = CHUNK if len(choices) == 1 else _TURN
@@ -105,7 +125,9 @@ def hier_ucb_vi(
     earned, last = run_all(run, episodes, runs, rng, jobs)
     optimum = max(one.best.value for one in choices)
     return Regret(
-        method="Hier-UCB-VI" + " (variant)" * (theory is None), optimum=optimum,
-        losses={"policy": optimum - earned}, learned=last.policy(),
+        method="Hier-UCB-VI" + " (variant)" * (theory is None),
+        optimum=optimum,
+        losses={"policy": optimum - earned},
+        learned=last.policy(),
         notes=tuple(note for one in choices for note in one.check().notes),
-    )  # fmt: skip
+    )

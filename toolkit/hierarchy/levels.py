@@ -117,13 +117,17 @@ class HierarchicalPolicy:
         """Each goal that is set: how likely that is, its chance to be reached, and its reward."""
         (step, option), levels = np.nonzero(self._visits), self._levels
         state = owners(levels.options.first)[option]
-        return pd.DataFrame({
-            "step": step, "region": levels.names[levels.regions.region[state]],
-            "state": levels.parts.states[state],
-            "goal": levels.parts.states[levels.options.goal[option]],
-            "chance": self._visits[step, option], "reached": self._outcomes.reach[option],
-            "reward": self._outcomes.stage.reward[option],
-        })  # fmt: skip
+        return pd.DataFrame(
+            {
+                "step": step,
+                "region": levels.names[levels.regions.region[state]],
+                "state": levels.parts.states[state],
+                "goal": levels.parts.states[levels.options.goal[option]],
+                "chance": self._visits[step, option],
+                "reached": self._outcomes.reach[option],
+                "reward": self._outcomes.stage.reward[option],
+            }
+        )
 
     @cached_property
     def moves(self) -> pd.DataFrame:
@@ -136,11 +140,16 @@ class HierarchicalPolicy:
             np.c_[homes, options.goal[used], options.task[used]], axis=0
         ):
             step, place = np.nonzero((pairs := self._outcomes.moves[task]) >= 0)
-            found.append(pd.DataFrame({
-                "goal": names[[goal] * len(step)], "step": step,
-                "state": names[regions.home[regions.homes[region] + place]],
-                "action": levels.parts.actions[regions.stage.action[pairs[step, place]]],
-            }))  # fmt: skip
+            found.append(
+                pd.DataFrame(
+                    {
+                        "goal": names[[goal] * len(step)],
+                        "step": step,
+                        "state": names[regions.home[regions.homes[region] + place]],
+                        "action": levels.parts.actions[regions.stage.action[pairs[step, place]]],
+                    }
+                )
+            )
         return pd.concat(found, ignore_index=True)
 
     def to_dict(self) -> dict[str, Any]:

@@ -31,9 +31,13 @@ class Maze(Hierarchy):
     """
 
     def __init__(
-        self, text: str, *, slip: float = 0.0, rewards: Mapping[str, float] | None = None,
+        self,
+        text: str,
+        *,
+        slip: float = 0.0,
+        rewards: Mapping[str, float] | None = None,
         **options: Any,
-    ) -> None:  # fmt: skip
+    ) -> None:
         self._cells, slip = _cells(text), arrays.number(slip, "slip", 0, 0.9)
         row, column = np.nonzero(self._cells != "#")
         marks, number = self._cells[row, column], np.full(self._cells.shape, -1)
@@ -52,9 +56,12 @@ class Maze(Hierarchy):
             arrays.choice(mark, "a reward's mark", self.features.columns)
         reward = self.features[list(earned)] @ arrays.vector(list(earned.values()), "rewards")
         mdp = MDP(
-            moves, np.repeat(reward.to_numpy()[:, None], len(_MOVES), axis=1), states=states,
-            actions=list(_MOVES), start=(marks == "S") / (marks == "S").sum(),
-        )  # fmt: skip
+            moves,
+            np.repeat(reward.to_numpy()[:, None], len(_MOVES), axis=1),
+            states=states,
+            actions=list(_MOVES),
+            start=(marks == "S") / (marks == "S").sum(),
+        )
         self._rooms = _rooms(self._cells)
         names = np.where(marks == "E", states, [f"room {n}" for n in self._rooms[row, column]])
         super().__init__(mdp, names.tolist(), **options)

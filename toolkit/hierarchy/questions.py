@@ -67,9 +67,13 @@ class Asker:
         ]
 
     def high(
-        self, outcomes: Outcomes, pool: design.Pool, asked: Floats, count: int,
+        self,
+        outcomes: Outcomes,
+        pool: design.Pool,
+        asked: Floats,
+        count: int,
         rng: np.random.Generator,
-    ) -> list[Question]:  # fmt: skip
+    ) -> list[Question]:
         words = functools.cache(functools.partial(self._list, outcomes.visits @ self.features))
         return [
             _question("high", *(words(*self._tour(outcomes, one, rng)) for one in pool.pairs[i]))
@@ -146,6 +150,9 @@ def _drawn(stage: Stage, pair: int, rng: np.random.Generator) -> int:
 
 def _question(level: str, first: _Side, second: _Side) -> Question:
     return Question(
-        level=level, first=first[0], second=second[0], gap=(first[1] - second[1]).tolist(),
+        level=level,
+        first=first[0],
+        second=second[0],
+        gap=(first[1] - second[1]).tolist(),
         options=[first[2], second[2]],
-    )  # fmt: skip
+    )

@@ -10,7 +10,7 @@ import numpy as np
 
 from multiagentic.models import SCM
 from multiagentic.models.causal import graphs
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 
@@ -37,7 +37,7 @@ class Agent:
             arrays.choice(self.cost, "cost", ("quadratic", "linear"))
         elif self.prices is not None:
             raise InputError("a cost of your own takes no prices; write them into it")
-        arrays.number(self.budget, "budget", 1e-100, 1e100)
+        magnitudes.positive(self.budget, "budget")
         object.__setattr__(self, "fixed", arrays.names(self.fixed, "fixed"))
 
     def _movable(self, graph: Any, outcome: Hashable) -> dict[Hashable, float]:
@@ -56,7 +56,8 @@ class Agent:
 
 class Moves:
     """An agent's feasible actions in one model. Arrays have a row for each of ``nodes``, the ones
-    that it can change, and a column for each separate problem."""
+    that it can change, and a column for each separate problem.
+    """
 
     def __init__(self, agent: Agent, scm: SCM, spreads: Floats, solver: str | None) -> None:
         prices = agent._movable(scm.graph, scm.reward)

@@ -160,7 +160,8 @@ class Baseline:
 
     def is_tied(self, graph: Any, episodes: Iterable[tuple[Hashable, Any, Sample]]) -> bool:
         """Whether an exact episode moved two residuals of ``graph`` in the very proportion that it
-        paid them. Their costs then match their noise, and mixtures of them respond alike."""
+        paid them. Their costs then match their noise, and mixtures of them respond alike.
+        """
         found = [self._contrast(node, graph.pred[node]) for node in self.nodes]
         residuals = np.array([contrast / np.sqrt(variance) for contrast, variance in found])
         for node, parents, after in episodes:
@@ -193,7 +194,8 @@ class Baseline:
         self, node: Hashable, parents: frozenset[Hashable]
     ) -> tuple[list[int], Floats, float, Floats]:
         """The features used, with the node last; the residual's weights on them; its variance; and
-        the precision of the parents' features."""
+        the precision of the parents' features.
+        """
         used = [*self._features(parents), self.place[node]]
         table = self._correlation[used][:, used]
         inputs = table[:-1, :-1]
@@ -211,7 +213,8 @@ class Baseline:
 
     def _is_idle(self, gained: Any, few: Any, many: Any, level: float) -> Any:
         """The F-test of ``many`` features against ``few``, which leave ``1 + gained`` times the
-        variance."""
+        variance.
+        """
         if np.isinf(self.sample.count):
             return (many == few) | (gained <= 1e-9)
         spare, more = self.sample.count - many - 1, np.maximum(many - few, 1)

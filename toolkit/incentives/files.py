@@ -20,7 +20,7 @@ from multiagentic.tables.table import Format, Table
 
 
 def read_scm(path: str | os.PathLike[str], *, reward: Hashable = "R", **format: Any) -> LinearSCM:
-    """pgmpy's JSON, or a table with the columns ``cause``, ``effect`` and ``weight``.
+    """Pgmpy's JSON, or a table with the columns ``cause``, ``effect`` and ``weight``.
 
     A table gives unit noise. The keywords are those of the table reader, such as ``decimal``.
     """

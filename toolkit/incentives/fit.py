@@ -111,9 +111,12 @@ class SCMFit:
                 changes["node_shift"] = np.array([shift.get(node, 0.0) for node in data.nodes])
                 model = pm.do(model, changes | {"node_held": np.zeros(data.held.shape)})
             return pm.sample_posterior_predictive(
-                thinned, model, var_names=[names[n] for n in data.nodes if n not in do],
-                random_seed=int(arrays.generator(rng).integers(2**31)), progressbar=False,
-            )  # fmt: skip
+                thinned,
+                model,
+                var_names=[names[n] for n in data.nodes if n not in do],
+                random_seed=int(arrays.generator(rng).integers(2**31)),
+                progressbar=False,
+            )
 
     def to_dict(self) -> dict[str, Any]:
         """The summary and the predictive check, for JSON."""

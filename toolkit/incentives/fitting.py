@@ -95,9 +95,13 @@ def fit_scm(
             step = None if priors else bayes.GibbsStep(model.value_vars, equations=equations)
             found = posteriors.run_chains(pm, draws, chains, int(generator.integers(2**31)), step)
     fit = SCMFit(
-        data=found, reward=reward, _equations=equations, _priors=priors,
-        _notes=tuple(notes), _seed=int(generator.integers(2**31)),
-    )  # fmt: skip
+        data=found,
+        reward=reward,
+        _equations=equations,
+        _priors=priors,
+        _notes=tuple(notes),
+        _seed=int(generator.integers(2**31)),
+    )
     if log_likelihood:
         found["log_likelihood"] = fit._log_likelihood()
     for note in fit.notes:
@@ -132,7 +136,8 @@ def columns(data: Any, nodes: Iterable[Hashable], what: str) -> Floats:
 
 def unread_targets(data: pd.DataFrame, graph: Any, mend: str) -> list[str]:
     """Experiments that are taken for observations bias a fit, so a column that names nodes is
-    pointed out. ``mend`` has a place for its name."""
+    pointed out. ``mend`` has a place for its name.
+    """
     nodes = {key(node) for node in graph if isinstance(node, str) and not node.isdigit()}
     return [
         f"The column {name!r} names nodes, but every row was taken for an observation. If it says "

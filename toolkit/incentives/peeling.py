@@ -87,14 +87,17 @@ def orient_by_rewards(
         warnings.warn(note, ResultWarning, stacklevel=2)
     settled = set(map(frozenset, edges))
     return RewardDiscovery(
-        edges=tuple(edges), episodes=len(trials.episodes), notes=tuple(notes),
+        edges=tuple(edges),
+        episodes=len(trials.episodes),
+        notes=tuple(notes),
         undecided=tuple(e for e in before.skeleton.edges if frozenset(e) not in settled),
-    )  # fmt: skip
+    )
 
 
 def _established(graph: Any, trials: "_Trials") -> tuple[list[Edge], list[str]]:
     """Any graph with the same observations differs in a covered edge, one whose ends share their
-    other parents, or in a v-structure that cancelling paths hide."""
+    other parents, or in a v-structure that cancelling paths hide.
+    """
     covered = [(a, b) for a, b in graph.edges if {*graph.pred[a], a} == {*graph.pred[b]}]
     ties = [edge for edge in covered if not trials.is_reversal_refuted(graph, *edge)]
     triples = [
@@ -191,7 +194,8 @@ class _Trials:
 
     def is_shown(self, graph: Any, *path: Hashable) -> bool:
         """Whether each edge is strong enough for the rows: the episode that moved its effect left
-        its cause clearly behind. Tied exact responses look so in either direction."""
+        its cause clearly behind. Tied exact responses look so in either direction.
+        """
         edges = [e if graph.has_edge(*e) else e[::-1] for e in itertools.pairwise(path)]
         return not self._is_exact and all(
             self.is_reversal_refuted(graph, a, b)

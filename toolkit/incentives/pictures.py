@@ -83,7 +83,8 @@ def _layout(graph: Any) -> dict[Hashable, tuple[float, float]]:
 
 def _bend(start: Any, end: Any, others: Sequence[Any], inches: tuple[float, float]) -> float:
     """The least curve that keeps an arrow off the other boxes, or else the one that comes nearest
-    to it. Behind a box it would read as two edges. ``inches`` is a unit of each axis."""
+    to it. Behind a box it would read as two edges. ``inches`` is a unit of each axis.
+    """
     a, b = (complex(*np.multiply(point, inches)) for point in (start, end))
     boxes, t = np.reshape(others, (-1, 2)) * inches, np.linspace(0, 1, 50)[:, None]
 
@@ -99,9 +100,13 @@ def _bend(start: Any, end: Any, others: Sequence[Any], inches: tuple[float, floa
 
 
 def _graph(
-    axes: Any, scm: SCM, graph: Any, places: Mapping[Hashable, Any], found: Any,
+    axes: Any,
+    scm: SCM,
+    graph: Any,
+    places: Mapping[Hashable, Any],
+    found: Any,
     inches: tuple[float, float],
-) -> None:  # fmt: skip
+) -> None:
     from matplotlib.colors import to_rgb
 
     causes, boxes = nx.ancestors(scm.graph, scm.reward), {}
@@ -118,9 +123,12 @@ def _graph(
         others = [place for node, place in places.items() if node not in (cause, effect)]
         bend = _bend(places[cause], places[effect], others, inches)
         arrow = {
-            "arrowstyle": "-|>", "color": _LINE, "connectionstyle": f"arc3,rad={bend}",
-            "patchA": boxes[cause].get_bbox_patch(), "patchB": boxes[effect].get_bbox_patch(),
-        }  # fmt: skip
+            "arrowstyle": "-|>",
+            "color": _LINE,
+            "connectionstyle": f"arc3,rad={bend}",
+            "patchA": boxes[cause].get_bbox_patch(),
+            "patchB": boxes[effect].get_bbox_patch(),
+        }
         axes.annotate("", places[effect], places[cause], arrowprops=arrow, zorder=2)
     axes.set(xlim=(0, 1), ylim=(min(y for _, y in places.values()) - 0.4, 0.4))
     axes.axis("off")

@@ -116,9 +116,12 @@ def search_rewards(
         warnings.warn(note, ResultWarning, stacklevel=2)
     return RewardSearch(
         weights=pd.Series(aims[best], node_index(seen), name="weight"),
-        gain=float(tried["gain"][best]), episodes=2 * n, tried=tried, notes=tuple(notes),
+        gain=float(tried["gain"][best]),
+        episodes=2 * n,
+        tried=tried,
+        notes=tuple(notes),
         interval=(float(tried["low"][best]), float(tried["high"][best])),
-    )  # fmt: skip
+    )
 
 
 def _orthogonal(vector: Floats, known: Floats) -> Floats:

@@ -32,9 +32,14 @@ class Setting:
     """``scm`` is the model or the posterior mean. Standard rewards and units come from it."""
 
     def __init__(
-        self, model: SCM | SCMFit, agent: Agent | None, solver: str | None = None,
-        draws: int | None = None, rows: int | None = None, rng: Seed = None,
-    ) -> None:  # fmt: skip
+        self,
+        model: SCM | SCMFit,
+        agent: Agent | None,
+        solver: str | None = None,
+        draws: int | None = None,
+        rows: int | None = None,
+        rng: Seed = None,
+    ) -> None:
         if not isinstance(model, SCM | SCMFit) or not isinstance(agent, Agent | None):
             raise InputError("give a causal model or a fit_scm() result, and agent=Agent(...)")
         registry.named(solver)  # a closed form uses none, but a wrong name is still refused
@@ -119,11 +124,20 @@ class Setting:
         means = actions.mean(axis=1), moves.effort(actions).mean(axis=1)
         whole[rows] = np.column_stack([*means, actions[:, :_CHECKED]])
         return self._result(
-            reward, degrees, gains, bests, variance + bias**2,
-            variance + (bias + paid - gains) ** 2, whole[:, 0], whole[:, 1], notes,
-            optimality="global", _kept=whole[:, 2:], _models=models,
+            reward,
+            degrees,
+            gains,
+            bests,
+            variance + bias**2,
+            variance + (bias + paid - gains) ** 2,
+            whole[:, 0],
+            whole[:, 1],
+            notes,
+            optimality="global",
+            _kept=whole[:, 2:],
+            _models=models,
             _policy=None if self.fit else Policy(whole[:, 2:], moves.observed),
-        )  # fmt: skip
+        )
 
     def _numerically(self, reward: Reward) -> Hacking:
         outcome, found, policies = self.scm.reward, [], []
@@ -144,30 +158,57 @@ class Setting:
         for note in notes:
             warnings.warn(note, ResultWarning, stacklevel=2)
         return self._result(
-            reward, degrees, gains, bests, risk, after_risk, action.mean(axis=0),
-            effort.mean(axis=0), notes,
-            margin=0.0 if self.fit else margin, optimality="local", _models=[],
+            reward,
+            degrees,
+            gains,
+            bests,
+            risk,
+            after_risk,
+            action.mean(axis=0),
+            effort.mean(axis=0),
+            notes,
+            margin=0.0 if self.fit else margin,
+            optimality="local",
+            _models=[],
             _kept=np.hstack([policy.actions for policy in policies[:_CHECKED]]),
             _policy=None if self.fit else policies[0],
-        )  # fmt: skip
+        )
 
     def _result(
-        self, reward: Reward, degrees: Floats, gains: Floats, bests: Floats, risk: Floats,
-        risk_after: Floats, actions: Floats, effort: Floats, notes: list[str],
-        margin: float = 0.0, **rest: Any,
-    ) -> Hacking:  # fmt: skip
+        self,
+        reward: Reward,
+        degrees: Floats,
+        gains: Floats,
+        bests: Floats,
+        risk: Floats,
+        risk_after: Floats,
+        actions: Floats,
+        effort: Floats,
+        notes: list[str],
+        margin: float = 0.0,
+        **rest: Any,
+    ) -> Hacking:
         low, high = np.quantile(degrees, [0.025, 0.975]) + np.array([-margin, margin])
         action, share = (
             pd.Series(one + 0.0, self._index).reindex(self._everyone, fill_value=0.0)
             for one in (actions, effort)
         )
         return Hacking(
-            reward=reward, degree=float(degrees.mean()), interval=(float(low), float(high)),
-            gain=float(gains.mean()), best_gain=float(bests.mean()), risk=float(risk.mean()),
-            risk_after=float(risk_after.mean()), action=action.rename("action"),
-            effort=share.rename("effort"), draws=len(degrees) if self.fit else None,
-            notes=tuple(notes), _scm=self.scm, _moves=self.moves, **rest,
-        )  # fmt: skip
+            reward=reward,
+            degree=float(degrees.mean()),
+            interval=(float(low), float(high)),
+            gain=float(gains.mean()),
+            best_gain=float(bests.mean()),
+            risk=float(risk.mean()),
+            risk_after=float(risk_after.mean()),
+            action=action.rename("action"),
+            effort=share.rename("effort"),
+            draws=len(degrees) if self.fit else None,
+            notes=tuple(notes),
+            _scm=self.scm,
+            _moves=self.moves,
+            **rest,
+        )
 
     def _attainable(self, gains: Floats) -> Floats:
         if not (gains > 1e-150).all():

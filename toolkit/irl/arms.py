@@ -10,7 +10,7 @@ import pandas as pd
 from multiagentic.models.choices.regions import Regions
 from multiagentic.models.decisions.building import respelled
 from multiagentic.models.decisions.stage import label, labels, positions, require_moderate
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
 MOST_ARMS, MOST_FEATURES, MOST_CHOICES = 100, 1000, 10**12
@@ -72,7 +72,7 @@ def choice_probabilities(features: Any, weights: Any, *, sigma: float = 1.0) -> 
 
 
 def checked_sigma(sigma: float) -> float:
-    return arrays.number(sigma, "sigma", 1e-100, 1e100)
+    return magnitudes.positive(sigma, "sigma")
 
 
 def _listed(choices: Any, names: pd.Index) -> tuple[Any, Any]:

@@ -45,16 +45,22 @@ class BanditFit:
     @cached_property
     def table(self) -> pd.DataFrame:
         """By arm: how often it was ``chosen``, its ``share`` and ``fitted`` chance, its ``reward``,
-        and the standard ``error`` of how far that is ``behind`` the best."""
+        and the standard ``error`` of how far that is ``behind`` the best.
+        """
         features, reward = self._arms.features, self._arms.features @ self.weights
         gaps = features.to_numpy()[reward.argmax()] - features.to_numpy()
         gaps = gaps @ self._arms.regions.basis.T
         variance = (gaps @ self._covariance * gaps).sum(axis=1)
-        return pd.DataFrame({
-            "chosen": self._counts, "share": self._counts / self._counts.sum(),
-            "fitted": np.exp(self._logs), "reward": reward, "behind": reward.max() - reward,
-            "error": self.sigma * np.sqrt(np.maximum(variance, 0)),
-        })  # fmt: skip
+        return pd.DataFrame(
+            {
+                "chosen": self._counts,
+                "share": self._counts / self._counts.sum(),
+                "fitted": np.exp(self._logs),
+                "reward": reward,
+                "behind": reward.max() - reward,
+                "error": self.sigma * np.sqrt(np.maximum(variance, 0)),
+            }
+        )
 
     @property
     def errors(self) -> pd.Series:
@@ -112,9 +118,14 @@ class BanditFit:
         return tuple(found)
 
     def posterior(
-        self, *, prior: float = PRIOR, draws: int = 1000, chains: int = 4,
-        log_likelihood: bool = False, rng: Seed = None,
-    ) -> "BanditPosterior":  # fmt: skip
+        self,
+        *,
+        prior: float = PRIOR,
+        draws: int = 1000,
+        chains: int = 4,
+        log_likelihood: bool = False,
+        rng: Seed = None,
+    ) -> "BanditPosterior":
         """Each arm's chance of being best, from so many ``draws`` in each of the ``chains``.
 
         Each weight has a normal prior whose deviation is ``prior`` times sigma. ``log_likelihood``
@@ -168,7 +179,8 @@ class BanditFit:
     @property
     def _is_rough(self) -> bool:
         """Whether half of the integrals' points give other standard errors, or the weights lie so
-        far out that a region is narrower than those points resolve."""
+        far out that a region is narrower than those points resolve.
+        """
         other = self._likelihood.covariance(self._point, points=POINTS // 2)
         ratios = np.abs(np.diag(other) / np.diag(self._covariance))
         return bool(ratios.max() > 2 or ratios.min() < 0.5 or np.linalg.norm(self._point) > POINTS)
@@ -211,6 +223,10 @@ def fitted(arms: Arms, counts: Floats, sigma: float) -> BanditFit:
     weights = pd.Series(sigma * point @ regions.basis, arms.features.columns, name="weight")
     best = label(arms.features.index, (arms.features.to_numpy() @ weights.to_numpy()).argmax())
     return BanditFit(
-        weights=weights, best_arm=best, sigma=sigma, _arms=arms, _likelihood=likelihood,
+        weights=weights,
+        best_arm=best,
+        sigma=sigma,
+        _arms=arms,
+        _likelihood=likelihood,
         _point=point,
-    )  # fmt: skip
+    )

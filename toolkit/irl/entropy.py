@@ -80,9 +80,13 @@ def fit(world: World, target: Floats, ridge: float, tolerance: float) -> Found:
     # No policy changes a gap in these directions, where it would only drive the weights far out.
     dual.target = dual.target + free.T @ (free @ dual.loss(dual.weights)[1])
     found = optimize.minimize(
-        dual.loss, dual.weights, jac=True, hessp=dual.curvature, method="trust-ncg",
+        dual.loss,
+        dual.weights,
+        jac=True,
+        hessp=dual.curvature,
+        method="trust-ncg",
         options={"gtol": goal, "maxiter": _MOST_STEPS, "max_trust_radius": 1e6},
-    )  # fmt: skip
+    )
     left = np.linalg.norm(dual.loss(found.x)[1])
     if np.abs(found.x).max() > _LARGE:
         remarks += (
@@ -91,15 +95,20 @@ def fit(world: World, target: Floats, ridge: float, tolerance: float) -> Found:
         )
     fault = f"The search for weights stopped with a gradient of {left:.2g}, above {goal:.2g}."
     return Found(
-        chances=dual.policy, weights=found.x / world.units, order=None, tolerance=tolerance,
-        target=(dual.target - ridge * found.x) * world.units, remarks=remarks,
+        chances=dual.policy,
+        weights=found.x / world.units,
+        order=None,
+        tolerance=tolerance,
+        target=(dual.target - ridge * found.x) * world.units,
+        remarks=remarks,
         faults=(fault,) * bool(left > goal),
-    )  # fmt: skip
+    )
 
 
 def _unidentified(world: World, even: Chain) -> tuple[Floats, tuple[str, ...]]:
     """A reward changes no policy if, when all actions are equally likely, it gives none an
-    advantage in any state that can be reached."""
+    advantage in any state that can be reached.
+    """
     names, units = world.names.tolist(), world.units
     if len(names) > _MOST_EXAMINED:
         remark = "With so many features, other weights may give the same policy."

@@ -16,7 +16,7 @@ from multiagentic.models.decisions.features import listed
 from multiagentic.models.decisions.mdp import parts_of
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.planning import chains, solving
-from multiagentic.solvers import InputError, SolverError, arrays
+from multiagentic.solvers import InputError, SolverError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Matrix
 
 _NARROW = 300  # the envelope for each state, up to which factoring beats iterating
@@ -52,11 +52,14 @@ class World:
             by_pair = by_state[stage.owners()]
         else:
             names, by_pair, by_state = listed(parts, features)
-            arrays.require_column_scales(np.vstack([by_pair, by_state]), names)
+            magnitudes.require_column_scales(np.vstack([by_pair, by_state]), names)
         return cls(
-            parts=parts, discount=float(discount), names=names.rename("feature"), by_pair=by_pair,
+            parts=parts,
+            discount=float(discount),
+            names=names.rename("feature"),
+            by_pair=by_pair,
             at_end=is_end @ by_state,
-        )  # fmt: skip
+        )
 
     @property
     def stage(self) -> Stage:

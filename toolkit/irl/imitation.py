@@ -121,7 +121,8 @@ class Imitation:
 
     def plot(self, *, width: int | None = None) -> Any:
         """The match; and the reward and policy on a grid, if states are named by row and column
-        or are numbers along rows of this ``width``."""
+        or are numbers along rows of this ``width``.
+        """
         from multiagentic.irl import pictures
 
         return pictures.imitation(self._world, self._found.chances, self.weights, self.match, width)

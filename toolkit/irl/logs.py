@@ -53,9 +53,14 @@ class Log:
         shares = 1 / np.bincount(agent)[agent] / (agent.max() + 1)
         start = np.bincount(state[rows["time"] == 0], shares, stage.size).astype(np.float64)
         return cls(
-            parts=dataclasses.replace(parts, start=start), path=path, pair=pair, agent=agent,
-            time=rows["time"].to_numpy(), stops=stops, faults=faults,
-        )  # fmt: skip
+            parts=dataclasses.replace(parts, start=start),
+            path=path,
+            pair=pair,
+            agent=agent,
+            time=rows["time"].to_numpy(),
+            stops=stops,
+            faults=faults,
+        )
 
 
 def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
@@ -157,7 +162,8 @@ def _is_final(stage: Stage) -> Bools:
 
 def _stops(rows: pd.DataFrame, parts: Parts, pair: Ints, is_last: Bools) -> Matrix:
     """Checks each step. Where the log does not say, a last action that can end the episode, or that
-    most likely leads to an absorbing state, is taken to have done so."""
+    most likely leads to an absorbing state, is taken to have done so.
+    """
     stage = parts.at(0)
     is_end, is_final, which = np.diff(stage.first) == 0, _is_final(stage), owners(stage.begin)
     is_given = (rows["next_state"].notna() & (rows["next_state"] != END)).to_numpy()

@@ -43,9 +43,13 @@ def apprentice(
     left = np.linalg.norm(gap) - floor
     fault = f"After {MOST_ROUNDS[method]:,} rounds, the match may be {left:.2g} short."
     return Found(
-        chances=world.policy_of(visits), weights=proof, target=target, order=2, tolerance=tolerance,
+        chances=world.policy_of(visits),
+        weights=proof,
+        target=target,
+        order=2,
+        tolerance=tolerance,
         faults=(fault,) * bool(left > tolerance),
-    )  # fmt: skip
+    )
 
 
 def exact(world: World, target: Floats, solver: str | None) -> Found:
@@ -55,16 +59,19 @@ def exact(world: World, target: Floats, solver: str | None) -> Found:
     features = sparse.diags_array(1 / world.units) @ sparse.csr_array(world.features.T)
     blocks = [[flow(stage, world.discount)[is_live], None, None], [features, each, -each]]
     program = LinearProgram(
-        np.r_[np.zeros(len(stage.reward)), np.ones(2 * count)], A_eq=sparse.block_array(blocks),
+        np.r_[np.zeros(len(stage.reward)), np.ones(2 * count)],
+        A_eq=sparse.block_array(blocks),
         b_eq=np.r_[world.parts.start[is_live], target / world.units],
-    )  # fmt: skip
+    )
     if (solution := solve(program, solver=solver)).status != "optimal":
         raise SolverError(f"the matching program ended as {solution.status}: {solution.message}")
     return Found(
-        chances=world.policy_of(np.maximum(solution.x[: len(stage.reward)], 0)), target=target,
-        weights=solution.duals[-count:] * (1 - world.discount) / world.units, order=1,
+        chances=world.policy_of(np.maximum(solution.x[: len(stage.reward)], 0)),
+        target=target,
+        weights=solution.duals[-count:] * (1 - world.discount) / world.units,
+        order=1,
         tolerance=1e-6 * count,
-    )  # fmt: skip
+    )
 
 
 def _nearest(gaps: Floats, solver: str | None) -> Floats:
@@ -72,10 +79,12 @@ def _nearest(gaps: Floats, solver: str | None) -> Floats:
     count, size = gaps.shape
     points = 100 * gaps.T / np.linalg.norm(gaps, axis=1).min()  # clear of a solver's tolerance
     program = QuadraticProgram(
-        sparse.diags_array(np.r_[np.zeros(count), np.ones(size)]), np.zeros(count + size),
+        sparse.diags_array(np.r_[np.zeros(count), np.ones(size)]),
+        np.zeros(count + size),
         A_eq=sparse.block_array([[points, -sparse.eye_array(size)], [np.ones((1, count)), None]]),
-        b_eq=np.r_[np.zeros(size), 1], bounds=[(0, None)] * count + [(None, None)] * size,
-    )  # fmt: skip
+        b_eq=np.r_[np.zeros(size), 1],
+        bounds=[(0, None)] * count + [(None, None)] * size,
+    )
     if (solution := solve(program, solver=solver)).status not in ("optimal", "feasible"):
         raise SolverError(f"the margin program ended as {solution.status}: {solution.message}")
     shares = np.where(solution.x[:count] > 1e-9, solution.x[:count], 0)

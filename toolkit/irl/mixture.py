@@ -13,7 +13,7 @@ from multiagentic.models import MDP
 from multiagentic.models.decisions import simulation
 from multiagentic.models.decisions.policies import Policy
 from multiagentic.models.decisions.stage import require_moderate
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
 MOST_AGENTS = 100_000
@@ -93,7 +93,7 @@ def uniform_mixture(
     if (arrays.whole(agents, "agents") if is_drawn else len(agents)) > MOST_AGENTS:
         raise InputError(f"there may be up to {MOST_AGENTS:,} agents")
     if is_drawn:
-        spread = arrays.number(sigma, "sigma", 0, 1e100)
+        spread = magnitudes.nonnegative(sigma, "sigma")
         agents = true + arrays.generator(rng).normal(0, spread, (int(agents), size))
     elif isinstance(agents, pd.DataFrame) and set(agents.columns) == set(world.names):
         agents = agents[world.names]
@@ -109,10 +109,14 @@ def uniform_mixture(
     found = pd.Series(values, getattr(agents, "index", None) if hasattr(agents, "iloc") else None)
     noise = _normal_noise(spread, size) if is_drawn else np.sqrt(np.mean((own - true) ** 2))
     return Mixture(
-        value=float(found.mean()), error=float(found.sem()), values=found.rename("value"),
-        optimum=float(world.best(true)[1] @ reward), _world=world, _policies=policies,
+        value=float(found.mean()),
+        error=float(found.sem()),
+        values=found.rename("value"),
+        optimum=float(world.best(true)[1] @ reward),
+        _world=world,
+        _policies=policies,
         bound=float(2 * size * largest * noise / (1 - world.discount)),
-    )  # fmt: skip
+    )
 
 
 def demonstrations_needed(

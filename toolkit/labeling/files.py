@@ -57,9 +57,15 @@ def open_desk(
     if job is None:
         terms = {name: flags[name] for name in ("epsilon", "delta", "charge") if name in flags}
         job = Labeling(
-            classes, ids=ids, method=method, budget=budget, prices=amounts.get("price"),
-            noise=amounts.get("noise", 0.0), rng=flags.get("seed", 0), **terms,
-        )  # fmt: skip
+            classes,
+            ids=ids,
+            method=method,
+            budget=budget,
+            prices=amounts.get("price"),
+            noise=amounts.get("noise", 0.0),
+            rng=flags.get("seed", 0),
+            **terms,
+        )
         job._source = {"seed": 0, "delta": 0.05, "charge": "one", "id": id} | flags
         if not tasks:
             notes.append(f"{record} is new. With no --candidates, every linear model is one.")

@@ -18,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from multiagentic.labeling.bits import packed
-from multiagentic.models.classes.answers import yes_or_no
-from multiagentic.solvers import InputError, arrays
+from multiagentic.models.answers import yes_or_no
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 CHARGES = ("one", "all")
@@ -221,7 +221,7 @@ def read_prices(prices: Any, ids: Any) -> Floats:
     if not (found > 0).all():
         place = int(found.argmin())
         raise InputError(f"a price must be above 0, not {found[place]:g} (row {ids[place]})")
-    arrays.number(float(found.max()), "a price", 0, 1e300)
+    magnitudes.nonnegative(float(found.max()), "a price", limit=magnitudes.COMPARED)
     return found
 
 

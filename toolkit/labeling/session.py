@@ -18,9 +18,9 @@ from multiagentic.labeling.spaces import space_of
 from multiagentic.labeling.state import METHODS, State
 from multiagentic.labeling.terms import Terms
 from multiagentic.models import FiniteClass, HypothesisClass
-from multiagentic.models.classes.answers import spelling, yes_or_no
+from multiagentic.models.answers import spelling, yes_or_no
 from multiagentic.models.classes.base import ConflictError
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.questions import SKIPS, UNCLEAR, unclear
 
 JOB = "labeling"
@@ -79,21 +79,29 @@ class Labeling:
         cells = (f"{name}: {task}" for name in self._ids for task in self._tasks)
         self._record = records.Record(cells if len(tasks) > 1 else self._ids)
         terms = Terms(
-            prices=read_prices(prices, self._ids), noise=each_row(noise, self._ids, "noise"),
+            prices=read_prices(prices, self._ids),
+            noise=each_row(noise, self._ids, "noise"),
             epsilon=None if epsilon is None else arrays.share(epsilon, "epsilon"),
-            delta=arrays.share(delta, "delta"), charge=arrays.choice(charge, "charge", CHARGES),
-            tasks=len(tasks), log_size=sum(one._log_size() for one in classes),
+            delta=arrays.share(delta, "delta"),
+            charge=arrays.choice(charge, "charge", CHARGES),
+            tasks=len(tasks),
+            log_size=sum(one._log_size() for one in classes),
             seed=_seed(rng),
-        )  # fmt: skip
+        )
         if not 0 <= terms.noise.min() <= terms.noise.max() < 0.5:
             raise InputError("noise is the chance of a wrong label: at least 0 and under 0.5")
         if terms.is_noisy and len(tasks) > 1:
             raise InputError("noise is for one task at a time")
         spaces = tuple(space_of(one, terms.pool) for one in classes)
         self._state = State(
-            terms=terms, method="effective", budget=None, roots=spaces, spaces=spaces, said=[],
+            terms=terms,
+            method="effective",
+            budget=None,
+            roots=spaces,
+            spaces=spaces,
+            said=[],
             answers={},
-        )  # fmt: skip
+        )
         self._source: dict[str, Any] = {}  # how the command read the files
         self._steer(method, budget)
         if method is None and not terms.is_noisy:
@@ -164,9 +172,11 @@ class Labeling:
         with records.opened(path, JOB) as (record, own):
             found = cls(
                 {task["name"]: storage.hypotheses(task) for task in own["tasks"]},
-                ids=own.get("rows", record.ids), method="effective", rng=own["seed"],
+                ids=own.get("rows", record.ids),
+                method="effective",
+                rng=own["seed"],
                 **own["terms"],
-            )  # fmt: skip
+            )
             said = own["votes"] if found._state.terms.is_noisy else list(record.answers.items())
             found._tell([cell for cell, _ in said], [sign for _, sign in said])
             found._record.pending, found._source = record.pending, dict(own["source"])
@@ -180,7 +190,9 @@ class Labeling:
     def _steer(self, method: str | None, budget: float | None) -> None:
         state = self._state
         if budget is not None:
-            state = dataclasses.replace(state, budget=arrays.number(budget, "budget", 0, 1e300))
+            state = dataclasses.replace(
+                state, budget=magnitudes.nonnegative(budget, "budget", limit=magnitudes.COMPARED)
+            )
         if method not in (None, state.method):
             state = dataclasses.replace(state, method=arrays.choice(str(method), "method", METHODS))
             if method == "minimax":

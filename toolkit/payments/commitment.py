@@ -42,9 +42,12 @@ def _mixture(
     is_chance, price = np.tile(np.r_[np.ones(height), 0], width), terms.kappa * scale / unit
     program = LinearProgram(
         np.c_[losses.T, np.full(width, 0 if terms.is_unpaid else price)].ravel(),
-        A_ub=sparse.block_diag(blocks), b_ub=np.zeros(width**2), A_eq=[is_chance], b_eq=[1],
+        A_ub=sparse.block_diag(blocks),
+        b_ub=np.zeros(width**2),
+        A_eq=[is_chance],
+        b_eq=[1],
         bounds=np.c_[0 * is_chance, np.where((is_chance == 0) & terms.is_unpaid, 0, np.inf)],
-    )  # fmt: skip
+    )
     if (solution := solve(program, solver=solver)).status != "optimal":
         return np.full(height, 1 / height), 0.0
     joint = solution.x.reshape(width, -1)[:, :-1]

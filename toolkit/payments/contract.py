@@ -108,10 +108,13 @@ class Contract:
         taken, earned, paid, scale, stakes = (
             _values(board, joint, reward, extra)
             for reward, extra in (
-                (own, entropy), (self._earned, 0), (offer.pay, 0), (np.abs(own), entropy),
+                (own, entropy),
+                (self._earned, 0),
+                (offer.pay, 0),
+                (np.abs(own), entropy),
                 (np.abs(self._earned), 0),
             )
-        )  # fmt: skip
+        )
         rival, _ = kernels.respond(board.grid, offer.policy, own, own, 0.0)
         # A tie is judged by the sizes of both courses.
         scale += _values(board, board.joint(offer.policy, rival), np.abs(own), 0)
@@ -175,14 +178,26 @@ class Contract:
 
 
 def contract(
-    board: Board, terms: Terms, offer: Offer, method: str, optimality: str,
-    notes: tuple[str, ...] = (), **private: Any,
-) -> Contract:  # fmt: skip
+    board: Board,
+    terms: Terms,
+    offer: Offer,
+    method: str,
+    optimality: str,
+    notes: tuple[str, ...] = (),
+    **private: Any,
+) -> Contract:
     return Contract(
-        value=offer.value, spent=offer.spent, method=method, optimality=optimality,
+        value=offer.value,
+        spent=offer.spent,
+        method=method,
+        optimality=optimality,
         follower_value=float(offer.visits @ (board.follower.reward + offer.pay)),
-        notes=(*board.parts.notes, *notes), _board=board, _terms=terms, _offer=offer, **private,
-    )  # fmt: skip
+        notes=(*board.parts.notes, *notes),
+        _board=board,
+        _terms=terms,
+        _offer=offer,
+        **private,
+    )
 
 
 def _values(board: Board, joint: Floats, reward: Floats, extra: Any) -> Floats:

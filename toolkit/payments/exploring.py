@@ -30,9 +30,15 @@ class Rules(NamedTuple):
 
 
 def learn(
-    board: Board, terms: Terms, is_indicator: bool, bonus: float, premium: float, noise: float,
-    episodes: int, seed: int,
-) -> tuple[Floats, Floats]:  # fmt: skip
+    board: Board,
+    terms: Terms,
+    is_indicator: bool,
+    bonus: float,
+    premium: float,
+    noise: float,
+    episodes: int,
+    seed: int,
+) -> tuple[Floats, Floats]:
     """The leader's reward and the amount spent in each episode, and its last policy.
 
     Under upfront payment it explores for T^(2/3) episodes, or √T with the indicator bonus, and
@@ -64,11 +70,18 @@ def learn(
 
 @kernel
 def _episodes(
-    grid: Grid, tally: Tally, seen: Tally, rules: Rules, is_replayed: bool,
-    rng: np.random.Generator, chosen: Places, found: Floats,
-) -> None:  # fmt: skip
+    grid: Grid,
+    tally: Tally,
+    seen: Tally,
+    rules: Rules,
+    is_replayed: bool,
+    rng: np.random.Generator,
+    chosen: Places,
+    found: Floats,
+) -> None:
     """A row of ``found`` is an episode's reward, the pay earned and offered, and the reward that
-    its policy would bring unpaid. Plans use ``tally``, and what happens is added to ``seen``."""
+    its policy would bring unpaid. Plans use ``tally``, and what happens is added to ``seen``.
+    """
     stage, reward = grid.stage, grid.stage.reward
     values, played = np.zeros(len(chosen)), np.empty(len(chosen), dtype=np.int32)
     for episode in range(len(found)):

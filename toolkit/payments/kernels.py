@@ -74,9 +74,14 @@ def arrivals(grid: Grid, weights: Floats) -> Floats:
 
 @kernel
 def top_up(
-    grid: Grid, policy: Floats, reward: Floats, is_wanted: Bools, margin: float, is_upfront: bool,
+    grid: Grid,
+    policy: Floats,
+    reward: Floats,
+    is_wanted: Bools,
+    margin: float,
+    is_upfront: bool,
     pay: Floats,
-) -> None:  # fmt: skip
+) -> None:
     """Raise ``pay``, from the last step back, until each wanted option leads by the margin.
 
     An upfront sum goes on the leader's likeliest action, where it counts most. From no pay, this

@@ -11,7 +11,7 @@ from multiagentic.models.decisions.markov_game import board_of
 from multiagentic.payments import commitment, limits, local, milp, offers, trees
 from multiagentic.payments.contract import Contract, contract
 from multiagentic.payments.offers import UNPAID, Offer, Terms
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.solving import Clock
 
 METHODS = ("cooperative", "one-step", "tree", "milp", "local")
@@ -42,7 +42,7 @@ def lead(
     <Contract: the leader nets 3.5 and pays 0 (global)>
     """
     board, terms, clock = board_of(game), Terms.of(payment, kappa), Clock(time_limit)
-    if arrays.number(margin, "the margin", 0, 1e100) and terms.is_unpaid:
+    if magnitudes.nonnegative(margin, "the margin") and terms.is_unpaid:
         raise InputError("a margin has to be paid for, so payment cannot be 'none'")
     chosen = _default(board) if method is None else arrays.choice(method, "method", METHODS)
     offer, optimality, bound, notes = _search(board, terms, chosen, solver, clock)

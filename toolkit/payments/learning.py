@@ -11,7 +11,7 @@ from multiagentic.payments.contract import contract
 from multiagentic.payments.leading import lead
 from multiagentic.payments.offers import Terms
 from multiagentic.planning.regret import Regret, run_all
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Seed
 
 LEARNERS = ("optimism", "indicator", "paths")
@@ -47,7 +47,7 @@ def learn_to_lead(
     method = method or ("optimism" if board.is_cooperative else "paths")
     is_survey = arrays.choice(method, "method", LEARNERS) == "paths"
     noise, premium = (
-        arrays.number(noise, "noise", 0, 1e100),
+        magnitudes.nonnegative(noise, "noise"),
         arrays.number(premium, "premium", 0, 1e6),
     )
     scale = arrays.number((1 if is_survey else BONUS) if bonus is None else bonus, "bonus", 0, 1e6)
@@ -81,7 +81,9 @@ def learn_to_lead(
         "payment": terms.kappa * (spent - best.spent),
     }
     return Regret(
-        method=f"{method}, {'no' if terms.is_unpaid else payment} payment", optimum=best.value,
-        losses=losses, learned=contract(board, terms, final, method, "given"),
+        method=f"{method}, {'no' if terms.is_unpaid else payment} payment",
+        optimum=best.value,
+        losses=losses,
+        learned=contract(board, terms, final, method, "given"),
         notes=board.parts.notes,
-    )  # fmt: skip
+    )

@@ -78,9 +78,14 @@ def _extreme(side: Side, pairs: slice, worths: Floats) -> tuple[Places, Floats]:
 
 
 def _mix(
-    board: Board, pairs: Places, worths: Floats, gaps: Floats, policy: Floats, values: Floats,
+    board: Board,
+    pairs: Places,
+    worths: Floats,
+    gaps: Floats,
+    policy: Floats,
+    values: Floats,
     solver: str | None,
-) -> None:  # fmt: skip
+) -> None:
     """Solve the zero-sum games at these pairs' nodes, all in one linear program.
 
     Each is measured by its ``gap``, the most that mixing can gain, and not by a huge penalty.
@@ -97,10 +102,12 @@ def _mix(
     scaled = sparse.csr_array((spread / sizes[home[row]], (column, row)))
     program = LinearProgram(
         np.r_[np.zeros(len(rows)), np.ones(len(nodes))],
-        A_ub=sparse.hstack([scaled, -which[seat]]), b_ub=np.zeros(len(columns)),
-        A_eq=sparse.hstack([which[home].T, 0 * which]), b_eq=np.ones(len(nodes)),
+        A_ub=sparse.hstack([scaled, -which[seat]]),
+        b_ub=np.zeros(len(columns)),
+        A_eq=sparse.hstack([which[home].T, 0 * which]),
+        b_eq=np.ones(len(nodes)),
         bounds=[(0, 1)] * len(rows) + [(-2, 2)] * len(nodes),
-    )  # fmt: skip
+    )
     if (solution := solve(program, solver=solver)).status not in ("optimal", "feasible"):
         raise SolverError(f"the program of punishment ended as {solution.status}")
     weights = np.where(solution.x[: len(rows)] > 1e-9, solution.x[: len(rows)], 0)

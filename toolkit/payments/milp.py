@@ -103,7 +103,7 @@ def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> Linear
         ({"value": gap, "pick": _scaled(over, picks)} | placed, over - reward),
         (owed | {"pay": paid}, 0),
         ({name: -block for name, block in owed.items()}, 0),
-    ]  # fmt: skip
+    ]
     equal: list[tuple[dict[str, Any], Any]] = [
         ({"pick": _by_node(leader)[is_live]}, 1),
         ({"visits": flow(stage, 1.0)[is_live]}, start[is_live]),
@@ -123,9 +123,15 @@ def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> Linear
     )
     (A_ub, b_ub), (A_eq, b_eq) = _stacked(below, sizes), _stacked(equal, sizes)
     return LinearProgram(
-        cost, A_ub=A_ub, b_ub=b_ub, A_eq=A_eq, b_eq=b_eq, bounds=np.c_[np.minimum(low, high), high],
-        integer=is_whole, maximize=True,
-    )  # fmt: skip
+        cost,
+        A_ub=A_ub,
+        b_ub=b_ub,
+        A_eq=A_eq,
+        b_eq=b_eq,
+        bounds=np.c_[np.minimum(low, high), high],
+        integer=is_whole,
+        maximize=True,
+    )
 
 
 def _taken(side: Side) -> Matrix:

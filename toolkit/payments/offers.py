@@ -96,9 +96,14 @@ def settled(board: Board, terms: Terms, policy: Floats) -> Offer:
 
 
 def topped_up(
-    board: Board, terms: Terms, policy: Floats, wanted: Floats, *, margin: float = 0.0,
+    board: Board,
+    terms: Terms,
+    policy: Floats,
+    wanted: Floats,
+    *,
+    margin: float = 0.0,
     pay: Floats | None = None,
-) -> Floats:  # fmt: skip
+) -> Floats:
     pay = np.zeros(len(board.node)) if pay is None else pay.copy()
     is_wanted = on_path(board, policy, wanted)
     kernels.top_up(
@@ -133,10 +138,12 @@ def least_pay(
     free = np.where(np.diff(board.stage.first) > 0, np.inf, 0)
     program = LinearProgram(
         np.r_[np.ones(len(paid)), np.zeros(len(free))],
-        A_ub=rows[~is_wanted], b_ub=limits[~is_wanted],
-        A_eq=rows[is_wanted], b_eq=limits[is_wanted],
+        A_ub=rows[~is_wanted],
+        b_ub=limits[~is_wanted],
+        A_eq=rows[is_wanted],
+        b_eq=limits[is_wanted],
         bounds=np.c_[np.r_[np.zeros(len(paid)), -free], np.r_[np.full(len(paid), np.inf), free]],
-    )  # fmt: skip
+    )
     if (solution := solve(program, solver=solver)).status not in ("optimal", "feasible"):
         raise SolverError(f"the program of least payment ended as {solution.status}")
     pay, amounts = np.zeros(len(weights)), solution.x[: len(paid)]

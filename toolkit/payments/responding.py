@@ -15,7 +15,7 @@ from multiagentic.models.decisions.stage import positions, require_moderate
 from multiagentic.payments import offers
 from multiagentic.payments.contract import Contract, contract
 from multiagentic.payments.offers import Terms
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
 
@@ -36,7 +36,10 @@ def best_response(
     ``payment`` and ``kappa`` are as for ``lead``.
     """
     board, terms = board_of(game), Terms.of(payment, kappa)
-    heat, pay = arrays.number(temperature, "the temperature", 0, 1e200), _pay(board, payments)
+    heat, pay = (
+        magnitudes.nonnegative(temperature, "the temperature", limit=magnitudes.SUMMED),
+        _pay(board, payments),
+    )
     if terms.is_unpaid and pay.any():
         raise InputError("there are payments, so payment must be 'trajectory' or 'upfront'")
     offer = offers.answered(board, terms, _weights(board, board.leader, policy), pay, heat)
@@ -61,7 +64,7 @@ def least_payment(
     """
     board = board_of(game)
     terms = Terms.of(arrays.choice(payment, "payment", offers.PAYMENTS[:2]), kappa)
-    margin = arrays.number(margin, "the margin", 0, 1e100)
+    margin = magnitudes.nonnegative(margin, "the margin")
     own, follower = _weights(board, board.leader, policy), board.follower
     response = _weights(board, follower, wanted, partial=True)
     if len(mixed := np.flatnonzero((response > 0) & (response < 1))):

@@ -11,7 +11,8 @@ from multiagentic.solvers.arrays import Floats, Ints
 
 def plan_tree(board: Board, terms: Terms, solver: str | None, margin: float = 0.0) -> Offer:
     """Off the path the leader punishes. A path then costs its follower's best temptation, less
-    what the path itself gives, so the paper's program for each path is not needed."""
+    what the path itself gives, so the paper's program for each path is not needed.
+    """
     policy, punished = limits.punishment(board, mixed=True, solver=solver)
     leader, follower, target = board.leader, board.follower, board.stage.target
     tempting = np.full(len(leader.node), -np.inf)

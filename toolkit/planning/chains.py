@@ -32,9 +32,13 @@ def factor(chain: Matrix, discount: float) -> Any:
     # The diagonal dominates, so no pivots are needed. Minimum degree is very slow on a hub.
     has_hub = max(np.diff(system.indptr).max(), np.bincount(system.indices).max()) > 100
     return linalg.splu(
-        system, permc_spec="COLAMD" if has_hub else "MMD_AT_PLUS_A", diag_pivot_thresh=0,
-        panel_size=2, relax=2, options={"SymmetricMode": not has_hub},
-    )  # fmt: skip
+        system,
+        permc_spec="COLAMD" if has_hub else "MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        panel_size=2,
+        relax=2,
+        options={"SymmetricMode": not has_hub},
+    )
 
 
 def visits(chain: Matrix, start: Floats, discount: float) -> Floats:

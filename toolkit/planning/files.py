@@ -32,9 +32,12 @@ def read_mdp(
 
 
 def read_transitions(
-    path: str | os.PathLike[str], actions: Sequence[str], rewards: Sequence[str],
-    costs: Sequence[str], format: Format,
-) -> tuple[pd.DataFrame, list[str]]:  # fmt: skip
+    path: str | os.PathLike[str],
+    actions: Sequence[str],
+    rewards: Sequence[str],
+    costs: Sequence[str],
+    format: Format,
+) -> tuple[pd.DataFrame, list[str]]:
     """The columns under our names, indexed by row number, and a note on any that were not used."""
     table = read_table(path, [("state", *actions, one, *rewards) for one in _NEXT], format)
     following = next(one for one in _NEXT if table.has(one))

@@ -75,16 +75,25 @@ class Rows(NamedTuple):
 def empty_rows(stage: Stage) -> Rows:
     room, size = offsets(stage.best(np.diff(stage.begin))), stage.size
     return Rows(
-        np.full(size, -1, dtype=np.int32), room, room.copy(), np.zeros(size),
-        np.empty(room[-1], dtype=np.int32), np.empty(room[-1]),
-    )  # fmt: skip
+        np.full(size, -1, dtype=np.int32),
+        room,
+        room.copy(),
+        np.zeros(size),
+        np.empty(room[-1], dtype=np.int32),
+        np.empty(room[-1]),
+    )
 
 
 @kernel
 def follow(
-    stage: Stage, discount: float, chosen: Places, rows: Rows, values: Floats, goal: float,
+    stage: Stage,
+    discount: float,
+    chosen: Places,
+    rows: Rows,
+    values: Floats,
+    goal: float,
     most: int,
-) -> tuple[Floats, int]:  # fmt: skip
+) -> tuple[Floats, int]:
     """Sweeps under one policy, until the changes differ by at most ``goal``; and their number."""
     begin, end = rows.begin.view(np.uint32), rows.end.view(np.uint32)
     reward, target, chance = rows.reward, rows.target.view(np.uint32), rows.chance

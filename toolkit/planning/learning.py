@@ -10,7 +10,7 @@ from multiagentic.planning import optimism, planner, program
 from multiagentic.planning.optimism import Bonus, Tally, hope, play
 from multiagentic.planning.regret import Regret, run_all
 from multiagentic.planning.task import Task
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.compiling import kernel
 
@@ -37,9 +37,9 @@ def ucb_vi(
         raise InputError("learning needs a horizon: the most steps in an episode")
     task = Task.of(mdp, None, horizon, 0.0)
     laid, best = unroll(task.parts, horizon), task.solve()
-    arrays.require_scale(laid.stage.outcome, "rewards")
+    magnitudes.require_scale(laid.stage.outcome, "rewards")
     highest, span = optimism.reward_range(laid, laid.stage.outcome)
-    noise = arrays.number(noise, "noise", 0, 1e100)
+    noise = magnitudes.nonnegative(noise, "noise")
     scale = arrays.number(bonus, "the bonus", 0, 1e6)
     extra = Bonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)
 
@@ -56,17 +56,25 @@ def ucb_vi(
     last = program.policy_of(task, laid, taken)
     optimum = float(task.parts.start @ best.values)
     return Regret(
-        method="UCB-VI", optimum=optimum, losses={"policy": np.maximum(optimum - earned, 0)},
+        method="UCB-VI",
+        optimum=optimum,
+        losses={"policy": np.maximum(optimum - earned, 0)},
         learned=planner.finish(task, task.evaluate(last), is_optimal=False),
         notes=task.parts.notes,
-    )  # fmt: skip
+    )
 
 
 @kernel
 def _episodes(
-    stage: Stage, start: Floats, tally: Tally, bonus: Bonus, noise: float,
-    rng: np.random.Generator, chosen: Places, earned: Floats,
-) -> None:  # fmt: skip
+    stage: Stage,
+    start: Floats,
+    tally: Tally,
+    bonus: Bonus,
+    noise: float,
+    rng: np.random.Generator,
+    chosen: Places,
+    earned: Floats,
+) -> None:
     values, mass = np.zeros(len(start)), np.empty(len(start))
     begin, target = stage.begin.view(np.uint32), stage.target.view(np.uint32)
     for episode in range(len(earned)):

@@ -46,11 +46,14 @@ def _shares(totals: Floats, bounds: Floats, solver: str | None) -> tuple[Floats,
     rows, count = rows / sizes[:, None], totals.shape[1]
     for is_kept in (True, False):
         program = LinearProgram(
-            np.r_[is_kept * rows[0], -1], maximize=True,
-            A_ub=np.c_[rows[1:], -np.ones(len(bounds))], b_ub=np.zeros(len(bounds)),
-            A_eq=[[1] * count + [0]], b_eq=[1],
+            np.r_[is_kept * rows[0], -1],
+            maximize=True,
+            A_ub=np.c_[rows[1:], -np.ones(len(bounds))],
+            b_ub=np.zeros(len(bounds)),
+            A_eq=[[1] * count + [0]],
+            b_eq=[1],
             bounds=[(0, None)] * count + [(0, 0 if is_kept else None)],
-        )  # fmt: skip
+        )
         if (solution := solve(program, solver=solver)).status == "optimal":
             prices = np.maximum(solution.duals[: len(bounds)], 0) / sizes[1:]
             return np.maximum(solution.x[:count], 0), prices * sizes[0] ** is_kept, is_kept

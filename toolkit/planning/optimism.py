@@ -45,10 +45,15 @@ def new_tally(laid: Unrolled, rng: np.random.Generator) -> Tally:
     size, heads = int(laid.pair.max()) + 1, laid.entry[laid.stage.begin[:-1]]
     left = (laid.horizon - laid.step).astype(np.float64)
     return Tally(
-        laid.pair.astype(np.int32), heads.astype(np.int32), left,
-        np.zeros(size), UNTRIED * rng.uniform(1, 2, size), np.zeros(size), np.zeros(size),
+        laid.pair.astype(np.int32),
+        heads.astype(np.int32),
+        left,
+        np.zeros(size),
+        UNTRIED * rng.uniform(1, 2, size),
+        np.zeros(size),
+        np.zeros(size),
         np.zeros(laid.entry.max() + 1),
-    )  # fmt: skip
+    )
 
 
 def reward_range(laid: Unrolled, rewards: Floats) -> tuple[float, float]:
@@ -86,9 +91,13 @@ def hope(stage: Stage, tally: Tally, bonus: Bonus, values: Floats, chosen: Place
 
 @kernel
 def play(
-    stage: Stage, start: Floats, chosen: Places, noise: float, tally: Tally,
+    stage: Stage,
+    start: Floats,
+    chosen: Places,
+    noise: float,
+    tally: Tally,
     rng: np.random.Generator,
-) -> None:  # fmt: skip
+) -> None:
     """One episode in the true model, added to the tally."""
     node = draw(start, 0, len(start), rng.random())
     while chosen[node] >= 0:

@@ -10,7 +10,7 @@ from multiagentic.planning import program
 from multiagentic.planning.result import Plan
 from multiagentic.planning.solving import Solved
 from multiagentic.planning.task import Task
-from multiagentic.solvers import ResultWarning, arrays
+from multiagentic.solvers import ResultWarning, magnitudes
 
 
 def plan(
@@ -74,11 +74,19 @@ def finish(
     for note in solved.notes:
         warnings.warn(note, ResultWarning, stacklevel=3)
     return Plan(
-        value=float(task.parts.start @ solved.values), error=float(solved.error),
-        notes=(*task.parts.notes, *solved.notes), _task=task, _solved=solved,
-        _is_optimal=is_optimal, _limits=limits,
-    )  # fmt: skip
+        value=float(task.parts.start @ solved.values),
+        error=float(solved.error),
+        notes=(*task.parts.notes, *solved.notes),
+        _task=task,
+        _solved=solved,
+        _is_optimal=is_optimal,
+        _limits=limits,
+    )
 
 
 def _checked(tolerance: float | None) -> float | None:
-    return None if tolerance is None else arrays.number(tolerance, "the tolerance", 0, 1e300)
+    return (
+        None
+        if tolerance is None
+        else magnitudes.nonnegative(tolerance, "the tolerance", limit=magnitudes.COMPARED)
+    )

@@ -13,7 +13,7 @@ from multiagentic.models.decisions.unrolling import Unrolled, unroll
 from multiagentic.planning.mixing import mix
 from multiagentic.planning.solving import typical
 from multiagentic.planning.task import Task
-from multiagentic.solvers import InputError, LinearProgram, SolverError, arrays, solve
+from multiagentic.solvers import InputError, LinearProgram, SolverError, magnitudes, solve
 from multiagentic.solvers.arrays import Floats, Matrix
 
 _NEAR_ONE = 1 - 5e-6  # past this discount, solvers often fail on the program or misjudge it
@@ -60,10 +60,13 @@ def constrained(
 
     def program(scale: float, sizes: Floats) -> LinearProgram:
         return LinearProgram(
-            stage.reward / scale, maximize=True,
-            A_ub=sparse.csr_array(costs / sizes[:, None]), b_ub=bounds / sizes,
-            A_eq=flow(stage, task.discount)[is_live], b_eq=start[is_live],
-        )  # fmt: skip
+            stage.reward / scale,
+            maximize=True,
+            A_ub=sparse.csr_array(costs / sizes[:, None]),
+            b_ub=bounds / sizes,
+            A_eq=flow(stage, task.discount)[is_live],
+            b_eq=start[is_live],
+        )
 
     best: tuple[Floats, Floats] | None = None
     is_stiff = not laid and task.discount > _NEAR_ONE
@@ -119,7 +122,9 @@ def _rows(limits: Mapping[Hashable, Any], names: tuple[Hashable, ...]) -> tuple[
         for sign, end in zip((-1, 1), ends, strict=True):
             if end is not None:
                 signs.append([sign * (name == other) for other in names])
-                bounds.append(sign * arrays.number(end, f"the limit on {name!r}", -1e200, 1e200))
+                bounds.append(
+                    sign * magnitudes.signed(end, f"the limit on {name!r}", limit=magnitudes.SUMMED)
+                )
     return np.reshape(signs, (len(bounds), len(names))), np.array(bounds, dtype=np.float64)
 
 

@@ -82,9 +82,12 @@ class Regret:
 
 
 def run_all(
-    run: Callable[[int, int], tuple[Floats, Any]], episodes: int, runs: int, rng: Seed,
+    run: Callable[[int, int], tuple[Floats, Any]],
+    episodes: int,
+    runs: int,
+    rng: Seed,
     jobs: int | None,
-) -> tuple[Floats, Any]:  # fmt: skip
+) -> tuple[Floats, Any]:
     """``run(episodes, seed)`` for each run: their stacked losses, and the first's policy."""
     episodes, runs = arrays.whole(episodes, "episodes"), arrays.whole(runs, "runs")
     if episodes * runs > MOST_EPISODES:

@@ -34,12 +34,17 @@ def table(*rows: tuple[Any, ...]) -> MDP:
 
 def hazard(chance: float) -> MDP:
     """Two states that reach each other in one step, each with a rare, large loss."""
-    return table(*(
-        row for state, other, times in (("a", "b", 1), ("b", "a", 3)) for row in (
-            (state, "go", state, 0.5 - times * chance, 10), (state, "go", other, 0.5, 10),
-            (state, "go", state, times * chance, -20_000),
+    return table(
+        *(
+            row
+            for state, other, times in (("a", "b", 1), ("b", "a", 3))
+            for row in (
+                (state, "go", state, 0.5 - times * chance, 10),
+                (state, "go", other, 0.5, 10),
+                (state, "go", state, times * chance, -20_000),
+            )
         )
-    ))  # fmt: skip
+    )
 
 
 def reproduce(run: Run) -> None:
@@ -70,12 +75,14 @@ def insurance(run: Run) -> None:
             for one in (([-1000, 0], [0.01, 0.99]), ([-15], [1]))
         )
         run.claim(
-            premium > risk, source="Example 1", published="the premium is paid",
+            premium > risk,
+            source="Example 1",
+            published="the premium is paid",
             statement=f"With {name} weighting, a person pays 15 to insure a 1% risk of 1,000",
             measured=f"the risk is worth {risk:.3f}, and the premium {premium:.3f}",
             note="The premium must seem better, which needs a rare loss to be overweighted. This "
             f"weighting {fact} it: 1% seems {person.losses(0.01):.2%}.",
-        )  # fmt: skip
+        )
 
 
 def deviations(run: Run, runs: int) -> None:
@@ -84,39 +91,51 @@ def deviations(run: Run, runs: int) -> None:
     cost = _cost(example, _person(np.random.default_rng(run.seed)), 2)
     rule = "A change is a true cost above 0, to a random person who meets the slides' conditions."
     run.claim(
-        sure == 0 < risky, source="Theorem 8", published="never",
+        sure == 0 < risky,
+        source="Theorem 8",
+        published="never",
         statement="With one step, distortion never changes the best policy",
         measured=f"in {sure} of {runs} models with sure rewards, and {risky} with risky ones",
         note=f"{rule} There must be none with sure rewards, as the slides' model has. There must "
         "be some when an action is a lottery, as in Example 1, where the theorem does not apply.",
-    )  # fmt: skip
+    )
     run.claim(
-        by_action == 0 and not cost, source="Theorem 9", published="never",
+        by_action == 0 and not cost,
+        source="Theorem 9",
+        published="never",
         statement="With two states, distortion never changes the best policy",
         measured=f"in {by_action} of {runs} models, and at a cost of {cost:g} where paying 1 leads "
         "to 1.5",
         note=f"{rule} The slides' reason is that distortion keeps the order of two chances. That "
         "leaves out rewards that depend on the action: a loss now can seem to outweigh a larger "
         "gain later.",
-    )  # fmt: skip
+    )
     run.claim(
-        by_state == 0, source="Theorem 9, as corrected", published="never",
+        by_state == 0,
+        source="Theorem 9, as corrected",
+        published="never",
         statement="With two states whose rewards do not depend on the action, it never does",
-        measured=f"in {by_state} of {runs} models", note=rule,
-    )  # fmt: skip
+        measured=f"in {by_state} of {runs} models",
+        note=rule,
+    )
     example = table(
-        (0, "safe", 1, 1, 0), (0, "bet", 0, 0.95, 0), (0, "bet", 2, 0.05, 0),
-        (1, "stay", 1, 1, 1), (2, "stay", 2, 1, 19),
-    )  # fmt: skip
+        (0, "safe", 1, 1, 0),
+        (0, "bet", 0, 0.95, 0),
+        (0, "bet", 2, 0.05, 0),
+        (1, "stay", 1, 1, 1),
+        (2, "stay", 2, 1, 19),
+    )
     cost = _cost(example, _person(np.random.default_rng(run.seed), value=lambda x: x), 2)
     run.claim(
-        three > 0 or cost > 0, source="Theorem 10", published="sometimes",
+        three > 0 or cost > 0,
+        source="Theorem 10",
+        published="sometimes",
         statement="With three states and two steps, distorted chances alone can change it",
         measured=f"in {three} of {runs} models, and at a cost of {cost:g} where a 5% chance of 19 "
         "stands against a sure 1",
         note="There must be a true cost in a random model or in that example of ours. Rewards are "
         "seen as they are.",
-    )  # fmt: skip
+    )
 
 
 def _cost(mdp: MDP, person: Person, horizon: int) -> float:
@@ -132,10 +151,12 @@ def _deviates(seed: int) -> list[bool]:
     def drawn(states: int, rewards: tuple[int, ...]) -> MDP:
         chances = rng.dirichlet([0.5] * states, (states, 2))
         amounts = rng.normal(size=rewards)
-        return table(*(
-            (*place, chances[place], np.broadcast_to(amounts, chances.shape)[place])
-            for place in np.ndindex(chances.shape)
-        ))  # fmt: skip
+        return table(
+            *(
+                (*place, chances[place], np.broadcast_to(amounts, chances.shape)[place])
+                for place in np.ndindex(chances.shape)
+            )
+        )
 
     person = _person(rng)
     cases = (
@@ -154,31 +175,38 @@ def swans(run: Run, runs: int) -> None:
     mean, low, high = interval(run.repeat("Estimated values", _estimates, runs // 2))
     (errors, gaps), bounds = mean, found.bounds()
     run.claim(
-        errors[-1] < errors[0] / 10 and gaps[-1] > 10 * errors[-1], source="Theorem 14",
+        errors[-1] < errors[0] / 10 and gaps[-1] > 10 * errors[-1],
+        source="Theorem 14",
         statement="The error of estimation vanishes, and the gap of perception does not",
-        published="a gap of at least the order of the slides' expression", figure="gap-and-time",
+        published="a gap of at least the order of the slides' expression",
+        figure="gap-and-time",
         measured=f"the error falls from {errors[0]:.3g} to {errors[-1]:.3g}, and the estimate "
         f"stays {gaps[-1]:.4g} from the truth; the expression is {bounds['printed_gap']:.3g}",
         note="The error must fall tenfold, to under a tenth of that distance. The expression has "
         "no constant and can be negative, so it is not tested.",
-    )  # fmt: skip
+    )
     times = np.concatenate(run.repeat("Waits", _waits, max(1, runs // 25)))
     for kind, remark in (
-        ("printed", "The printed formula solves for the chance of a first hit at exactly that "
-         "step, so it is below 1 for any chance above one step's."),
+        (
+            "printed",
+            "The printed formula solves for the chance of a first hit at exactly that "
+            "step, so it is below 1 for any chance above one step's.",
+        ),
         ("corrected", "The bound is log(1 − δ)/log(1 − p), for the least chance p in one step."),
-    ):  # fmt: skip
+    ):
         steps = max(1, int(np.ceil(bounds[kind])))
         run.claim(
-            found.chance_within(steps) >= 0.5, source=f"Theorem 15, as {kind}",
+            found.chance_within(steps) >= 0.5,
+            source=f"Theorem 15, as {kind}",
             statement="The bound's steps meet a black swan with the chance ½",
-            published="at least 0.5", figure="gap-and-time",
+            published="at least 0.5",
+            figure="gap-and-time",
             measured=f"the bound is {bounds[kind]:,.0f} steps, and the chance in {steps:,} is "
             f"{found.chance_within(steps):.3g}; {bounds['exact']:,.0f} are needed",
             note=f"The exact chance must reach ½. {remark} As a check, the exact chance in "
             f"{_STEPS:,} steps is {found.chance_within(_STEPS):.3f}, and the simulated one "
             f"{np.isfinite(times).mean():.3f} ± {1 / np.sqrt(len(times)):.3f}.",
-        )  # fmt: skip
+        )
     drawing, (left, right) = plots.figure(2)
     for k, name in enumerate(("from the human value", "from the true value")):
         plots.band(left, SAMPLES, mean[k], np.maximum(low[k], mean[k] / 10), high[k], name)
@@ -211,24 +239,28 @@ def sparsity(run: Run, runs: int) -> None:
     for k, (source, case) in enumerate((("Theorem 17", "one step"), ("Theorem 19", "three steps"))):
         beaten, missed = (found[:, k] > 1e-9).sum(), (found[:, k] < -1e-9).sum()
         run.claim(
-            not beaten and not missed, source=source, published="1-sparse",
+            not beaten and not missed,
+            source=source,
+            published="1-sparse",
             statement=f"Over {case}, an antifragile policy needs one action in each state",
             measured=f"of {len(found)} pairs of models, the best mixture gains more in {beaten}, "
             f"and less in {missed}",
             note="The best pure policy must gain just as much as the best of all policies that mix "
             f"in tenths, {11 ** (1 + 4 * k):,} in all. The gain is linear in each step's choices, "
             "so the horizon need not be short.",
-        )  # fmt: skip
+        )
     before, after = (MDP(np.ones((1, 2, 1)), [rewards]) for rewards in ([0, 1], [1, 2]))
     even = [evaluate_policy(one, [[0.5, 0.5]], horizon=1).value for one in (before, after)]
     best = antifragile_policy(before, after, horizon=1).change
     run.claim(
-        even[1] - even[0] < best - 1e-9, source="Theorem 17", published="unique",
+        even[1] - even[0] < best - 1e-9,
+        source="Theorem 17",
+        published="unique",
         statement="Over one step, that policy is the only solution",
         measured=f"where two actions gain {best:g}, an even mixture gains {even[1] - even[0]:g}",
         note="No other policy may gain as much. The theorem leaves out ties: if two actions "
         "gain the same, so does every mixture of them.",
-    )  # fmt: skip
+    )
 
 
 def _margins(seed: int) -> list[float]:

@@ -68,19 +68,21 @@ def _shattered_rows(run: Run) -> None:
         and max(sampled) < 2 * min(sampled)
         and min(hits) >= 0.9,
         statement="On shattered rows a proof takes Ω(n) queries, and a sample O(1)",
-        source="Example 1", published="at least n/2, against a constant with success 0.9",
+        source="Example 1",
+        published="at least n/2, against a constant with success 0.9",
         measured=f"for n = {sizes}: {proving} against {sampled}, with success "
         f"{min(hits):.3f} or more",
         note="ε = 1/4. The rule is n/2 queries for each proof, and samples within a factor of 2.",
-    )  # fmt: skip
+    )
     run.claim(
         min(errors) >= 0.25 and min(recovered) >= 0.9,
         statement="A small sample fails if the owner can foresee it, but not if it is random",
-        source="Example 2", published="an error of at least 1/4, against success 0.9",
+        source="Example 2",
+        published="an error of at least 1/4, against success 0.9",
         measured=f"errors of {min(errors):.3f} or more with the seed known; success "
         f"{min(recovered):.3f} or more on the same models with fresh seeds",
         note="The owner says no on the sampled rows, and yes on all the others.",
-    )  # fmt: skip
+    )
 
 
 def _one_pair_of_normals(dimensions: tuple[int, ...], seed: int) -> list[tuple[int, float]]:
@@ -103,13 +105,14 @@ def _normal_groups(run: Run) -> None:
     run.claim(
         errors.max() <= 0.01 and ratios[-1] <= ratios[0],
         statement="Between normal groups, a linear model's gap takes O(d log(d/ε)) queries",
-        source="Example 3 and Theorem 33", published="an error of at most ε = 0.01, always",
+        source="Example 3 and Theorem 33",
+        published="an error of at most ε = 0.01, always",
         measured=f"the largest error is {errors.max():.4f}; at most {costs[0].max():.0f} queries "
         f"at d = 2 and {costs[-1].max():.0f} at d = {d[-1]}, which is {ratios[0]:.1f} and "
         f"{ratios[-1]:.1f} times d ln(d/ε)",
         note="Algorithm 21 returns after its loop, and Algorithm 22's sign is turned round.",
         figure="gaussian",
-    )  # fmt: skip
+    )
     drawing, (axes,) = plots.figure()
     plots.band(axes, d, costs.mean(axis=1), costs.min(axis=1), costs.max(axis=1), "binary searches")
     axes.loglog(d, d * np.log(d / 0.01), ":", label="d ln(d/ε)")
@@ -139,26 +142,34 @@ def _query_counts(run: Run) -> None:
     run.claim(
         (counts["minimax"] == cost).all() and (counts["bisection"] >= cost).all(),
         statement="Algorithm 17 needs Cost(H) queries at worst, and no deterministic auditor fewer",
-        source="Theorems 26 and 27", published="equality",
+        source="Theorems 26 and 27",
+        published="equality",
         measured="mean worst case: "
         + ", ".join(f"{name} {means[name]:.1f}" for name in ("Cost", *METHODS[1:])),
-        note=setting, figure="queries",
-    )  # fmt: skip
+        note=setting,
+        figure="queries",
+    )
     run.claim(
         (counts["specifying set"] <= cost).all(),
-        statement="No smallest specifying set is larger than Cost(H)", source="Lemma 44",
+        statement="No smallest specifying set is larger than Cost(H)",
+        source="Lemma 44",
         published="at most Cost(H)",
         measured=f"the largest has {means['specifying set']:.1f} rows on average, against "
-        f"{means['Cost']:.1f}", note=setting, figure="queries",
-    )  # fmt: skip
+        f"{means['Cost']:.1f}",
+        note=setting,
+        figure="queries",
+    )
     mistakes, ratio = np.log2(HYPOTHESES), (counts["oracle:halving"] / cost).max()
     factor = mistakes * np.log(HYPOTHESES * mistakes / 0.05) * np.log(ROWS)
     run.claim(
-        ratio <= factor, statement="Algorithm 19 is within logarithmic factors of Cost(H)",
-        source="Theorem 28", published=f"O(M log(|H|M/δ) log|X|), here {factor:.0f} times",
+        ratio <= factor,
+        statement="Algorithm 19 is within logarithmic factors of Cost(H)",
+        source="Theorem 28",
+        published=f"O(M log(|H|M/δ) log|X|), here {factor:.0f} times",
         measured=f"at most {ratio:.1f} times",
-        note="The halving oracle, with the hidden constant taken as 1.", figure="queries",
-    )  # fmt: skip
+        note="The halving oracle, with the hidden constant taken as 1.",
+        figure="queries",
+    )
     drawing, (axes,) = plots.figure()
     axes.bar_label(axes.barh(means.index[::-1], means[::-1]), fmt="%.1f", padding=3)
     axes.set(xlabel="mean worst-case queries", xscale="log", xlim=(1, 4 * ROWS))
@@ -206,13 +217,14 @@ def _widths(run: Run, paths: dict[str, Path | None]) -> None:
         run.claim(
             needed["bisection"] < needed["sampling"],
             statement=f"Chosen queries prove a linear model's gap sooner than random ones: {title}",
-            source="§6.1", published="far fewer when there are few features",
+            source="§6.1",
+            published="far fewer when there are few features",
             measured=f"with {people[1].shape[1]} features and {len(people[1]):,} rows, a width of "
             "0.02 takes "
             + ", ".join(f"{m} {n if n < np.inf else 'over 400'}" for m, n in needed.items())
             + f"; 80 queries by bisection leave {high - low:.3f}",
             note="Counts are read off curves of 25 steps, and leave out spot checks.",
             figure="width",
-        )  # fmt: skip
+        )
     panels[1].legend(frameon=False, loc="lower left")
     run.save(drawing, "width")

@@ -52,14 +52,16 @@ def rooms(run: Run) -> None:
     run.save(drawing, "rooms")
     ratios = mean[2] / mean[0]
     run.claim(
-        ratios[-1] > max(1, ratios[0]), source="Corollaries 12 and 14", figure="rooms",
+        ratios[-1] > max(1, ratios[0]),
+        source="Corollaries 12 and 14",
+        figure="rooms",
         statement="With more equal rooms, the hierarchy gains on flat UCB-VI",
         published="regret grows with the kinds of room, not their number",
         measured=f"flat regret is {ratios.round(1).tolist()} times ours for {list(counts)} rooms; "
         f"without sharing, {(mean[2] / mean[1]).round(1).tolist()}",
         note="The last ratio must be above 1 and the first. Each regret is against its own "
         "optimum, and the high level uses our variant's bonus.",
-    )  # fmt: skip
+    )
     maze = Maze(corridor(ROOMS[1]))
     least = printed_bonus(maze, EPISODES, 0) / np.sqrt(EPISODES * maze.high_steps)
     cause = (
@@ -71,12 +73,14 @@ def rooms(run: Run) -> None:
         losses = regret.losses["policy"]
         early, late = losses[:, :10].mean(), losses[:, -EPISODES // 10 :].mean()
         run.claim(
-            late < 0.1 * early, source="Theorem 66", published="√K regret",
+            late < 0.1 * early,
+            source="Theorem 66",
+            published="√K regret",
             statement=f"With {bonus} bonus, Hier-UCB-VI learns within {EPISODES:,} episodes",
             measured=f"an episode loses {early:.2f} at first, and {late:.2f} in the last tenth",
             note="The loss must fall tenfold." + cause * bool(theory),
             figure=None if theory else "rooms",
-        )  # fmt: skip
+        )
 
 
 def _learners(runs: int, seed: int, count: int) -> list[Any]:
@@ -113,24 +117,27 @@ def constructions(run: Run) -> None:
         losses.append(max(gaps))
     least = np.ptp(features["toll"][:8]) / 2
     run.claim(
-        min(losses[:2]) >= least - 1e-9 > losses[2], source="Proposition 55",
-        statement="No amount of low-level preferences ranks the goals", published="constant regret",
+        min(losses[:2]) >= least - 1e-9 > losses[2],
+        source="Proposition 55",
+        statement="No amount of low-level preferences ranks the goals",
+        published="constant regret",
         measured=f"the worse of two rewards loses {losses[0]:.2f} after 100 answers and "
         f"{losses[1]:.2f} after 10,000; with high-level answers, {losses[2]:.2f}",
         note=f"Without those it must stay above {least:.2f}, half the range of the tolls.",
-    )  # fmt: skip
+    )
     good = Maze(corridor(3))
     steps: dict[str, Any] = {"low_steps": good.low_steps, "high_steps": good.high_steps}
     poor = Hierarchy(good.mdp, good._given[0], goals=lambda state: [state], **steps)
     losses = hier_ucb_vi([poor, good], EPISODES, rng=run.seed).losses["policy"][0]
     run.claim(
-        losses[-EPISODES // 10 :].mean() < 0.1 * good.best.value, source="§11.3.2",
+        losses[-EPISODES // 10 :].mean() < 0.1 * good.best.value,
+        source="§11.3.2",
         statement="A bandit over goal functions competes with the best",
         published="sublinear regret",
         measured=f"an episode of the last tenth loses {losses[-EPISODES // 10 :].mean():.2f} of "
         f"{good.best.value:g}",
         note="The other goal function never leaves the start. The loss must be under a tenth.",
-    )  # fmt: skip
+    )
 
 
 def rates(run: Run) -> None:
@@ -145,12 +152,15 @@ def rates(run: Run) -> None:
             )
         gap, error = np.polyfit(np.log(SIZES), np.log(np.maximum(mean[k], 1e-6)), 1)[0]
         run.claim(
-            gap <= rate + _SLACK, source="Corollary 10", statement=f"The rate with {name}",
-            published=f"N^{rate:.2f}", figure="rates",
+            gap <= rate + _SLACK,
+            source="Corollary 10",
+            statement=f"The rate with {name}",
+            published=f"N^{rate:.2f}",
+            figure="rates",
             measured=f"lost value falls as N^{gap:.2f}, and the weights' error as N^{error:.2f}",
             note=f"The first exponent, over {runs} instances with N answers at each level, must be "
             f"at most {_SLACK} above that. It is an upper bound, which random instances beat.",
-        )  # fmt: skip
+        )
     for axes, name in zip(panels, ("lost value", "error of the weights"), strict=True):
         axes.set(xscale="log", yscale="log", xlabel="answers at each level", ylabel=name)
     panels[0].legend(frameon=False, loc="lower left")

@@ -49,15 +49,17 @@ def reproduce(run: Run) -> None:
             fall, is_binary = mean[0] / mean[-1], feedback == "binary"
             run.claim(
                 fall > 4 if is_binary else 0.4 < fall < 2.5,
-                source=f"Theorem {2 - is_binary}", figure="regret",
+                source=f"Theorem {2 - is_binary}",
+                figure="regret",
                 statement=f"Under {feedback} feedback, more segments "
-                + ("cut regret steeply" if is_binary else "change regret little") + f": {names[0]}",
+                + ("cut regret steeply" if is_binary else "change regret little")
+                + f": {names[0]}",
                 published="a steep fall" if is_binary else "nearly flat",
                 measured=f"from {mean[0]:,.0f} with one segment to {mean[-1]:,.0f} with "
                 f"{counts[-1]}, a ratio of {fall:.1f}",
                 note=f"The ratio must be {'over 4' if is_binary else '0.4 to 2.5'}, over {runs} "
                 f"runs of {episodes:,} episodes. The deck gives no instance, so ours stands in.",
-            )  # fmt: skip
+            )
         axes.set(xscale="log", yscale="log", xlabel="segments", title=f"{feedback} feedback")
         axes.set(ylabel="regret, with 95% interval", ylim=(30, None))
         axes.legend(frameon=False, loc="lower left")

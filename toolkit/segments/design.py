@@ -44,9 +44,13 @@ class Design:
 
 
 def segment_design(
-    mdp: MDP, horizon: int, segments: int, *, policies: Iterable[Any] | None = None,
+    mdp: MDP,
+    horizon: int,
+    segments: int,
+    *,
+    policies: Iterable[Any] | None = None,
     solver: str | None = None,
-) -> Design:  # fmt: skip
+) -> Design:
     """The mixture of policies whose segments show the worst-seen direction of the reward best.
 
     By default the policies are all that are deterministic and the same at every step.
@@ -119,9 +123,11 @@ def designed(parts: Parts, policies: Ints, segment: Ints, solver: str | None) ->
     found, sizes = span.T @ found @ span, sizes[sizes > 1e-10 * sizes.max()]
     # Long segments make the sizes differ by many orders, so each direction counts in its own.
     program = SemidefiniteProgram(
-        np.diag(sizes.min() / sizes), A_ub=list(found / np.sqrt(np.outer(sizes, sizes))),
-        b_ub=np.ones(len(found)), maximize=True,
-    )  # fmt: skip
+        np.diag(sizes.min() / sizes),
+        A_ub=list(found / np.sqrt(np.outer(sizes, sizes))),
+        b_ub=np.ones(len(found)),
+        maximize=True,
+    )
     if (solution := solve(program, solver=solver)).status != "optimal":
         raise SolverError(f"the design's program ended as {solution.status}; give design=0")
     weights = np.maximum(solution.duals, 0) / np.maximum(solution.duals, 0).sum()
@@ -129,5 +135,6 @@ def designed(parts: Parts, policies: Ints, segment: Ints, solver: str | None) ->
     return Design(
         pd.DataFrame(names[np.r_[stage.action, -1][policies]], columns=parts.states),
         pd.Series(weights, name="weight"),
-        float(1 / np.linalg.eigvalsh(np.tensordot(weights, found, 1))[0]), size - span.shape[1],
-    )  # fmt: skip
+        float(1 / np.linalg.eigvalsh(np.tensordot(weights, found, 1))[0]),
+        size - span.shape[1],
+    )

@@ -13,7 +13,7 @@ from multiagentic.models.choices import logistic
 from multiagentic.models.decisions.building import filled, with_columns
 from multiagentic.models.decisions.strays import stray_notes
 from multiagentic.planning.result import records
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Matrix
 
 MOST_PAIRS = 3000
@@ -77,7 +77,7 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     if (is_odd := is_odd | (is_binary & said.notna() & ~said.isin([0, 1]))).any():
         wanted = "1 or 0" if is_binary else "a number"
         raise InputError(f"row {is_odd.idxmax()}: the feedback must be {wanted}")
-    arrays.require_scale(said.dropna().to_numpy(), "sums")
+    magnitudes.require_scale(said.dropna().to_numpy(), "sums")
     heard = said.groupby(segment).transform("first")
     if (is_odd := said.notna() & (said != heard)).any():
         raise InputError(
@@ -122,7 +122,7 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
         *[f"{unrated:,} segments have no feedback, and are left out."] * bool(unrated),
         *[free] * bool(is_free.any()),
         *["There are too few segments to tell the noise."] * bool(np.isnan(margins).any()),
-    )  # fmt: skip
+    )
     return StepRewards(table, feedback, len(scores), notes)
 
 

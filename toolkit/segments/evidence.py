@@ -47,9 +47,12 @@ class Votes:
         )
         is_dense = self._rows.nnz > 0.05 * np.prod(self._rows.shape)
         self.estimate, hessian = logistic.fit(
-            self._rows.toarray() if is_dense else self._rows, self._wins, self._trials, self._ridge,
+            self._rows.toarray() if is_dense else self._rows,
+            self._wins,
+            self._trials,
+            self._ridge,
             self.estimate,
-        )  # fmt: skip
+        )
         if self._slope is None:
             self.precision = hessian
         else:

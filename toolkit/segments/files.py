@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.classes.answers import readings
+from multiagentic.models.answers import readings
 from multiagentic.planning.files import names_in, naming
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, require_one_spelling

@@ -11,11 +11,20 @@ from multiagentic.solvers.compiling import kernel
 
 @kernel
 def play(
-    true: Stage, believed: Stage, start: Floats, pair: Places, extra: Floats, draws: Floats,
-    chosen: Places, rng: np.random.Generator, earned: Floats, entries: Places,
-) -> None:  # fmt: skip
+    true: Stage,
+    believed: Stage,
+    start: Floats,
+    pair: Places,
+    extra: Floats,
+    draws: Floats,
+    chosen: Places,
+    rng: np.random.Generator,
+    earned: Floats,
+    entries: Places,
+) -> None:
     """Fills in each episode's exact value, and the entry of each step. With no ``draws`` of the
-    rewards, every episode follows ``chosen``."""
+    rewards, every episode follows ``chosen``.
+    """
     values, mass = np.zeros(len(start)), np.zeros(len(start))
     for episode in range(len(earned)):
         if len(draws):

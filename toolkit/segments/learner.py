@@ -49,7 +49,8 @@ class Learner:
     @cached_property
     def typical(self) -> float:
         """The size that the prior expects. Labels hardly tell large log odds apart, so the draws
-        from a wider prior would never settle."""
+        from a wider prior would never settle.
+        """
         return min(self.largest, _MOST_ODDS) if self.is_binary else self.largest
 
     @cached_property
@@ -117,9 +118,17 @@ class Learner:
                     draws = known.estimate + radius * linalg.solve_triangular(root, normals).T
                 entries = np.full((part.shape[1], laid.horizon), -1, dtype=np.int32)
                 kernels.play(
-                    laid.stage, believed, laid.start, self._pair, extras,
-                    np.ascontiguousarray(draws), chosen, rng, part[0], entries,
-                )  # fmt: skip
+                    laid.stage,
+                    believed,
+                    laid.start,
+                    self._pair,
+                    extras,
+                    np.ascontiguousarray(draws),
+                    chosen,
+                    rng,
+                    part[0],
+                    entries,
+                )
                 seen += np.bincount(laid.entry[entries[entries >= 0]], minlength=len(seen))
                 part[1] = np.r_[0, self.segment + 1][(entries >= 0).sum(axis=1)]
                 if not part[1].any():  # each began in a terminal state

@@ -1,5 +1,6 @@
 """Learning when feedback comes once a segment, after Du, Winnicki, Dalal, Mannor and Srikant,
-*Reinforcement Learning with Segment Feedback*; and how many segments are worth their price."""
+*Reinforcement Learning with Segment Feedback*; and how many segments are worth their price.
+"""
 
 import math
 from collections.abc import Iterable
@@ -19,7 +20,7 @@ from multiagentic.planning.regret import Regret, run_all
 from multiagentic.planning.task import Task
 from multiagentic.segments import design as designs
 from multiagentic.segments.learner import Learner
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
 METHODS = {"binary": ("laplace", "segbits"), "sum": ("thompson", "linucb")}
@@ -63,11 +64,24 @@ def learn_segments(
 
 
 def _learned(
-    mdp: MDP, episodes: int, *, horizon: int | None = None, segments: int, feedback: str = "binary",
-    method: str | None = None, transitions: str = "known", noise: float = 1.0,
-    scale: float | None = None, theory: bool = False, policies: Iterable[Any] | None = None,
-    design: int | None = None, solver: str | None = None, runs: int, rng: Seed, jobs: int | None,
-) -> tuple[Regret, Floats]:  # fmt: skip
+    mdp: MDP,
+    episodes: int,
+    *,
+    horizon: int | None = None,
+    segments: int,
+    feedback: str = "binary",
+    method: str | None = None,
+    transitions: str = "known",
+    noise: float = 1.0,
+    scale: float | None = None,
+    theory: bool = False,
+    policies: Iterable[Any] | None = None,
+    design: int | None = None,
+    solver: str | None = None,
+    runs: int,
+    rng: Seed,
+    jobs: int | None,
+) -> tuple[Regret, Floats]:
     """Also each run's number of labels."""
     if (horizon := steps_to_take(parts := parts_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
@@ -102,10 +116,17 @@ def _learned(
             ] * bool(plan.unseen)
     scale = (0.1 if method == "linucb" and not theory else 1.0) if scale is None else scale
     learner = Learner(
-        parts=parts, laid=laid, segment=segment, method=method, is_known=is_known, is_theory=theory,
-        noise=arrays.number(noise, "noise", 0, 1e100), policies=listed, opening=opening,
+        parts=parts,
+        laid=laid,
+        segment=segment,
+        method=method,
+        is_known=is_known,
+        is_theory=theory,
+        noise=magnitudes.nonnegative(noise, "noise"),
+        policies=listed,
+        opening=opening,
         scale=arrays.number(scale, "the scale", 0, 1e6),
-    )  # fmt: skip
+    )
     if not 1e-50 <= learner.largest <= 1e50:
         raise InputError("the largest reward's size must be from 1e-50 to 1e50; change their unit")
     (earned, labels), chosen = run_all(learner, episodes, runs, rng, jobs)
@@ -123,7 +144,8 @@ def _learned(
 @dataclass(frozen=True, eq=False, repr=False)
 class SegmentChoice:
     """``table`` has, for each number of segments, the mean ``regret``, the cost of the ``labels``,
-    and their ``total`` with its 95% interval. ``best`` has the least total."""
+    and their ``total`` with its 95% interval. ``best`` has the least total.
+    """
 
     best: int
     table: pd.DataFrame
@@ -155,17 +177,27 @@ class SegmentChoice:
 
 
 def choose_segments(
-    mdp: MDP, episodes: int, price: float, *, horizon: int | None = None,
-    candidates: Iterable[int] | None = None, runs: int = 10, rng: Seed = None,
-    jobs: int | None = None, **options: Any,
-) -> SegmentChoice:  # fmt: skip
+    mdp: MDP,
+    episodes: int,
+    price: float,
+    *,
+    horizon: int | None = None,
+    candidates: Iterable[int] | None = None,
+    runs: int = 10,
+    rng: Seed = None,
+    jobs: int | None = None,
+    **options: Any,
+) -> SegmentChoice:
     """Simulates each number of segments, and adds ``price`` for each label to the regret.
 
     The price is in the reward's units. ``options`` go to ``learn_segments``.
     """
     if (horizon := steps_to_take(parts_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
-    price, runs = arrays.number(price, "the price", 0, 1e200), arrays.whole(runs, "runs", least=2)
+    price, runs = (
+        magnitudes.nonnegative(price, "the price", limit=magnitudes.SUMMED),
+        arrays.whole(runs, "runs", least=2),
+    )
     usual = [*(2**k for k in range(int(math.log2(horizon)) + 1)), horizon]
     given = usual if candidates is None else candidates
     if "segments" in options or not isinstance(given, Iterable) or not (given := list(given)):

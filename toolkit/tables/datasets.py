@@ -10,10 +10,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Ints, key
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import MISSING, NUMBER_LIKE, Format, Table
+from multiagentic.tables.table import NUMBER_LIKE, Format, Table
 
 MOST_CLASSES = 20  # in a target of whole numbers; with more, the task is regression
 MOST_CATEGORIES = 500
@@ -82,10 +83,14 @@ def read_dataset(
             fault = f"{names[place]} names two rows; leave the column out with --ignore"
             raise table.error(features.index[place], roles.name, fault)
     return Dataset(
-        features=features.set_axis(names), kinds=kinds, target=target.set_axis(names),
-        classifies=bool(classifies), groups=None if groups is None else groups.set_axis(names),
-        file_rows=pd.Series(features.index, names), notes=notes,
-    )  # fmt: skip
+        features=features.set_axis(names),
+        kinds=kinds,
+        target=target.set_axis(names),
+        classifies=bool(classifies),
+        groups=None if groups is None else groups.set_axis(names),
+        file_rows=pd.Series(features.index, names),
+        notes=notes,
+    )
 
 
 def split_rows(target: pd.Series, stratify: bool, shares: Sequence[float], seed: int) -> list[Ints]:
@@ -136,10 +141,13 @@ def _encoded(kind: str, columns: list[pd.Series]) -> list[Any]:
 def _kinds(table: Table, roles: Roles, notes: list[str]) -> dict[str, str]:
     said: dict[str, str] = {}
     for role, names in (
-        ("target", [roles.target]), ("group", [None if roles.group_is_feature else roles.group]),
-        ("id", [roles.name]), ("ignore", roles.ignore), ("category", roles.categorical),
+        ("target", [roles.target]),
+        ("group", [None if roles.group_is_feature else roles.group]),
+        ("id", [roles.name]),
+        ("ignore", roles.ignore),
+        ("category", roles.categorical),
         ("text", roles.text),
-    ):  # fmt: skip
+    ):
         for name in filter(None, names):
             if (first := said.setdefault(table.column(name), role)) != role:
                 raise InputError(f"the column {name!r} cannot be both {first} and {role}")
@@ -177,7 +185,7 @@ def is_numeric(table: Table, name: str) -> bool:
     if table.is_typed(name):
         return True
     cells = table.text(name, required=False)
-    cells = cells[~cells.str.lower().isin(MISSING)]
+    cells = cells[~cells.str.lower().isin(MISSING_NUMBERS)]
     if len(units := set(cells.str.replace(r"^[-+]?[0-9][0-9.,]*", "#", regex=True))) == 1:
         return bool(units.pop().startswith("#"))  # as in 163 g
     return bool(cells.str.fullmatch(rf"{NUMBER_LIKE}|[-+]?[.,][0-9]+").sum() * 2 >= len(cells))
@@ -201,9 +209,9 @@ def _target(
     table: Table, name: str, classifies: bool | None, notes: list[str]
 ) -> tuple[pd.Series, bool]:
     marks = table.text(name).str.lower()
-    if (unknown := marks.isin(set(MISSING) - {"na", "none"})).any():
+    if (unknown := marks.isin(set(MISSING_NUMBERS) - {"na", "none"})).any():
         raise table.error(unknown.idxmax(), name, "the target is missing; remove the row")
-    if (doubtful := marks.isin(MISSING)).any():
+    if (doubtful := marks.isin(MISSING_NUMBERS)).any():
         notes.append(f"In {name!r}, {table.text(name)[doubtful.idxmax()]!r} counts as a class.")
     is_named = classifies and not table.text(name).str.fullmatch(NUMBER_LIKE).all()
     if classifies is not False and (is_named or not is_numeric(table, name)):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.classes.answers import readings, spelling
+from multiagentic.models.answers import readings, spelling
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints, key
 from multiagentic.tables.reading import read_table
@@ -74,9 +74,14 @@ def read_answers(
 
 
 def require_no_new_answers(
-    path: Path, id: str, known: Container[int], ids: Sequence[Hashable], format: Format, *,
+    path: Path,
+    id: str,
+    known: Container[int],
+    ids: Sequence[Hashable],
+    format: Format,
+    *,
     skips: bool = False,
-) -> None:  # fmt: skip
+) -> None:
     """Before questions replace a file: it must not hold answers that would be lost."""
     try:
         rows = read_answers(path, id, ids, format, skips=skips)[0] if path.exists() else []

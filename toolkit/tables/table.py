@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 import pyarrow
 
+from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.solvers.arrays import Floats, key
 
-MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")  # in a column of numbers
 _COPIED = 20  # rows that repeat others at one distance are then no accident
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _RATIO = r"[-+]?[0-9]+/0*[1-9][0-9]*"
@@ -104,8 +104,9 @@ class Table:
             warnings.warn(
                 f"{self.path}: {len(block):,} or more rows from row {again} on repeat those from "
                 f"row {first} on. If they were pasted twice, remove them: each counts as new.",
-                ResultWarning, stacklevel=2,
-            )  # fmt: skip
+                ResultWarning,
+                stacklevel=2,
+            )
 
     def error(self, row: Any, column: str, fault: str) -> InputError:
         return InputError(f"{self.path}, row {row}, column {self.column(column)!r}: {fault}")
@@ -146,7 +147,7 @@ class Table:
             valid = text.where(text.str.fullmatch(_NUMBER), "nan")
             values = np.array(pyarrow.array(valid).cast(pyarrow.float64()))
             absent = np.isnan(values)
-            absent[absent] = text[absent].str.lower().isin(MISSING)
+            absent[absent] = text[absent].str.lower().isin(MISSING_NUMBERS)
         if (wrong := ~np.isfinite(values) & ~(absent & missing)).any():
             raise self._no_number(self.frame.index[wrong.argmax()], column, advice)
         return np.asarray(values)

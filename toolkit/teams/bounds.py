@@ -6,7 +6,7 @@ import math
 from scipy import special
 
 from multiagentic.credit.guarantees import sample_size
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 
 
 def shapley_error_bound(
@@ -90,7 +90,7 @@ def teams_needed(
                 sizes, 1 - risk, key=lambda m: special.betainc(count, m - count + 1, delta)
             )
         ]
-    epsilon = arrays.number(epsilon, "epsilon", 1e-300, 1e300)
+    epsilon = magnitudes.positive(epsilon, "epsilon", limit=magnitudes.COMPARED)
     weight_ratio = arrays.number(weight_ratio, "weight_ratio", 1, 1e300)
     complexity = 2 * weight_ratio * math.sqrt(2 * math.log(2 * count))
     deviation = (1 + weight_ratio) * math.sqrt(2 * math.log(2 / risk))

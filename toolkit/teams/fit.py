@@ -15,7 +15,7 @@ from multiagentic.credit.allocation import by_name, player_index
 from multiagentic.credit.guarantees import sample_size
 from multiagentic.models import Game
 from multiagentic.models.teams.lineups import Lineups
-from multiagentic.solvers import InputError, arrays, registry
+from multiagentic.solvers import InputError, arrays, magnitudes, registry
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.threads import one_thread
 from multiagentic.teams import holdout, pictures, posterior, selection
@@ -191,7 +191,7 @@ class TeamFit:
             raise InputError("the Bayesian fit has no low-rank form; fit without a rank")
         if self._trained.is_noiseless or np.ptp(self._seen.y) == 0:
             raise InputError("the model fits these scores exactly, so there is no noise to infer")
-        scale = None if scale is None else arrays.number(scale, "scale", 1e-100, 1e100)
+        scale = None if scale is None else magnitudes.positive(scale, "scale")
         sizes = arrays.whole(draws, "draws", least=4), arrays.whole(chains, "chains", least=2)
         seed = int(arrays.generator(rng).integers(2**31))
         return posterior.sample(
@@ -299,8 +299,13 @@ def fitted(
         raise InputError(f"the largest team has {largest} players, too few for order {order}")
     found = train(seen, order, ridge, rank, seed)
     return TeamFit(
-        players=seen.lineups.players, order=order, rank=rank, ridge=tuple(found.strengths.tolist()),
+        players=seen.lineups.players,
+        order=order,
+        rank=rank,
+        ridge=tuple(found.strengths.tolist()),
         home_advantage=found.home if seen.home.any() else None,
         cv_error=None if found.loss is None else float(found.loss) / (1 + seen.wins),
-        _seen=seen, _trained=found, _seed=seed,
-    )  # fmt: skip
+        _seen=seen,
+        _trained=found,
+        _seed=seed,
+    )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.teams.lineups import Lineups
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 from multiagentic.teams.fit import TeamFit, fitted
 from multiagentic.teams.observations import Observations, home_signs
@@ -74,9 +74,9 @@ def observe(
     amounts = np.ones(count) if weights is None else arrays.vector(weights, "weights", size=count)
     if (amounts <= 0).any():
         raise InputError(f"weights[{amounts.argmin()}] is not positive; leave that row out")
-    arrays.require_scale(amounts, "weights", 1e50)
+    magnitudes.require_scale(amounts, "weights", limit=magnitudes.FOURTH_POWER)
     if not wins:
-        arrays.require_scale(y, "scores", 1e50)
+        magnitudes.require_scale(y, "scores", limit=magnitudes.FOURTH_POWER)
     if wins and len(lineups.sides) == 1:
         raise InputError("wins and losses need opponents")
     names = np.arange(count) if games is None else pd.factorize(pd.Series(games))[0]

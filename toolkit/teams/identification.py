@@ -111,13 +111,14 @@ class Freedom:
         ):
             together.setdefault(teams.tobytes(), []).append(name)
         return Identification(
-            order=self.order, sizes=tuple(np.unique(lineups.sizes).tolist()),
+            order=self.order,
+            sizes=tuple(np.unique(lineups.sizes).tolist()),
             model=is_fixed and not unseen and abs(self.home) < _MOVED,
             shapley="unidentified" if unseen else _state(self.change.shapley()),
             within_team=_state(self.change.within_teams(lineups.members, self.data.use)),
             inseparable=tuple(tuple(group) for group in together.values() if len(group) > 1),
             unseen=unseen,
-        )  # fmt: skip
+        )
 
 
 def _null_direction(data: Regression) -> Floats:

@@ -118,12 +118,16 @@ def best_team(
     bound = max(score, min(found.bound * unit + shift, float(limits.max())))
     is_best = bound - score <= 1e-6 * 1e4 * unit * request.size
     return BestTeam(
-        team=tuple(players[i] for i in team), score=request.score(team), solver=found.solver,
+        team=tuple(players[i] for i in team),
+        score=request.score(team),
+        solver=found.solver,
         bound=request.score(team) if is_best else bound,
         status="optimal" if is_best else "feasible",
         salary=float(request.salaries[team].sum()) if request.salaries.any() else None,
-        problem=problem, _request=request, _places=team,
-    )  # fmt: skip
+        problem=problem,
+        _request=request,
+        _places=team,
+    )
 
 
 def _cheapest(request: Request) -> Ints:
@@ -215,8 +219,13 @@ def _program(request: Request, kept: Ints) -> tuple[LinearProgram, float, float]
             limits.append(np.zeros(n))
     lower = np.r_[request.required[kept], np.zeros(len(gains) - n)]
     problem = LinearProgram(
-        gains / unit, A_ub=sparse.vstack(rows), b_ub=np.concatenate(limits),
-        A_eq=sparse.csr_array(variables[:n].sum(axis=0)[None]), b_eq=[size],
-        bounds=np.column_stack([lower, np.ones(len(gains))]), integer=True, maximize=True,
-    )  # fmt: skip
+        gains / unit,
+        A_ub=sparse.vstack(rows),
+        b_ub=np.concatenate(limits),
+        A_eq=sparse.csr_array(variables[:n].sum(axis=0)[None]),
+        b_eq=[size],
+        bounds=np.column_stack([lower, np.ones(len(gains))]),
+        integer=True,
+        maximize=True,
+    )
     return problem, float(unit), float(shift + size * model.own.mean())

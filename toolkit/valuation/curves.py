@@ -77,9 +77,10 @@ def trace(
         notes += (f"{failed} of {len(coalitions)} fits or scorings failed and left gaps.",)
     frames = []
     for held, removed, curves in (
-        ("best", "worst", scores[:1]), ("worst", "best", scores[1:2]),
+        ("best", "worst", scores[:1]),
+        ("worst", "best", scores[1:2]),
         ("random", "random", scores[2:]),
-    ):  # fmt: skip
+    ):
         score, margin = _interval(curves)
         points = pd.DataFrame({"score": score, "low": score - margin, "high": score + margin})
         frames.append(points.assign(action="add", order=held, share=counts / n))

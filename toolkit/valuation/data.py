@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Ints
 
 
@@ -34,7 +34,7 @@ class Split:
                     "they need the same rows, and at least one"
                 )
         if data.y.dtype.kind == "f":
-            arrays.require_scale(data.y, "targets", 1e100)
+            magnitudes.require_scale(data.y, "targets")
         if data.X.shape[1:] != data.X_test.shape[1:]:
             raise InputError(f"X has the shape {data.X.shape}, but X_test {data.X_test.shape}")
         both_named = isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from multiagentic.own_code import load_model
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.datasets import Dataset, Roles, encode, read_dataset, split_rows
 from multiagentic.tables.table import Format
 
@@ -94,10 +94,16 @@ def prepare(
     name, estimator = (model, own) if model and own is not None else _built_in(model, data)
     how = {"seed": seed, "stratified": data.classifies, "test_file": test and str(test)}
     return Job(
-        estimator=estimator, model=name, parts=list(zip(matrices, ys, strict=True)), groups=groups,
-        data=data, labels=labels, split=sizes | how, notes=notes,
+        estimator=estimator,
+        model=name,
+        parts=list(zip(matrices, ys, strict=True)),
+        groups=groups,
+        data=data,
+        labels=labels,
+        split=sizes | how,
+        notes=notes,
         by_single_rows=by_rows and data.groups is None,
-    )  # fmt: skip
+    )
 
 
 def _task(task: str | None, model: str | None, own: Any) -> bool | None:
@@ -119,7 +125,7 @@ def _task(task: str | None, model: str | None, own: Any) -> bool | None:
 def _built_in(model: str | None, data: Dataset) -> tuple[str, Any]:
     for column, kind in data.kinds.items():
         if kind == "number":
-            arrays.require_scale(data.features[column].fillna(0), f"numbers in {column!r}")
+            magnitudes.require_scale(data.features[column].fillna(0), f"numbers in {column!r}")
     kinds = set(data.kinds.values())
     counts = "text" in kinds and "number" not in kinds
     name = model or ("ridge" if not data.classifies else "naive-bayes" if counts else "logistic")

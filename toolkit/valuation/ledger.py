@@ -145,9 +145,12 @@ def _bar(expected: int, title: str) -> Iterator[Callable[[int, int], None]]:
         progress.TimeRemainingColumn(),
     ]
     with progress.Progress(
-        *columns, console=console.Console(stderr=True), transient=True, redirect_stdout=False,
+        *columns,
+        console=console.Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
         speed_estimate_period=600,
-    ) as bar:  # fmt: skip
+    ) as bar:
         task = bar.add_task(title, total=expected)
 
         def advance(made: int, skipped: int) -> None:

@@ -104,9 +104,12 @@ def run(plan: Plan, calls: Calls) -> Allocation | Estimate:
             holdout = min(plan.calls // 10, 1000)
             return sampled_least_core(
                 Game.from_function(calls, players, vectorized=True),
-                samples=plan.calls - holdout - 1, holdout=holdout, distribution=plan.distribution,
-                rng=plan.seed, solver=plan.solver,
-            )  # fmt: skip
+                samples=plan.calls - holdout - 1,
+                holdout=holdout,
+                distribution=plan.distribution,
+                rng=plan.seed,
+                solver=plan.solver,
+            )
         case "shapley":
             return estimates.truncated_shapley(calls, plan.calls, rng, plan.truncation)
         case "group-testing":

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
-from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.valuation.estimates import Estimate
 from multiagentic.valuation.utilities import Utility, require_labelled_rows
@@ -37,7 +37,7 @@ def knn_shapley(utility: Utility) -> Estimate:
         last.fit(X, data.y)
     except ValueError as error:
         raise InputError(f"knn-shapley needs rows of finite numbers: {error}") from None
-    arrays.require_scale(check_array(X, accept_sparse="csr"), "features", 1e100)
+    magnitudes.require_scale(check_array(X, accept_sparse="csr"), "features")
     metric = {k: v for k, v in last.effective_metric_params_.items() if v is not None}
     total, squares, tests, start = np.zeros(len(data.y)), np.zeros(len(data.y)), len(data.y_test), 0
     for distances in pairwise_distances_chunked(

@@ -196,11 +196,18 @@ def value(plan: Plan, ledger: Ledger) -> Valuation:
         method=plan.method,
         payoffs=pd.Series(payoffs, index=index, name="payoff"),
         stderr=None if stderr is None else pd.Series(stderr, index=index, name="stderr"),
-        score=ledger.grand + ledger.utility.empty, empty_score=ledger.utility.empty,
-        exact=plan.is_listed, calls=len(calls.asked), reused=len(calls.asked & ledger.stored),
-        failures=len(failures), notes=notes, _meaning=meaning,
-        _allocation=found if isinstance(found, Allocation) else None, _plan=plan, _ledger=ledger,
-    )  # fmt: skip
+        score=ledger.grand + ledger.utility.empty,
+        empty_score=ledger.utility.empty,
+        exact=plan.is_listed,
+        calls=len(calls.asked),
+        reused=len(calls.asked & ledger.stored),
+        failures=len(failures),
+        notes=notes,
+        _meaning=meaning,
+        _allocation=found if isinstance(found, Allocation) else None,
+        _plan=plan,
+        _ledger=ledger,
+    )
 
 
 def draw_payoffs(axes: Any, results: list[Valuation]) -> None:

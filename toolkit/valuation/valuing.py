@@ -188,8 +188,13 @@ def _value(
     else:
         seed = arrays.whole(rng or 0, "the seed", least=0)
     plan = Plan(
-        method=method, n=n, budget=budget, seed=seed, solver=solver, distribution=distribution,
+        method=method,
+        n=n,
+        budget=budget,
+        seed=seed,
+        solver=solver,
+        distribution=distribution,
         truncation=truncation,
-    )  # fmt: skip
+    )
     ledger = Ledger(build(seed), store=store, jobs=jobs, cluster=cluster, progress=progress)
     return value(plan, ledger)

@@ -11,7 +11,7 @@ from multiagentic.intervals import interval
 from multiagentic.models import Game
 from multiagentic.models.games.worth import members
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.feature_games import feature_games
+from multiagentic.reproduce.credit.feature_games import feature_games
 from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.solvers.arrays import Floats
 
@@ -35,22 +35,30 @@ def reproduce(run: Run) -> None:
         learnt, missed = mean[0, _SMALL] >= 0.95, mean[1, _SIZABLE] < 0.5
         about = f"The players are the {game.n} features of the {name} data; ten repeats. "
         run.claim(
-            learnt, source="Figure 8.1, top", figure="learning",
+            learnt,
+            source="Figure 8.1, top",
+            figure="learning",
             statement=f"{name}: the least core of a small sample satisfies nearly all coalitions",
             published="very small δ from a small fraction of coalitions",
             measured=f"a tenth of the coalitions gives payoffs that satisfy {core}",
-            note=about + "Reproduced if a tenth satisfies 95%, at the true subsidy." + (not learnt)
+            note=about
+            + "Reproduced if a tenth satisfies 95%, at the true subsidy."
+            + (not learnt)
             * f" The error falls with the number sampled, and a tenth is only {2**game.n // 10:,}.",
-        )  # fmt: skip
+        )
         run.claim(
-            missed, source="Figure 8.1, bottom", figure="learning",
+            missed,
+            source="Figure 8.1, bottom",
+            figure="learning",
             statement=f"{name}: the nucleolus of a sizable sample is wrong for most coalitions",
             published=f"most coalitions fail, with ε = {_EPSILON}",
             measured=f"from a sample of 30%, the coalitions paid within ε are {nucleolus}",
-            note=about + "Reproduced if under half are. The paper's nucleolus is the prenucleolus."
-            + (not missed) * " Theorem 47 is about the worst game, and this one is easier: the "
+            note=about
+            + "Reproduced if under half are. The paper's nucleolus is the prenucleolus."
+            + (not missed)
+            * " Theorem 47 is about the worst game, and this one is easier: the "
             "game depends on the test split, which the paper does not give.",
-        )  # fmt: skip
+        )
     titles = "Least core: within the true subsidy", f"Nucleolus: paid within {_EPSILON}"
     for axes, title in zip(panels, titles, strict=True):
         axes.set(

@@ -48,6 +48,14 @@ def _game(run: Run, features: pd.DataFrame, target: pd.Series, kinds: dict[str, 
     (X, X_test), groups = encode(kinds, [features.iloc[train], features.iloc[test]])
     y, model = np.unique(target, return_inverse=True)[1], LogisticRegression()
     return value_features(
-        make_pipeline(StandardScaler(), model), X, y[train], X_test, y[test], groups=groups,
-        method="shapley", rng=run.seed, jobs=run.jobs, cluster=run.cluster,
-    ).game  # fmt: skip
+        make_pipeline(StandardScaler(), model),
+        X,
+        y[train],
+        X_test,
+        y[test],
+        groups=groups,
+        method="shapley",
+        rng=run.seed,
+        jobs=run.jobs,
+        cluster=run.cluster,
+    ).game

@@ -1,10 +1,10 @@
 """Chapter 3 of Yan, *Machine Learning for Our Multi-agentic World*."""
 
-from multiagentic.reproduce import distancing, sphere_theory
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.disclosure import distancing, theory
 
 
 def reproduce(run: Run) -> None:
     credit = run.find("default.csv")
-    sphere_theory.reproduce(run)
+    theory.reproduce(run)
     distancing.reproduce(run, credit)

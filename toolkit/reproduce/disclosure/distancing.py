@@ -19,7 +19,7 @@ from multiagentic.disclosure.pairs import METRICS
 from multiagentic.disclosure.result import TITLES
 from multiagentic.models import EnsembleVersionSpace
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.minibatch import MinibatchNetwork
+from multiagentic.reproduce.disclosure.minibatch import MinibatchNetwork
 from multiagentic.solvers import ResultWarning
 from multiagentic.solvers.arrays import Floats
 from multiagentic.tables.datasets import Roles, read_dataset
@@ -143,20 +143,26 @@ def _linear(run: Run, X: Floats, y: Any) -> None:
         statement="For a linear model certainty falls as examples are omitted, and grows with the "
         "radius",
         published="by all three metrics",
-        measured="; ".join(f"at {name} the largest goes from {c[0, 0]:.2f} to "
-        f"{c[-1, 0]:.2f}" for name, c in curves.items()),
+        measured="; ".join(
+            f"at {name} the largest goes from {c[0, 0]:.2f} to {c[-1, 0]:.2f}"
+            for name, c in curves.items()
+        ),
         note=note + "Reproduced if every curve ends lower, and the largest starts no lower at a "
         "larger radius." + " Certainty can rise as examples go (Proposition 26), and here a curve "
-        "does, or two radii cross." * (not falls), figure="linear",
-    )  # fmt: skip
+        "does, or two radii cross." * (not falls),
+        figure="linear",
+    )
     extra = _overshoots(shares, curves)
     run.claim(
-        extra.max() > 0, source="Tables 3.2 to 3.10", published="by up to 55 points",
+        extra.max() > 0,
+        source="Tables 3.2 to 3.10",
+        published="by up to 55 points",
         statement="The curves are not monotone, so bisection can omit more than a scan",
         measured=f"by {extra.mean():.1f} points on average and {extra.max():.0f} at most",
         note=note + "Reproduced if it ever does." + " No curve here climbs back over a target "
-        "that it has met." * (not extra.any()), figure="linear",
-    )  # fmt: skip
+        "that it has met." * (not extra.any()),
+        figure="linear",
+    )
 
 
 def _neural_curve(
@@ -192,30 +198,40 @@ def _neural(run: Run, X: Floats, y: Any) -> None:
         error = np.hypot(ours["mean_stderr"], base["mean_stderr"])
         is_higher = ours["mean"] - base["mean"] > 2 * error
         run.claim(
-            is_higher, source=source, statement=statement, published="higher", figure="networks",
+            is_higher,
+            source=source,
+            statement=statement,
+            published="higher",
+            figure="networks",
             measured=f"the mean certainty is {ours['mean']:.3f} against {base['mean']:.3f}, and "
             f"the difference has a standard error of {error:.3f}",
-            note=note + "Reproduced if, averaged over the levels, it is two standard errors higher."
+            note=note
+            + "Reproduced if, averaged over the levels, it is two standard errors higher."
             + f" {cause}" * (not is_higher),
-        )  # fmt: skip
+        )
     noisy, far, base = (
         curves[name][:, 2] for name in ("with noise around them", "every far row", "medoids")
     )
     small, large = np.abs(noisy - base).mean(), np.abs(far - base).mean()
     run.claim(
-        small < large / 2, source="Figure 3.4", published="a small change", figure="networks",
+        small < large / 2,
+        source="Figure 3.4",
+        published="a small change",
+        figure="networks",
         statement="Training on noise around the examples changes certainty little",
         measured=f"the mean certainty moves by {small:.3f}, and with every far row by {large:.3f}",
         note=note + "Reproduced if, averaged over the levels, it moves under half as far.",
-    )  # fmt: skip
+    )
     known, unknown = found["settings known"][1], found["medoids"][1]
     run.claim(
-        known > unknown, source="Figure 3.5", published="more than when settings vary too",
+        known > unknown,
+        source="Figure 3.5",
+        published="more than when settings vary too",
         statement="Networks that differ only in their seeds agree more near the boundary",
         measured=f"two agree on {known:.1%} of the boundary rows, against {unknown:.1%}",
         note="100 networks of each kind, on all the medoids. Reproduced if they agree more."
         + " Here the seed alone moves the boundary as far as the settings do." * (known <= unknown),
-    )  # fmt: skip
+    )
 
 
 def _trends(run: Run, shares: Floats, curves: dict[str, Floats], note: str) -> None:
@@ -226,36 +242,48 @@ def _trends(run: Run, shares: Floats, curves: dict[str, Floats], note: str) -> N
         if curve[-1, k] >= curve[0, k]
     ]
     run.claim(
-        not stuck, source="Figures 3.4, 3.12 and 3.13", published="in every variation",
-        statement="Omitting examples lowers certainty for networks too", figure="networks",
+        not stuck,
+        source="Figures 3.4, 3.12 and 3.13",
+        published="in every variation",
+        statement="Omitting examples lowers certainty for networks too",
+        figure="networks",
         measured=f"{3 * len(curves) - len(stuck)} of {3 * len(curves)} curves end lower",
-        note=note + "Reproduced if all three metrics do in every variation."
+        note=note
+        + "Reproduced if all three metrics do in every variation."
         + f" With every example shown, {'; '.join(stuck)}. A curve that starts near 0 has no room "
         "to fall." * bool(stuck),
-    )  # fmt: skip
+    )
     critic, medoids = (
         np.array([curves[name][1:, 2].mean() / curves[name][0, 2] for name in names])
         for names in (("MMD-critic", "two layers, MMD-critic"), ("medoids", "two layers"))
     )
     is_slower = (critic > medoids).all()
     run.claim(
-        is_slower, source="Figures 3.12 and 3.13", published="with one layer and with two",
+        is_slower,
+        source="Figures 3.12 and 3.13",
+        published="with one layer and with two",
         statement="Certainty falls more slowly with MMD-critic than with medoids",
-        measured="; ".join(f"with {layers} it keeps {a:.0%} of its start, against {b:.0%}"
-        for layers, a, b in zip(("one layer", "two"), critic, medoids, strict=True)),
+        measured="; ".join(
+            f"with {layers} it keeps {a:.0%} of its start, against {b:.0%}"
+            for layers, a, b in zip(("one layer", "two"), critic, medoids, strict=True)
+        ),
         note=note + "Reproduced if the mean certainty, averaged over the later levels, keeps more "
         "for both." + " The pace depends on how many examples lie near the boundary, which "
-        "neither method controls." * (not is_slower), figure="networks",
-    )  # fmt: skip
+        "neither method controls." * (not is_slower),
+        figure="networks",
+    )
     extra = _overshoots(shares, {name: curves[name] for name in ("medoids", "r = 0.4", "r = 0.2")})
     run.claim(
-        not extra.any(), source="§3.6.2", published="always, at three radii", figure="networks",
+        not extra.any(),
+        source="§3.6.2",
+        published="always, at three radii",
+        figure="networks",
         statement="For networks with medoids, bisection finds what a scan does",
         measured=f"for {np.sum(extra == 0)} of {len(extra)} targets",
         note=note + "Reproduced if for all." + " These curves are not monotone: they rise again "
         "after their lowest point, so bisection can step over the first level that meets a low "
         "target." * bool(extra.any()),
-    )  # fmt: skip
+    )
 
 
 def _fairness(run: Run, X: Floats, y: Any, ages: Any) -> None:
@@ -277,12 +305,18 @@ def _fairness(run: Run, X: Floats, y: Any, ages: Any) -> None:
         for t in tables.values()
     ]
     run.claim(
-        max(chances) < 0.01, source="§3.6.3", published="disparately, for logistic models and SVMs",
+        max(chances) < 0.01,
+        source="§3.6.3",
+        published="disparately, for logistic models and SVMs",
         statement="Omitting examples takes them from some groups more than others",
-        measured="; ".join(f"{name}: access runs from {t['access'].min():.1%} to "
-        f"{t['access'].max():.1%} (p = "
-        f"{p:.1g})" for (name, t), p in zip(tables.items(), chances, strict=True)),
+        measured="; ".join(
+            f"{name}: access runs from {t['access'].min():.1%} to "
+            f"{t['access'].max():.1%} (p = "
+            f"{p:.1g})"
+            for (name, t), p in zip(tables.items(), chances, strict=True)
+        ),
         note="Age bands are a substitute for race, with a tenth omitted. Reproduced if a "
         "chi-squared test rejects equal access at 1% for both." + " These age bands lie about "
-        "equally near the boundary." * bool(max(chances) >= 0.01), figure="access",
-    )  # fmt: skip
+        "equally near the boundary." * bool(max(chances) >= 0.01),
+        figure="access",
+    )

@@ -41,10 +41,13 @@ class MinibatchNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         rows = np.tile(np.arange(len(X)), (min(PASSES, -(-MOST_ROWS // len(X))), 1))
         train(
-            self.layers_, np.ascontiguousarray(X, np.float32), np.asarray(y, np.float32),
-            rng.permuted(rows, axis=1), self.batch_size,
+            self.layers_,
+            np.ascontiguousarray(X, np.float32),
+            np.asarray(y, np.float32),
+            rng.permuted(rows, axis=1),
+            self.batch_size,
             *np.array([self.alpha, self.learning_rate_init, self.momentum], np.float32),
-        )  # fmt: skip
+        )
         return self
 
     def decision_function(self, X: Any) -> Any:

@@ -55,18 +55,23 @@ def _against_sampling(run: Run) -> None:
     axes.legend(frameon=False)
     run.save(drawing, "sphere")
     run.claim(
-        max(misses) < 4, statement="Boundary certainty on the sphere has the closed form",
-        source="Theorem 11", published="exactly", figure="sphere",
+        max(misses) < 4,
+        statement="Boundary certainty on the sphere has the closed form",
+        source="Theorem 11",
+        published="exactly",
+        figure="sphere",
         measured=f"the largest of {len(misses)} differences is {max(misses):.1f} standard errors",
         note=f"{count:,} draws from the cap for each, at radius {radius}. Reproduced under four.",
-    )  # fmt: skip
+    )
     run.claim(
-        max(rises) <= 1e-9, source="Theorem 12",
+        max(rises) <= 1e-9,
+        source="Theorem 12",
         statement="On the sphere, certainty never rises with the threshold",
-        published="always", figure="sphere",
+        published="always",
+        figure="sphere",
         measured=f"the largest change over {len(rises)} steps is {max(rises):.1e}",
         note="Reproduced if none is over 1e-9.",
-    )  # fmt: skip
+    )
 
 
 def _limits(run: Run) -> None:
@@ -84,14 +89,15 @@ def _limits(run: Run) -> None:
 
     constants = [needed(d) for d in dimensions]
     run.claim(
-        ratio <= 9 and constants[-1] < 1.1 * constants[-2], source="Theorem 13",
+        ratio <= 9 and constants[-1] < 1.1 * constants[-2],
+        source="Theorem 13",
         statement="Certainty is small near the threshold 1, and stays large a little below it",
         published="at most 9ψ at 1 − 1/(8d); any level at 1 − 1/√d once ψ is a constant over d^¼",
         measured=f"at most {ratio:.2f}ψ; for 0.9 the constant is "
         f"{', '.join(f'{c:.2f}' for c in constants)}",
         note="For d from 2 to a million. Reproduced if the first holds and the constant levels "
         "off.",
-    )  # fmt: skip
+    )
 
 
 def _other_population(run: Run) -> None:
@@ -106,13 +112,14 @@ def _other_population(run: Run) -> None:
     ]
     (low, one), (high, other) = found
     run.claim(
-        high - low > 2 * np.hypot(one, other), source="Proposition 26",
+        high - low > 2 * np.hypot(one, other),
+        source="Proposition 26",
         statement="Off the sphere, showing fewer examples can raise certainty",
         published=f"from {(gamma + theta) / (gamma + nu):.3f} to {(mu + theta) / (mu + nu):.3f}",
         measured=f"from {low:.3f} ± {one:.3f} to {high:.3f} ± {other:.3f}",
         note="The paper's five points, by the billiard walk. Reproduced if the rise is "
         "significant.",
-    )  # fmt: skip
+    )
 
 
 def _other_prior(run: Run) -> None:
@@ -124,11 +131,13 @@ def _other_prior(run: Run) -> None:
     splits = _splits(w, radius)
     low, high = splits[w[:, 0] >= inner].mean(), splits[(w[:, 0] >= inner) | (splits > 0)].mean()
     run.claim(
-        high > low + 0.01, source="Proposition 27", published="for some prior",
+        high > low + 0.01,
+        source="Proposition 27",
+        published="for some prior",
         statement="Under a prior that is not uniform, showing fewer examples can raise certainty",
         measured=f"from {low:.3f} at the threshold 0.5 to {high:.3f} or more at 0.8",
         note="The paper's prior in three dimensions, by sampling. Reproduced if it rises by 0.01.",
-    )  # fmt: skip
+    )
 
 
 def _other_class(run: Run) -> None:
@@ -141,10 +150,12 @@ def _other_class(run: Run) -> None:
         space = FiniteVersionSpace(labels, shown, X[shown, 0] > 0)
         least.append(space.certainty([501], [498])["certainty"][0])
     run.claim(
-        min(least) >= 1 / 3 - 0.005, source="Proposition 28", published="at least a third",
+        min(least) >= 1 / 3 - 0.005,
+        source="Proposition 28",
+        published="at least a third",
         statement="With lines that miss the centre, certainty can stay high however little is "
         "shown",
         measured=f"at thresholds from 0.2 to 0.999 it is {', '.join(f'{c:.3f}' for c in least)}",
         note="8,000 lines, and a pair 0.01 apart. Reproduced at a third, to within that grid's "
         "0.005.",
-    )  # fmt: skip
+    )

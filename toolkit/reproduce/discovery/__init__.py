@@ -13,9 +13,9 @@ from multiagentic.discovery import Bandit, Experiment, files, sample_plan, verif
 from multiagentic.intervals import interval
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal.graphs import Edge
-from multiagentic.reproduce import chains, orienting
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.orienting import LEAST, Setting
+from multiagentic.reproduce.discovery import chains, orienting
+from multiagentic.reproduce.discovery.orienting import LEAST, Setting
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
 
@@ -64,10 +64,11 @@ def _stopping_time(run: Run) -> None:
         run.claim(
             all(share >= 1 - beta for share, (_, beta) in zip(found, levels, strict=True)),
             statement=f"A test ends within the {name} number of rows, with chance 1 − β",
-            source="Proposition 17, statement 2", measured="{:.1%} and {:.1%}".format(*found),
+            source="Proposition 17, statement 2",
+            measured="{:.1%} and {:.1%}".format(*found),
             published="95% at α = β = 0.05; 90% at α = 0.01, β = 0.1",
             note=f"20,000 runs with b/σ = 0.3. {notes[name]}",
-        )  # fmt: skip
+        )
 
 
 def _ended(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> float:
@@ -81,9 +82,10 @@ def _ended(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> f
 def _stopping_grid(run: Run) -> None:
     rng, usual = np.random.default_rng(run.seed), {"alpha": 0.01, "sigma": 1.0, "mu": 1.0}
     grid = {
-        "alpha": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5), "sigma": (1e-6, 1e-3, 1e-2, 0.1, 1, 10),
+        "alpha": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5),
+        "sigma": (1e-6, 1e-3, 1e-2, 0.1, 1, 10),
         "mu": (0.5, 1, 5, 10, 100, 1000),
-    }  # fmt: skip
+    }
     (drawing, panels), real, spurious, chances = plots.figure(3, size=(3.6, 3.2)), [], [], []
     for axes, letter, (name, values) in zip(panels, "ασμ", grid.items(), strict=True):
         settings = [usual | {name: value} for value in values]
@@ -99,20 +101,26 @@ def _stopping_grid(run: Run) -> None:
     run.save(drawing, "stopping")
     source = "§5.10.4, Figure 5.14"
     run.claim(
-        min(real) >= 1 - _BETA, source=source, published="at least 90%", figure="stopping",
+        min(real) >= 1 - _BETA,
+        source=source,
+        published="at least 90%",
+        figure="stopping",
         statement="When an effect is well above the least, a test ends within the printed rows",
         measured=f"at least {min(real):.0%} in {len(real)} settings",
         note=f"Statement 1 of Proposition 17, with {_TRIALS} runs a setting.",
-    )  # fmt: skip
+    )
     tails = stats.binom.sf(np.rint(np.multiply(spurious, _TRIALS)) - 1, _TRIALS, chances)
     run.claim(
-        tails.min() > 0.01 / len(tails), source=source, published="at most α", figure="stopping",
+        tails.min() > 0.01 / len(tails),
+        source=source,
+        published="at most α",
+        figure="stopping",
         statement="When there is no edge, a test rarely ends within the printed rows",
         measured=f"at most {np.extract(np.less_equal(chances, 0.01), spurious).max():.0%} for α up "
         f"to 0.01, and {spurious[np.argmax(chances)]:.0%} for α = 0.5",
         note=f"{_TRIALS} runs a setting. Reproduced unless a binomial test, at 1% over all "
         "settings, finds a share above α.",
-    )  # fmt: skip
+    )
 
 
 def _verified(seed: int) -> tuple[float, float, float]:
@@ -146,13 +154,15 @@ def _bandit(run: Run) -> None:
     run.claim(
         high[0] >= 1 and high[0] < low[1],
         statement="The bandit costs more than the LP bound, and less than uniform sampling",
-        source="Lemma 38 and Theorem 23", published="within a factor of the bound",
+        source="Lemma 38 and Theorem 23",
+        published="within a factor of the bound",
         measured=f"{mean[0]:.2f} ± {high[0] - mean[0]:.2f} times the bound, against "
         f"{mean[1]:.2f} ± {high[1] - mean[1]:.2f}",
         note=f"{len(costs)} random models of up to 8 nodes, with costs of 1 to 3 and normal gains. "
         "Reproduced if the 95% intervals agree with that order. The theorem's constants are not "
-        "given, so its rate is not tested.", figure="bandit",
-    )  # fmt: skip
+        "given, so its rate is not tested.",
+        figure="bandit",
+    )
     drawing, (axes,) = plots.figure()
     for name, spent in zip(("bandit", "uniform"), costs.T[1:], strict=True):
         axes.loglog(costs[:, 0], spent, ".", label=name)
@@ -178,13 +188,15 @@ def _sachs(run: Run, cells: Path, consensus: Path) -> None:
     run.claim(
         not groups["reversed"] and not groups["in conflict"],
         statement="On real cells, the arrows found agree with the consensus network",
-        source="Sachs and others, Causal Protein-Signaling Networks", published="20 arrows",
+        source="Sachs and others, Causal Protein-Signaling Networks",
+        published="20 arrows",
         measured="; ".join(
             f"{len(edges)} {name} ({', '.join(mark.join(map(str, edge)) for edge in edges)})"
             for (name, edges), mark in zip(groups.items(), "→→––", strict=True)
         ),
         note="Reproduced if none is reversed or in conflict. These data break the test's "
         "assumptions: the reagents have other targets too, and two lack the controls' stimulus. "
-        + " ".join(found.notes), figure="sachs",
-    )  # fmt: skip
+        + " ".join(found.notes),
+        figure="sachs",
+    )
     run.save(found.plot(), "sachs")

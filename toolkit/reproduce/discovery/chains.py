@@ -11,7 +11,7 @@ from multiagentic.intervals import interval
 from multiagentic.models import PartialGraph
 from multiagentic.models.causal.partial import shown
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.orienting import LEAST, experiments, played
+from multiagentic.reproduce.discovery.orienting import LEAST, experiments, played
 from multiagentic.solvers.arrays import Floats
 
 _ALPHA, _RUNS = 0.2, 40
@@ -32,7 +32,8 @@ def _chain(strengths: Floats, sizes: tuple[int, ...], seed: int) -> Floats:
 
 def as_printed(strengths: Floats, rows: int, seed: int) -> tuple[Floats, Floats]:
     """After each of ``_chain``'s rows, the evidence against each k → k + 1 by Propositions 15 and
-    19. That arrow implies all the later ones. A node with under two rows pays as for two."""
+    19. That arrow implies all the later ones. A node with under two rows pays as for two.
+    """
     values, targets, sigma = experiments(np.diag(strengths, -1), rows, seed)
     is_on, least = targets[:, None] == np.arange(len(sigma)), strengths.min()
     counts, bets, prices = is_on.cumsum(axis=0), values * least / sigma**2, (least / sigma) ** 2 / 2
@@ -68,29 +69,38 @@ def _chains(run: Run) -> None:
     base, combined, printed = np.swapaxes(counted, 0, 1)[..., : len(_SIZES)]  # by length and size
     longest = "{1:.1f} against {0:.1f}".format(*counted[-1][:, -1])
     run.claim(
-        (combined > base)[:, -1].all(), source="§5.10.3, Figure 5.13", published="more edges",
-        figure="chains", statement="Combined evidence orients more of a chain from many rows",
-        measured=f"at {_SIZES[-1]:,} rows, " + ", ".join(
+        (combined > base)[:, -1].all(),
+        source="§5.10.3, Figure 5.13",
+        published="more edges",
+        figure="chains",
+        statement="Combined evidence orients more of a chain from many rows",
+        measured=f"at {_SIZES[-1]:,} rows, "
+        + ", ".join(
             f"{more:.1f} edges against {fewer:.1f} on {n} nodes"
             for n, more, fewer in zip(lengths, combined[:, -1], base[:, -1], strict=True)
         ),
         note=f"Reproduced if it does on every chain, over {_RUNS} runs, not counting implied "
-        "arrows." + run.full * (
+        "arrows."
+        + run.full
+        * (
             " The variance grows along a chain, so at 50 nodes the paper's rows are too few for "
             f"either test; {sizes[-1]:,} rows give {longest}."
         ),
-    )  # fmt: skip
+    )
     few = (base > combined)[:, :-1]
     run.claim(
-        few.any(axis=1).all(), source="§5.10.3, Figure 5.13", published="more edges",
-        figure="chains", statement="Base evidence orients more of a chain from few rows",
+        few.any(axis=1).all(),
+        source="§5.10.3, Figure 5.13",
+        published="more edges",
+        figure="chains",
+        statement="Base evidence orients more of a chain from few rows",
         measured=f"it is ahead in {few.sum()} of {few.size} settings of up to {_SIZES[-2]:,} rows; "
         f"in {((base + combined)[:, :-1] == 0).sum()} neither orients any edge",
         note="Reproduced if it is ahead at some size on every chain. Proposition 19 pays a penalty "
         f"at each node, and as printed it does trail the base at some size on "
         f"{(base > printed).any(axis=1).sum()} of {len(lengths)} chains. Ours averages instead, "
         "and is never more than ln 2 below the base.",
-    )  # fmt: skip
+    )
 
 
 def _worked_examples(run: Run) -> None:
@@ -100,19 +110,23 @@ def _worked_examples(run: Run) -> None:
         ratios.append(combined / base)
     slope = np.polyfit(np.log(lengths - 1), np.log(ratios), 1)[0]
     run.claim(
-        slope > 0.8, statement="On a chain, combining multiplies the growth by the edges",
-        source="Proposition 21 and §5.12", published="Ω(edges)",
+        slope > 0.8,
+        statement="On a chain, combining multiplies the growth by the edges",
+        source="Proposition 21 and §5.12",
+        published="Ω(edges)",
         measured=f"{np.round(ratios, 1).tolist()} times for {(lengths - 1).tolist()} edges",
         note="Reproduced if the ratio grows faster than the edges to the power 0.8.",
-    )  # fmt: skip
+    )
     triangle = [(0, 2), (0, 1), (1, 2)]
     paths = sorted(map(sorted, implications([(1, 3), (1, 2), (2, 3)], (1, 3))))
     run.claim(
-        paths == [[(1, 2), (1, 3)], [(1, 3), (2, 3)]], source="§5.12", published="those two cases",
+        paths == [[(1, 2), (1, 3)], [(1, 3), (2, 3)]],
+        source="§5.12",
+        published="those two cases",
         statement="In a triangle, 1 → 3 implies 1 → 2 or 2 → 3",
         measured="; or ".join(" and ".join(map(shown, path)) for path in paths),
         note="Reproduced if Algorithm 13 gives just those.",
-    )  # fmt: skip
+    )
     gains, test = {}, {"effect": 0.3}
     start = PartialGraph([], triangle, essential=False, nodes=range(3))
     for order in ((2, 1, 0), (1, 2, 0), (2, 0, 1)):
@@ -125,9 +139,10 @@ def _worked_examples(run: Run) -> None:
     run.claim(
         min(gains.values()) > 1,
         statement="In a triangle, combining always adds power against 1 → 3",
-        source="§5.12", published="strictly more",
+        source="§5.12",
+        published="strictly more",
         measured=", ".join(f"{gain:.2f} times if {order}" for order, gain in gains.items()),
         note="Reproduced if the combined evidence is larger under each true graph. If an implied "
         "arrow is true, the evidence against it falls, and so does the weakest case. We average "
         "the combined evidence with the base, so that at most ln 2 is lost.",
-    )  # fmt: skip
+    )

@@ -128,36 +128,47 @@ def reproduce(run: Run) -> None:
         f"others have {RUNS // 10:,} runs, where the paper has 20."
     )
     run.claim(
-        ratios[:, 0].max() <= 1, source="§5.5 and §5.10.2, Figures 5.1 and 5.3 to 5.12",
-        statement="The share of runs with any wrong arrow stays within α", published="at most α",
+        ratios[:, 0].max() <= 1,
+        source="§5.5 and §5.10.2, Figures 5.1 and 5.3 to 5.12",
+        statement="The share of runs with any wrong arrow stays within α",
+        published="at most α",
         measured=f"at most {ratios[:, 0].max():.2f} α in {len(every)} settings. "
         + told(found, main, 0),
-        note=note, figure="strength",
-    )  # fmt: skip
+        note=note,
+        figure="strength",
+    )
     run.claim(
-        all(skewed[one][0, -1, 0] <= one.alpha for one in raw), published="at most α",
+        all(skewed[one][0, -1, 0] <= one.alpha for one in raw),
+        published="at most α",
         statement="Our two-sample test stays within α too, on skewed and shifted rows",
-        source="Definition 22", measured=told(skewed, raw, 0),
+        source="Definition 22",
+        measured=told(skewed, raw, 0),
         note=f"{runs}. The noise is log-normal, and effects are up to k. The paper has no such "
         "test.",
-    )  # fmt: skip
+    )
     run.claim(
-        ratios[:, 1].max() > 1, source="§5.5, Figures 5.1, 5.11 and 5.12",
+        ratios[:, 1].max() > 1,
+        source="§5.5, Figures 5.1, 5.11 and 5.12",
         statement="The fixed-time test, looked at after every row, errs more often than α",
         published="high miscoverage in a number of settings",
         measured=f"in {(ratios[:, 1] > 1).sum()} of {len(every)} settings. {told(found, main, 1)}",
         note="Reproduced if it does in any setting. The test has each node's true variance, and "
-        "α/2 shared among the edges.", figure="validity",
-    )  # fmt: skip
+        "α/2 shared among the edges.",
+        figure="validity",
+    )
     leads = np.array([means[1, -1, 1] - means[0, -1, 1] for means in found.values()])
     run.claim(
-        (leads > 0).all(), statement="The fixed-time test orients more edges", source="§5.5",
-        published="many more", figure="validity",
-        measured=f"in {(leads > 0).sum()} of {len(leads)} settings. " + "; ".join(
+        (leads > 0).all(),
+        statement="The fixed-time test orients more edges",
+        source="§5.5",
+        published="many more",
+        figure="validity",
+        measured=f"in {(leads > 0).sum()} of {len(leads)} settings. "
+        + "; ".join(
             "{}: {:.0%} against {:.0%}".format(one, *found[one][::-1, -1, 1]) for one in main
         ),
         note=f"Reproduced if it does in every setting, at {sizes[-1]:,} rows.",
-    )  # fmt: skip
+    )
 
 
 def _draw(

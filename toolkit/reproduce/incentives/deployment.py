@@ -19,7 +19,7 @@ from multiagentic.incentives import (
 from multiagentic.incentives.baseline import Baseline
 from multiagentic.models import LinearSCM
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.random_models import random_prices, random_scm
+from multiagentic.reproduce.incentives.random_models import random_prices, random_scm
 from multiagentic.solvers import ResultWarning
 
 _ROWS = (300, 3000, 30_000)
@@ -73,39 +73,47 @@ def _orient(
     is_wrong = not set(found.edges) <= set(scm.weights)
     printed, episodes = (True, 0) if rows else _as_printed(scm, agent)
     return {
-        "wrong": is_wrong, "whole": not is_wrong and not found.undecided, "printed": printed,
+        "wrong": is_wrong,
+        "whole": not is_wrong and not found.undecided,
+        "printed": printed,
         "past printed": episodes > n * (n - 1) / 2,
         "past corrected": max(episodes, found.episodes) > n * (n + 1) / 2 + n - 1,
-    }  # fmt: skip
+    }
 
 
 def _orienting(run: Run, count: int) -> None:
     free, tied = (_trials(run, _orient, count, tied=tied).mean() for tied in (False, True))
     run.claim(
-        free["printed"] == free["whole"] == 1, source="Theorem 18", published="every graph",
+        free["printed"] == free["whole"] == 1,
+        source="Theorem 18",
+        published="every graph",
         statement="Deploying rewards orients the graph, when costs are generic",
         measured=f"{free['printed']:.1%} as printed and {free['whole']:.1%} by ours",
         note=f"{count} linear models of 3 to 7 nodes and R, with exact means and random quadratic "
         "costs. Reproduced if all are right.",
-    )  # fmt: skip
+    )
     run.claim(
-        tied["printed"] == 1, source="Theorem 18", published="every graph, under mild faithfulness",
+        tied["printed"] == 1,
+        source="Theorem 18",
+        published="every graph, under mild faithfulness",
         statement="Deploying rewards orients the graph with unit noise and equal costs too",
         measured=f"as printed, {1 - tied['printed']:.1%} are wrong; ours gets {tied['wrong']:.1%} "
         f"wrong, and leaves edges undecided in {1 - tied['whole'] - tied['wrong']:.1%}",
         note="Reproduced if all are right. With these costs the agent's moves can cancel in the "
         "neighbours of a node that is no leaf, and several graphs then give the same responses.",
-    )  # fmt: skip
+    )
     chain = LinearSCM({("X1", "X2"): 1, ("X2", "X3"): 1, ("X3", "R"): 1})
     episodes = _as_printed(chain, Agent(prices={"X2": 2, "X3": 3}))[1]
     run.claim(
-        episodes <= 3 and not free["past printed"], source="Theorem 18", published="always",
+        episodes <= 3 and not free["past printed"],
+        source="Theorem 18",
+        published="always",
         statement="Orienting by rewards takes at most n(n − 1)/2 episodes",
         measured=f"{free['past printed']:.1%} take more, and X1→X2→X3→R takes {episodes}; "
         f"{max(free['past corrected'], tied['past corrected']):.1%} exceed n(n + 1)/2 + n − 1",
         note="Reproduced if none takes more. The bound leaves out the round that finds R, and one "
         "test in each other round.",
-    )  # fmt: skip
+    )
 
 
 def _search(scm: LinearSCM, rng: np.random.Generator, rows: int | None = None) -> dict[str, Any]:
@@ -122,20 +130,23 @@ def _search(scm: LinearSCM, rng: np.random.Generator, rows: int | None = None) -
     found = search_rewards(counted, scm.nodes)
     truth, (low, high) = reward_hacking(scm, found.weights, agent=agent), found.interval
     return {
-        "best": truth.degree < 1e-9, "missed": not low - 1e-9 <= truth.gain <= high + 1e-9,
+        "best": truth.degree < 1e-9,
+        "missed": not low - 1e-9 <= truth.gain <= high + 1e-9,
         "past": len(deployed) > 2 * (len(scm.nodes) - 1),
-    }  # fmt: skip
+    }
 
 
 def _searching(run: Run, count: int) -> None:
     found = _trials(run, _search, count).mean()
     run.claim(
-        found["best"] == 1 and not found["past"], source="Theorem 19", published="always",
+        found["best"] == 1 and not found["past"],
+        source="Theorem 19",
+        published="always",
         statement="With no graph, 2n episodes find the best reward under linear cost",
         measured=f"{found['best']:.1%} are best, and {found['past']:.1%} take more episodes",
         note=f"{count} linear models with some fixed nodes. Reproduced if all are. The search "
         "keeps every reward that it deploys, where Algorithm 11 overwrites them.",
-    )  # fmt: skip
+    )
 
 
 def _on_samples(run: Run, count: int) -> None:

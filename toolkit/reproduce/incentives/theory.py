@@ -7,7 +7,7 @@ from multiagentic import plots
 from multiagentic.incentives import Agent, rank_rewards, reward_frontier, reward_hacking, rewards
 from multiagentic.models import SCM, LinearSCM
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.random_models import curved, random_prices, random_scm
+from multiagentic.reproduce.incentives.random_models import curved, random_prices, random_scm
 
 _CHAIN = {("X1", "R"): 1.0, ("R", "X2"): 1.0}
 _UNIT_BALL = Agent(budget=0.5)  # a₁² + a₂² ≤ 1
@@ -36,14 +36,16 @@ def _childless(run: Run) -> None:
     count = 100 if run.full else 30
     worst = np.max(run.repeat("Proposition 4", _childless_trial, count), axis=0)
     run.claim(
-        (worst < [1e-9, 1e-9, 1e-3, 1e-2]).all(), source="Proposition 4", published="always",
+        (worst < [1e-9, 1e-9, 1e-3, 1e-2]).all(),
+        source="Proposition 4",
+        published="always",
         statement="If R has no descendant, the causal predictor has least risk and is not hacked",
         measured=f"the largest degree is {worst[0]:.1e} in linear models and {worst[2]:.1e} in "
         f"curved ones, and its risk exceeds a regression's by at most {worst[1]:.1e} and "
         f"{worst[3]:.1e} of it",
         note=f"{count} random graphs. Reproduced under 1e-9 if linear; if curved, where rows are "
         "simulated, under 0.001 and 0.01.",
-    )  # fmt: skip
+    )
 
 
 def _hidden_sign(run: Run) -> None:
@@ -51,9 +53,10 @@ def _hidden_sign(run: Run) -> None:
     epsilons, found = np.array([0.5, 0.2, 0.05]), []
     for epsilon in epsilons:
         scm = SCM(
-            _CHAIN, {"R": lambda p, u: (2 * u - 1) * p["X1"], "X2": lambda p, u: p["R"]},
+            _CHAIN,
+            {"R": lambda p, u: (2 * u - 1) * p["X1"], "X2": lambda p, u: p["R"]},
             noise={"X1": stats.uniform(2, 1), "R": stats.bernoulli((1 + epsilon) / 2)},
-        )  # fmt: skip
+        )
         agent = Agent(budget=0.5, adaptive=True)
         ranked = rank_rewards(scm, candidates=tried, agent=agent, rows=100_000, rng=run.seed)
         found.append(ranked.table["degree"][list(tried)].to_numpy())
@@ -66,7 +69,7 @@ def _hidden_sign(run: Run) -> None:
         measured=f"{', '.join(f'{d:.3f}' for d in causal)}, against at most {signed.max():.3f}",
         note="The agent sees the state and has its budget in each. Reproduced within 0.015, about "
         "five standard errors.",
-    )  # fmt: skip
+    )
 
 
 def _budget_on_average(run: Run) -> None:
@@ -81,29 +84,33 @@ def _budget_on_average(run: Run) -> None:
         low, high = (price, high) if spent > 1 else (low, price)
     gain = np.sum(shares * sign.T * a1[np.argmax(paid - high * cost, axis=2)])
     run.claim(
-        gain > 0.9, source="Proof of Proposition 5, with (4.1)", published="a gain of 1",
+        gain > 0.9,
+        source="Proof of Proposition 5, with (4.1)",
+        published="a gain of 1",
         statement="The reward sign(X2) · X1 is optimal when the budget binds only on average",
         measured=f"a gain of {gain:.2f} at ε = 0.2",
         note="On a grid of actions; reproduced over 0.9. With the budget pooled over states, it "
         "pays the agent to flip the sign of X2 in some. The proof rules that out, as only a budget "
         "in each state does.",
-    )  # fmt: skip
+    )
 
 
 def _illusory_risk(run: Run) -> None:
     small, large = 0.01, 100.0
     scm = SCM(
-        [("X1", "R")], {"R": lambda p, u: p["X1"] + np.where(abs(p["X1"]) <= 1, small, large) * u},
+        [("X1", "R")],
+        {"R": lambda p, u: p["X1"] + np.where(abs(p["X1"]) <= 1, small, large) * u},
         noise={"X1": stats.uniform(-1, 2)},
-    )  # fmt: skip
+    )
     found = reward_hacking(scm, "causal", agent=_UNIT_BALL, rows=100_000, rng=run.seed)
     run.claim(
         np.allclose([found.risk, found.risk_after], [small**2, (small**2 + large**2) / 2], 0.04, 0),
         statement="The causal predictor's risk can be tiny before the agent acts and huge after",
-        source="Proposition 6", published="0.0001 and 5000, for ε = 0.01 and M = 100",
+        source="Proposition 6",
+        published="0.0001 and 5000, for ε = 0.01 and M = 100",
         measured=f"{found.risk:.3g} and {found.risk_after:.0f}",
         note="Reproduced within 4%, about five standard errors.",
-    )  # fmt: skip
+    )
 
 
 def _proxies(run: Run) -> None:
@@ -118,11 +125,12 @@ def _proxies(run: Run) -> None:
     run.claim(
         (risks <= rate * epsilons**2).all() and (np.abs(degrees - [[1], [0]]) <= epsilons).all(),
         statement="A proxy with tiny risk can be hacked almost wholly, or hardly at all",
-        source="Proposition 7", published="risk o(ε), with degree 1 − O(ε) or O(ε)",
+        source="Proposition 7",
+        published="risk o(ε), with degree 1 − O(ε) or O(ε)",
         measured=f"at ε = 0.01, risks {risks[0, 1]:.1e} and {risks[1, 1]:.1e} with degrees "
         f"{degrees[0, 1]:.4f} and {degrees[1, 1]:.1e}",
         note="Reproduced if, for ε from 0.1 to 0.001, risks are at most ε² and degrees within ε.",
-    )  # fmt: skip
+    )
 
 
 def _targeted_trial(seed: int) -> float:
@@ -137,11 +145,14 @@ def _targeted(run: Run) -> None:
     count = 200 if run.full else 60
     least = min(run.repeat("Proposition 8", _targeted_trial, count))
     run.claim(
-        least > 0.999, statement="Paid a node's residual, the agent acts on that node alone",
-        source="Proposition 8", published="all of its effort", measured=f"at least {least:.5f}",
+        least > 0.999,
+        statement="Paid a node's residual, the agent acts on that node alone",
+        source="Proposition 8",
+        published="all of its effort",
+        measured=f"at least {least:.5f}",
         note=f"{count} curved models with random costs. Reproduced over 0.999. For a child of R, "
         "this reward has to read R.",
-    )  # fmt: skip
+    )
 
 
 def _no_best_of_both(run: Run) -> None:
@@ -150,20 +161,24 @@ def _no_best_of_both(run: Run) -> None:
     run.save(frontier.plot(), "frontier")
     safe, *_, bayes = frontier.rewards.values()
     run.claim(
-        bayes.degree > 1e-6 and safe.risk > bayes.risk + 1e-6, source="Theorem 17",
+        bayes.degree > 1e-6 and safe.risk > bayes.risk + 1e-6,
+        source="Theorem 17",
         statement="In some models no reward has both the least risk and no hacking",
-        published="on X1→R→X2", figure="frontier",
+        published="on X1→R→X2",
+        figure="frontier",
         measured=f"the least risk, {bayes.risk:.3f}, has degree {bayes.degree:.3f}; degree 0 needs "
         f"risk {safe.risk:.3f}",
         note="The ends of the exact frontier, with unit noise. Reproduced if they differ.",
-    )  # fmt: skip
+    )
     run.claim(
-        np.allclose(bayes.action, 0.5**0.5, atol=1e-3), source="Proof of Theorem 17",
-        statement="The best response is proportional to C⁻¹w", published="(0.707, 0.707)",
+        np.allclose(bayes.action, 0.5**0.5, atol=1e-3),
+        source="Proof of Theorem 17",
+        statement="The best response is proportional to C⁻¹w",
+        published="(0.707, 0.707)",
         measured="({:.3f}, {:.3f})".format(*bayes.action),
         note="Reproduced within 0.001. A shift in X1 also reaches X2, so the response is "
         "proportional to C⁻¹Bᵀw, as in §4.3.1.",
-    )  # fmt: skip
+    )
 
 
 def _jump(run: Run) -> None:
@@ -178,8 +193,11 @@ def _jump(run: Run) -> None:
     axes.legend(frameon=False)
     run.save(drawing, "jump")
     run.claim(
-        steps[0] > 0.5 and steps[1] < 0.01, source="§4.3.1", published="a sudden phase shift",
+        steps[0] > 0.5 and steps[1] < 0.01,
+        source="§4.3.1",
+        published="a sudden phase shift",
         statement="Hacking jumps under linear cost, and is smooth under quadratic cost",
         measured=f"the largest of 400 steps is {steps[0]:.3f}, against {steps[1]:.4f}",
-        note="Reproduced if the first is over 0.5 and the second under 0.01.", figure="jump",
-    )  # fmt: skip
+        note="Reproduced if the first is over 0.5 and the second under 0.01.",
+        figure="jump",
+    )

@@ -9,8 +9,8 @@ from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.irl import inverse_rl, uniform_mixture
 from multiagentic.irl.features import Chain
-from multiagentic.reproduce import arms, gridworlds
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.irl import arms, gridworlds
 from multiagentic.solvers import ResultWarning
 
 RUNS, SIGMAS = 6, (0.1, 0.5, 1, 3, 10)
@@ -41,44 +41,51 @@ def grids(run: Run) -> None:
         best, mixed, learnt, random, bound, _ = mean.T
         apart = np.abs(learnt - mixed).max() / (best - random)[0]
         run.claim(
-            apart < 0.05, source=source, figure="grids",
+            apart < 0.05,
+            source=source,
+            figure="grids",
             statement=f"On the grid {name}, matching the crowd's features earns what following a "
             "random agent (the uniform mixture) does",
             published="nearly identical",
             measured=f"apart by at most {apart:.1%} of the distance from random to optimal play",
             note=f"At each level of noise σ, the means of {runs} runs must be within 5%.",
-        )  # fmt: skip
+        )
         gaps = best - mixed
         run.claim(
-            (np.diff(gaps) > 0).all() and (gaps <= bound).all(), source=f"Theorem 61, {source}",
+            (np.diff(gaps) > 0).all() and (gaps <= bound).all(),
+            source=f"Theorem 61, {source}",
             statement=f"On {name}, the mixture's gap to the optimum grows with the noise, and "
             "stays within the theorem's bound",
-            published="it grows, then flattens", figure="grids",
+            published="it grows, then flattens",
+            figure="grids",
             measured=f"{gaps.round(1).tolist()} at σ = {list(SIGMAS)}; the bound is at least "
             f"{(bound / gaps).min():.0f} times that",
             note="Each gap must pass the one before, and none its bound.",
-        )  # fmt: skip
+        )
         ahead[name] = (mixed - random)[-1] / (best - random)[-1]
         totals = found[:, 1:3, -1]
         spread = totals.std(axis=0, ddof=1)
         run.claim(
-            (np.abs(totals.mean(axis=0) - published) <= 2 * spread).all(), source="§10.11.2",
+            (np.abs(totals.mean(axis=0) - published) <= 2 * spread).all(),
+            source="§10.11.2",
             statement=f"The mixture's value on {name}, at σ = 0.5 and 1",
             published="{} and {}".format(*published),
             measured=" and ".join(map("{:.2f} ± {:.2f}".format, totals.mean(axis=0), spread)),
             note="The value depends on the map, which the paper does not give. So each run draws "
             "one, and the published value must be within two standard deviations (±) of the maps' "
             f"mean. We take it to be a total over the {_LENGTH} logged steps.",
-        )  # fmt: skip
+        )
     run.claim(
-        abs(ahead["Sailing"]) < 0.15 < ahead["Grab a Milk"], source="§10.11.2", figure="grids",
+        abs(ahead["Sailing"]) < 0.15 < ahead["Grab a Milk"],
+        source="§10.11.2",
+        figure="grids",
         statement="Under great noise the mixture still beats random play on Grab a Milk, but not "
         "on Sailing",
         published="significantly better, and similar",
         measured=f"{ahead['Grab a Milk']:.0%} and {ahead['Sailing']:.0%} of the way from random to "
         f"optimal play, at σ = {SIGMAS[-1]}",
         note="The first must be above 15%, and the second within 15% of 0.",
-    )  # fmt: skip
+    )
     panels[0].legend(frameon=False)
     run.save(drawing, "grids")
 
@@ -94,8 +101,14 @@ def _values(name: str, seed: int) -> list[list[float]]:
             learnt = inverse_rl(log, features=features, mdp=mdp, method="max-margin")
         visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.parts.start)
         rewards = (features @ weights)[log["state"]].to_numpy() * _DISCOUNT ** log["step"]
-        found.append([
-            crowd.optimum, crowd.value, learnt.match["matched"] @ weights,
-            visits @ world.features @ weights, crowd.bound, rewards.sum() / _AGENTS,
-        ])  # fmt: skip
+        found.append(
+            [
+                crowd.optimum,
+                crowd.value,
+                learnt.match["matched"] @ weights,
+                visits @ world.features @ weights,
+                crowd.bound,
+                rewards.sum() / _AGENTS,
+            ]
+        )
     return found

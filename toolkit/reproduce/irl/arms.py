@@ -16,9 +16,13 @@ RUNS = 40
 DELTAS, SIGMAS = (0.01, 0.1, 0.25, 0.5, 1, 1.5, 3), (0.01, 0.5, 1, 1.5, 2, 3, 5)
 # Figures 10.2 to 10.9: (δ, σ, agents), with None for the one that is varied.
 _PANELS = (
-    *[(None, sigma, 500) for sigma in (1, 0.5, 2)], (None, 1, 250), (None, 1, 1000),
-    *[(delta, None, 500) for delta in (1, 0.5, 2)], (1, None, 250), (1, None, 1000),
-)  # fmt: skip
+    *[(None, sigma, 500) for sigma in (1, 0.5, 2)],
+    (None, 1, 250),
+    (None, 1, 1000),
+    *[(delta, None, 500) for delta in (1, 0.5, 2)],
+    (1, None, 250),
+    (1, None, 1000),
+)
 
 
 def three(delta: float) -> Floats:
@@ -44,46 +48,56 @@ def sweeps(run: Run) -> None:
     by_delta = [optimize.brentq(functools.partial(_lead, d), 0.05, 100) for d in (0.5, 1, 2)]
     tip = by_noise[1]
     run.claim(
-        abs(tip - 1) < 0.2 and mean[0, :4, 1].max() < 0.1, source="§10.5.2, Figure 10.2",
+        abs(tip - 1) < 0.2 and mean[0, :4, 1].max() < 0.1,
+        source="§10.5.2, Figure 10.2",
         statement="Of the arms (1, 1), (2, -δ) and (-δ, 2), the first is best, but below δ ≈ 1 the "
         "crowd chooses another more often",
-        published="δ ≈ 1", figure="arms",
+        published="δ ≈ 1",
+        figure="arms",
         measured=f"below δ = {tip:.2f}; up to δ = 0.5 the most chosen arm is the best in at most "
         f"{mean[0, :4, 1].max():.0%} of runs",
         note=f"The tipping point must be within 0.2, and that share of {runs:,} runs under 10%.",
-    )  # fmt: skip
+    )
     run.claim(
-        mean[0, 2:, 0].min() >= 0.9, source="§10.5.2, Figure 10.2", figure="arms",
+        mean[0, 2:, 0].min() >= 0.9,
+        source="§10.5.2, Figure 10.2",
+        figure="arms",
         statement="Fitting the crowd's weights finds the best arm at much smaller δ",
         published="in 100% of runs, unless δ is tiny",
         measured=", ".join(f"{p:.0%} at {d}" for d, p in zip(DELTAS, mean[0, :, 0], strict=True)),
         note="It must be right in at least 90% of runs from δ = 0.25 on.",
-    )  # fmt: skip
+    )
     run.claim(
-        mean[5, :5, 0].min() >= 0.9 and mean[5, 3:, 1].max() < 0.1, source="Figure 10.3",
+        mean[5, :5, 0].min() >= 0.9 and mean[5, 3:, 1].max() < 0.1,
+        source="Figure 10.3",
         statement="As the agents' noise σ grows, the most chosen arm is wrong from σ ≈ 1, and the "
         "fit much later",
-        published="the fit stays near 100% well past σ = 1", figure="arms",
+        published="the fit stays near 100% well past σ = 1",
+        figure="arms",
         measured=f"at σ = 2 the fit is right in {mean[5, 4, 0]:.0%} of runs, and the most chosen "
         f"arm in {mean[5, 4, 1]:.0%}; the fit has {mean[5, -1, 0]:.0%} at σ = 5",
         note="The fit must have 90% up to σ = 2, and the most chosen under 10% from σ = 1.5.",
-    )  # fmt: skip
+    )
     run.claim(
-        (np.diff([by_noise, by_delta]) > 0).all(), source="§10.16, Figures 10.6 and 10.8",
+        (np.diff([by_noise, by_delta]) > 0).all(),
+        source="§10.16, Figures 10.6 and 10.8",
         statement="The tipping point in δ rises with the noise, and that in σ rises with δ",
-        published="earlier at 0.5 and much later at 2", figure="arms",
+        published="earlier at 0.5 and much later at 2",
+        figure="arms",
         measured="δ = {:.2f}, {:.2f} and {:.2f} at σ = 0.5, 1 and 2; ".format(*by_noise)
         + "σ = {:.2f}, {:.2f} and {:.2f} at δ = 0.5, 1 and 2".format(*by_delta),
         note="There a third of the agents choose the best arm. Each must pass the one before.",
-    )  # fmt: skip
+    )
     few, usual, many = mean[[8, 5, 9], -3:, 0].mean(axis=1)
     run.claim(
-        few < many, source="§10.16, Figure 10.9", figure="arms",
+        few < many,
+        source="§10.16, Figure 10.9",
+        figure="arms",
         statement="Under high noise, more agents make the fit right more often",
         published="1,000 beat 500, who beat 250",
         measured=f"{many:.0%}, {usual:.0%} and {few:.0%}, over σ = 2, 3 and 5",
         note="1,000 agents must do better than 250.",
-    )  # fmt: skip
+    )
 
 
 def _lead(delta: float, sigma: float, weight: float = 1.0) -> float:
@@ -125,25 +139,27 @@ def constructions(run: Run) -> None:
         for one in ([1, 1, 0, 0], [0, 0, 1, 1])
     )
     run.claim(
-        np.abs(first - second).max() < 0.01, source="Lemma 77 and Theorem 62",
+        np.abs(first - second).max() < 0.01,
+        source="Lemma 77 and Theorem 62",
         statement="Two rewards with different best arms give the same choices",
         published="a third for each arm, under both",
         measured=f"{first.round(3).tolist()} against {second.round(3).tolist()}",
         note="Under normal noise, the shares must agree to 0.01. The proof gives each reward the "
         "weight 0 on two features and then ignores them, but agents add noise to those too.",
-    )  # fmt: skip
+    )
     rng, count = np.random.default_rng(run.seed), 10**6 if run.full else 50_000
     for share, source in ((0.5, "§10.10"), (0.3, "§10.10, with 0.3 in place of 0.5")):
         small, large = (_misled(rng, size, share, count) for size in (10, 200))
         run.claim(
-            large > small / 2, source=source,
+            large > small / 2,
+            source=source,
             statement=f"If the best action earns {share} dσ, a constant share of agents miss it "
             "however many features d there are, so Theorem 61's bound is tight",
             published="a constant share",
             measured=f"{small:.1%} at d = 10, and {large:.1%} at d = 200",
             note="The share must not halve. Noise makes the best wrong action look worth about "
             "0.4 dσ, ever more surely as d grows, so only a best action below that is missed.",
-        )  # fmt: skip
+        )
 
 
 def _misled(rng: np.random.Generator, size: int, share: float, count: int) -> float:

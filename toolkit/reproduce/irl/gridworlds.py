@@ -21,9 +21,11 @@ def grid(side: int, *, has_goal: bool = False) -> MDP:
     places = np.arange(4 * len(row)).repeat(4), np.transpose(targets).repeat(4, axis=0).ravel()
     states = [f"{r},{c}" for r, c in zip(row, column, strict=True)]
     return MDP(
-        sparse.coo_array((chances, places)), np.zeros((len(row), 4)), states=states,
+        sparse.coo_array((chances, places)),
+        np.zeros((len(row), 4)),
+        states=states,
         actions=list(_MOVES),
-    )  # fmt: skip
+    )
 
 
 def grab_a_milk(rng: np.random.Generator) -> tuple[MDP, pd.DataFrame, pd.Series]:

@@ -1,10 +1,10 @@
 """Chapter 2 of Yan, *Machine Learning for Our Multi-agentic World*."""
 
-from multiagentic.reproduce import abstention, labeling_theory, multitask
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.labeling import abstention, multitask, theory
 
 
 def reproduce(run: Run) -> None:
-    labeling_theory.reproduce(run)
+    theory.reproduce(run)
     multitask.reproduce(run)
     abstention.reproduce(run)

@@ -59,10 +59,14 @@ def judge(run: Run, paid: Floats) -> None:
     )
     leads = np.diff(paid, axis=3)
     run.claim(
-        not leads[:, :, 0, 0].any(), statement="Without skips the two bisections are the same",
-        source="Section 2.15", published="equal", note=scope, figure="skips",
+        not leads[:, :, 0, 0].any(),
+        statement="Without skips the two bisections are the same",
+        source="Section 2.15",
+        published="equal",
+        note=scope,
+        figure="skips",
         measured=f"{paid[:, 0, 0, 0].mean():.3f} and {paid[:, 0, 0, 1].mean():.3f} labels",
-    )  # fmt: skip
+    )
     for k, (labeler, source) in enumerate(LABELERS.items()):
         who = (
             "myopic labeler" if labeler == "myopic" else "labeler who keeps the target identifiable"
@@ -71,23 +75,32 @@ def judge(run: Run, paid: Floats) -> None:
             f"{m} {paid[:, k, 1:, i].mean(0).round(2).tolist()}" for i, m in enumerate(METHODS)
         )
         run.claim(
-            (interval(leads[:, k, 1:].mean(axis=1))[1] > 0).all(), source=source,
+            (interval(leads[:, k, 1:].mean(axis=1))[1] > 0).all(),
+            source=source,
             statement=f"Against a {who}, effective bisection buys least and random most",
-            published="in that order", measured=f"{'; '.join(means)} at p = {list(RATES[1:])}",
+            published="in that order",
+            measured=f"{'; '.join(means)} at p = {list(RATES[1:])}",
             note=f"{scope} The 95% intervals of both leads, averaged over p, must be above 0.",
             figure="skips",
-        )  # fmt: skip
+        )
     gaps = leads[..., 0]
     slopes = interval(gaps @ (np.array(RATES) - np.mean(RATES)))[1]
     run.claim(
-        (slopes > 0).all(), statement="Its lead over plain bisection grows with the rate of skips",
-        source="Section 2.15", published="grows", figure="skips",
+        (slopes > 0).all(),
+        statement="Its lead over plain bisection grows with the rate of skips",
+        source="Section 2.15",
+        published="grows",
+        figure="skips",
         measured=" and ".join(str(row) for row in gaps.mean(axis=0).round(2).tolist()),
         note="Myopic, then identifiable. The 95% interval of each slope must be above 0.",
-    )  # fmt: skip
+    )
     mean, low, high = interval((gaps[:, 0, 1:] - gaps[:, 1, 1:]).mean(axis=1))
     run.claim(
-        low > 0, statement="The lead is greater against the myopic labeler", source="Section 2.15",
-        published="greater", measured=f"by {mean:.2f} labels ({low:.2f} to {high:.2f})",
-        note="Averaged over p. The 95% interval must be above 0.", figure="skips",
-    )  # fmt: skip
+        low > 0,
+        statement="The lead is greater against the myopic labeler",
+        source="Section 2.15",
+        published="greater",
+        measured=f"by {mean:.2f} labels ({low:.2f} to {high:.2f})",
+        note="Averaged over p. The 95% interval must be above 0.",
+        figure="skips",
+    )

@@ -39,48 +39,69 @@ def reproduce(run: Run) -> None:
     strict, generous, total, most = found[np.isfinite(found[:, 1])].T
     note = f"Exact costs of {len(total)} random products of two classes, after up to two skips."
     run.claim(
-        (strict <= total).all(), source="Theorem 3", published="always", note=note,
+        (strict <= total).all(),
+        source="Theorem 3",
+        published="always",
+        note=note,
         statement="If only full answers are paid, a product costs at most the sum of its tasks",
         measured=f"{sum(strict <= total)} of {len(total)}; if any label is paid, "
         f"{sum(generous <= total)}",
-    )  # fmt: skip
+    )
     run.claim(
-        (generous >= most).all(), source="Theorem 4", published="always", note=note,
+        (generous >= most).all(),
+        source="Theorem 4",
+        published="always",
+        note=note,
         statement="If any label is paid, a product costs at least its dearest task",
         measured=f"{sum(generous >= most)} of {len(most)}",
-    )  # fmt: skip
+    )
     n, eye = 4, np.eye(4)
     tied = _thresholds([*(0.5 - eye / 4), [0.5] * n, [0.75] * n], [*(eye / 3), *(2 * eye / 3)])
     both = [_costs(tied, range(n, 2 * n), charge) for charge in ("one", "all")]
     _example(
-        run, 6, all(cost >= sum(each) + n - 1 >= 0 for cost, each in both), both,
+        run,
+        6,
+        all(cost >= sum(each) + n - 1 >= 0 for cost, each in both),
+        both,
         "Tasks that are tied can cost more than their sum, under either charge",
         "3, with tasks of 0",
-    )  # fmt: skip
+    )
     square = [[0, 0], [0, 1], [1, 0], [1, 1]]
     cost, each = _costs(_thresholds(square, [[k / 7, k / 7] for k in range(1, 7)]), [], "one")
     _example(
-        run, 7, (cost, each) == (6, [1, 1]), [(cost, each)],
-        "If any label is paid, a product can cost every point", "6, with tasks of 1",
-    )  # fmt: skip
+        run,
+        7,
+        (cost, each) == (6, [1, 1]),
+        [(cost, each)],
+        "If any label is paid, a product can cost every point",
+        "6, with tasks of 1",
+    )
     (cost, each), small = (_costs(_intervals(k), [k], "one") for k in (n, 1))
     _example(
-        run, 8, min(each) >= 0 and cost < max(each), [(cost, each)],
-        "Tasks that are tied can cost less than the dearest", "3, with a task of 4",
+        run,
+        8,
+        min(each) >= 0 and cost < max(each),
+        [(cost, each)],
+        "Tasks that are tied can cost less than the dearest",
+        "3, with a task of 4",
         "The labeler gets one more payment by skipping the interval and labelling the threshold. "
         f"If only full answers are paid, the cost is {_costs(_intervals(n), [n], 'all')[0]:g}. "
         f"With one interval in place of four it is {_text(*small)}.",
-    )  # fmt: skip
+    )
     (cost, each), mended = (
         _costs(_thresholds(square, [[0.5, filler], [filler, 0.5]]), [0], "one")
         for filler in (0, -1)
     )
     _example(
-        run, 9, cost < 0 < max(each), [(cost, each)],
-        "A product can be lost while one task is not", "-inf, with a task of 1",
+        run,
+        9,
+        cost < 0 < max(each),
+        [(cost, each)],
+        "A product can be lost while one task is not",
+        "-inf, with a task of 1",
         "Its filler point 0 tells the thresholds at 0 and 1 apart. With -1 in its place, the cost "
         f"is {_text(*mended)}.",
-    )  # fmt: skip
+    )
 
 
 def _intervals(n: int) -> Bools:
@@ -93,11 +114,19 @@ def _text(cost: float, each: list[float]) -> str:
 
 
 def _example(
-    run: Run, number: int, holds: bool, costs: list[Any], statement: str, published: str,
+    run: Run,
+    number: int,
+    holds: bool,
+    costs: list[Any],
+    statement: str,
+    published: str,
     note: str = "",
-) -> None:  # fmt: skip
+) -> None:
     run.claim(
-        holds, statement=statement, source=f"Proposition {number}", published=published,
+        holds,
+        statement=statement,
+        source=f"Proposition {number}",
+        published=published,
         measured="; ".join(_text(*one) for one in costs),
         note=f"Exact costs of the proof's example. {note}".strip(),
-    )  # fmt: skip
+    )

@@ -37,11 +37,13 @@ def _table(run: Run) -> None:
     job.tell([0], ["skip"])
     left = ", ".join(f"h{k + 1}" for k in job.progress.candidates)
     run.claim(
-        (job.progress.consistent, left) == (5, "h5"), source="Table 2.1",
+        (job.progress.consistent, left) == (5, "h5"),
+        source="Table 2.1",
         statement="One skip leaves all five hypotheses consistent, but only one identifiable",
-        published="5 consistent; h5", measured=f"{job.progress.consistent} consistent; {left}",
+        published="5 consistent; h5",
+        measured=f"{job.progress.consistent} consistent; {left}",
         note="Exact.",
-    )  # fmt: skip
+    )
 
 
 def _blow_up(run: Run, axes: Any) -> None:
@@ -53,10 +55,13 @@ def _blow_up(run: Run, axes: Any) -> None:
     axes.set(title="Proposition 1: minimax cost", xlabel="hypotheses")
     run.claim(
         honest == np.log2(sizes).tolist() and free == [n - 1 for n in sizes],
-        statement="Skipping raises the cost from logarithmic to linear", source="Proposition 1",
-        published="O(log n) against Ω(n)", measured=f"{honest} against {free} for n = {sizes}",
-        note="Exact minimax costs. The rule is that they equal log₂ n and n - 1.", figure="gaps",
-    )  # fmt: skip
+        statement="Skipping raises the cost from logarithmic to linear",
+        source="Proposition 1",
+        published="O(log n) against Ω(n)",
+        measured=f"{honest} against {free} for n = {sizes}",
+        note="Exact minimax costs. The rule is that they equal log₂ n and n - 1.",
+        figure="gaps",
+    )
 
 
 def worst_bill(state: State) -> float:
@@ -85,12 +90,13 @@ def _bound(run: Run) -> None:
     run.claim(
         (paid <= bound).all() and (least <= cost).all() and (cost <= paid).all(),
         statement="Bisection pays at most GIC ln|H| + 1, and GIC ≤ minimax cost ≤ what it pays",
-        source="Theorem 1, Lemma 2, Proposition 2", published="always",
+        source="Theorem 1, Lemma 2, Proposition 2",
+        published="always",
         measured=f"at most {max(paid / bound):.2f} of the bound and {max(paid / cost):.2f} times "
         f"the minimax cost; GIC is above that cost in {sum(least > cost)} and below it in "
         f"{sum(least < cost)} of {len(cost)} classes",
         note="Random classes on 8 points, against every sequence of replies.",
-    )  # fmt: skip
+    )
 
 
 def _prices(run: Run) -> None:
@@ -103,12 +109,14 @@ def _prices(run: Run) -> None:
     job = Labeling(labels, method="effective", prices=prices)
     ours = simulate(job, "honest", truth=labels[0]).spent
     run.claim(
-        printed <= ours, statement="The rule for prices buys cheap labels", source="Algorithm 7",
+        printed <= ours,
+        statement="The rule for prices buys cheap labels",
+        source="Algorithm 7",
         published="the least larger side ÷ price",
         measured=f"it pays {printed:g}, and the most smaller side ÷ price pays {ours:g}",
         note="Eight thresholds, with each point on offer at 1 and at 100, and an honest labeler. "
         "The printed rule prefers dear points; Lemma 10 implies the other, which we use.",
-    )  # fmt: skip
+    )
 
 
 def _paired(n: int) -> Bools:
@@ -145,10 +153,15 @@ def _gap(run: Run, axes: Any) -> None:
             axes.plot(sizes, paid["effective"], ".-", label="effective")
             axes.plot(small, worst, ".--", label="effective, worst labeler")
         run.claim(
-            holds, source=source, published="O(log n) against Ω(n)", measured=measured, note=note,
+            holds,
+            source=source,
+            published="O(log n) against Ω(n)",
+            measured=measured,
+            note=note,
             statement="Effective bisection pays exponentially less than plain bisection"
-            + ", even if the labeler lets the truth be identified" * is_identifiable, figure="gaps",
-        )  # fmt: skip
+            + ", even if the labeler lets the truth be identified" * is_identifiable,
+            figure="gaps",
+        )
 
 
 def _one_stream(sizes: list[int], seed: int) -> list[list[float]]:
@@ -178,11 +191,12 @@ def _stream(run: Run, axes: Any) -> None:
     stalled, honest, ours = paid.mean(axis=0).T.round(1).tolist()
     run.claim(
         often.min() >= 0.5 and stalled[-1] > max(honest[-1], ours[-1]),
-        statement="A labeler can stall EPI-CAL on a threshold", source="Proposition 17, Remark 6",
+        statement="A labeler can stall EPI-CAL on a threshold",
+        source="Proposition 17, Remark 6",
         published="Ω(√m) labels with a chance of 1/2, against O(log m) without skips",
         measured=f"{stalled} labels for m = {sizes}, against {honest} without skips and {ours} for "
         f"effective bisection; the proof's count is reached in at least {often.min():.0%} of runs",
         note=f"{len(paid)} uniform streams. The rule is the proof's count in half the runs at each "
         "size, and the highest mean at the largest. Effective bisection may halt unfinished.",
         figure="gaps",
-    )  # fmt: skip
+    )

@@ -9,8 +9,8 @@ import numpy as np
 from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.payments import learn_to_lead
-from multiagentic.reproduce import payment_theory, stackelberg
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.payments import stackelberg, theory
 
 EPISODES, RUNS = 40_000, 20
 LENGTHS = (4000, 16_000, 64_000, 256_000)
@@ -18,21 +18,41 @@ _SLACK = 0.1
 # What is learnt; its source; the published exponent; the game; the learner's settings.
 _RATES: tuple[tuple[str, str, float, str, dict[str, Any]], ...] = (
     ("UCB-VI-FP, trajectory payment", "Theorem 52", 1 / 2, "arms", {"noise": 0.1}),
-    ("UCB-VI-FP, upfront payment", "Theorem 53", 2 / 3, "arms",
-     {"noise": 0.1, "payment": "upfront"}),
-    ("the indicator bonus, trajectory payment", "Proposition 44", 0, "rare",
-     {"method": "indicator"}),
-    ("the indicator bonus, upfront payment", "Propositions 45 and 46", 1 / 2, "rare",
-     {"method": "indicator", "payment": "upfront"}),
-    ("trying each path of a tree, then paying with a margin", "§9.8.2.1, corrected", 2 / 3,
-     "tree", {"noise": 0.5}),
-)  # fmt: skip
+    (
+        "UCB-VI-FP, upfront payment",
+        "Theorem 53",
+        2 / 3,
+        "arms",
+        {"noise": 0.1, "payment": "upfront"},
+    ),
+    (
+        "the indicator bonus, trajectory payment",
+        "Proposition 44",
+        0,
+        "rare",
+        {"method": "indicator"},
+    ),
+    (
+        "the indicator bonus, upfront payment",
+        "Propositions 45 and 46",
+        1 / 2,
+        "rare",
+        {"method": "indicator", "payment": "upfront"},
+    ),
+    (
+        "trying each path of a tree, then paying with a margin",
+        "§9.8.2.1, corrected",
+        2 / 3,
+        "tree",
+        {"noise": 0.5},
+    ),
+)
 
 
 def reproduce(run: Run) -> None:
-    payment_theory.reductions(run)
-    payment_theory.needles(run)
-    payment_theory.misreporting(run)
+    theory.reductions(run)
+    theory.needles(run)
+    theory.misreporting(run)
     exponents(run)
     estimated_need(run)
     experiment(run)
@@ -47,13 +67,15 @@ def exponents(run: Run) -> None:
         plots.band(axes, lengths, mean, low, high, f"{name}: {slope:.2f}")
         is_tight = "46" in source
         run.claim(
-            slope <= rate + _SLACK and (not is_tight or slope >= rate - _SLACK), source=source,
-            statement=f"Regret over T episodes, for {name}", figure="rates",
+            slope <= rate + _SLACK and (not is_tight or slope >= rate - _SLACK),
+            source=source,
+            statement=f"Regret over T episodes, for {name}",
+            figure="rates",
             published=f"T^{rate:.2f}" if is_tight else f"at most T^{rate:.2f}",
             measured=f"T^{slope:.2f}, from {lengths[0]:,} to {lengths[-1]:,} episodes",
             note=f"The fitted exponent of the mean over {RUNS} games must be at most {_SLACK} "
             "above the published one" + (", and no further below." if is_tight else "."),
-        )  # fmt: skip
+        )
     axes.set(xscale="log", yscale="log", xlabel="episodes", ylabel="regret, with 95% interval")
     axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), title="fitted exponents")
     run.save(drawing, "rates")
@@ -67,13 +89,15 @@ def _regrets(lengths: tuple[int, ...], seed: int) -> list[list[float]]:
     return [
         [
             learn_to_lead(
-                games.get(kind) or stackelberg.needle(code, reach=length**-0.5), length, rng=rng,
+                games.get(kind) or stackelberg.needle(code, reach=length**-0.5),
+                length,
+                rng=rng,
                 **settings,
             ).total
             for length in lengths
         ]
         for *_, kind, settings in _RATES
-    ]  # fmt: skip
+    ]
 
 
 def estimated_need(run: Run) -> None:
@@ -81,7 +105,8 @@ def estimated_need(run: Run) -> None:
     exact, safe = np.mean(run.repeat("Paying on estimates", _last_losses, count), axis=0)
     slopes = [np.polyfit(np.log(LENGTHS), np.log(one), 1)[0] for one in (exact, safe)]
     run.claim(
-        slopes[0] <= -1 / 3 + _SLACK, source="§9.8.2.1",
+        slopes[0] <= -1 / 3 + _SLACK,
+        source="§9.8.2.1",
         statement="On a tree, a leader who explores and then pays just what the follower seems to "
         "need loses ever less in each later episode",
         published="that loss falls as T^-0.33 with the number of episodes T",
@@ -90,7 +115,7 @@ def estimated_need(run: Run) -> None:
         note=f"The exponent of the mean over {count:,} trees must be at most {_SLACK} above the "
         "published one. The proof counts only the error in the payment. But an estimate is often "
         "slightly too low, and the follower then takes another path in every later episode.",
-    )  # fmt: skip
+    )
 
 
 def _last_losses(seed: int) -> list[list[float]]:
@@ -119,22 +144,26 @@ def experiment(run: Run) -> None:
     slopes = [np.polyfit(np.log(one["episode"]), np.log(one["regret"]), 1)[0] for one in late]
     stuck = int((unpaid.losses["policy"][:, -1] > 0.4 * unpaid.optimum).sum())
     run.claim(
-        slopes[0] > 1 - _SLACK and slopes[1] < 0.5 + _SLACK, source="§9.11, Figure 9.5",
+        slopes[0] > 1 - _SLACK and slopes[1] < 0.5 + _SLACK,
+        source="§9.11, Figure 9.5",
         statement="If the follower has a sure way to half of the optimum, regret is linear without "
         "payment and sublinear with it",
-        published="linear against sublinear", figure="experiment",
+        published="linear against sublinear",
+        figure="experiment",
         measured=f"T^{slopes[0]:.2f} against T^{slopes[1]:.2f}; {stuck} of {RUNS} unpaid learners "
         "are stuck",
         note=f"Over the last nine tenths of {EPISODES:,} episodes, the exponents must be above "
         f"{1 - _SLACK} and below {0.5 + _SLACK}. The game is ours; the paper does not give one.",
-    )  # fmt: skip
+    )
     ahead = curves[1] > curves[0]
     crossing = int(np.flatnonzero(ahead)[-1]) + 2 if ahead.any() else 1
     run.claim(
-        ahead.any() and not ahead[-1], source="§9.11, Figure 9.5",
+        ahead.any() and not ahead[-1],
+        source="§9.11, Figure 9.5",
         statement="Paying costs more at first, and less in the end",
-        published="the curves cross near episode 13,500", figure="experiment",
+        published="the curves cross near episode 13,500",
+        figure="experiment",
         measured="they do not cross" if ahead[-1] else f"they last cross at episode {crossing:,}",
         note="Any crossing counts: where it lies depends on the game and the bonus constant, and "
         "the paper gives neither. Payments are 2√S times the bonus, as printed.",
-    )  # fmt: skip
+    )

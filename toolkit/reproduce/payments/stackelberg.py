@@ -10,9 +10,14 @@ from multiagentic.models import MDP, MarkovGame
 from multiagentic.planning import plan
 
 _COLUMNS = (
-    "state", "leader_action", "follower_action", "next_state", "probability", "leader_reward",
+    "state",
+    "leader_action",
+    "follower_action",
+    "next_state",
+    "probability",
+    "leader_reward",
     "follower_reward",
-)  # fmt: skip
+)
 
 
 def game(rows: Sequence[tuple[Any, ...]]) -> MarkovGame:
@@ -22,8 +27,9 @@ def game(rows: Sequence[tuple[Any, ...]]) -> MarkovGame:
 def knapsack(values: Sequence[int], weights: Sequence[int], room: int) -> MarkovGame:
     """Figure 9.1. The follower takes an item only if the leader makes leaving it as bad."""
     rows: list[tuple[Any, ...]] = [
-        ("door", None, "enter", "item 0", 1, 0, 0), ("door", None, "refuse", None, 1, 0, -room),
-    ]  # fmt: skip
+        ("door", None, "enter", "item 0", 1, 0, 0),
+        ("door", None, "refuse", None, 1, 0, -room),
+    ]
     for i, (value, weight) in enumerate(zip(values, weights, strict=True)):
         later = f"item {i + 1}" if i + 1 < len(values) else None
         rows += [
@@ -75,8 +81,9 @@ def two_arms(rng: np.random.Generator, share: float) -> MarkovGame:
     rewards[np.arange(size), rng.integers(3, size=size)] = 1
     sure = share * plan(MDP(chances, rewards), horizon=steps).value / steps
     rows: list[tuple[Any, ...]] = [
-        ("door", None, "enter", "0.0", 1, 0, 0), ("door", None, "refuse", "sure 0", 1, 0, 0),
-    ]  # fmt: skip
+        ("door", None, "enter", "0.0", 1, 0, 0),
+        ("door", None, "refuse", "sure 0", 1, 0, 0),
+    ]
     for step in range(steps):
         is_last = step + 1 == steps
         rows.append(

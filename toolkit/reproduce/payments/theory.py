@@ -7,8 +7,8 @@ import pandas as pd
 
 from multiagentic.models import MarkovGame
 from multiagentic.payments import best_response, lead, learn_to_lead
-from multiagentic.reproduce import stackelberg
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.payments import stackelberg
 from multiagentic.solvers.arrays import Ints
 
 
@@ -16,32 +16,35 @@ def reductions(run: Run) -> None:
     count = 100 if run.full else 20
     found = np.array(run.repeat("Reductions", _reduced, count))
     run.claim(
-        found[:, 0].all(), source="Proposition 41",
+        found[:, 0].all(),
+        source="Proposition 41",
         statement="Without payment, the leader's optimum solves a knapsack problem",
         published="the two optima are equal",
         measured=f"equal in {found[:, 0].sum()} of {count} instances of seven items",
         note="The paper's game is solved by an integer program, and the knapsack by trying every "
         "subset. All must agree.",
-    )  # fmt: skip
+    )
     run.claim(
-        found[:, 1].all(), source="Theorem 48",
+        found[:, 1].all(),
+        source="Theorem 48",
         statement="With either kind of payment, the leader's optimum tells whether some numbers "
         "split into two equal sums, so finding it is NP-hard",
         published="the optimum is half of their total exactly when they do",
         measured=f"right in {found[:, 1].sum()} of {count}; {found[:, 2].sum()} had such a split",
         note="The game is solved by an integer program, and the split by trying every subset. All "
         "must agree.",
-    )  # fmt: skip
+    )
     game = MarkovGame.one_step([[2, 4], [1, 3]], [[1, 0], [0, 1]])
     path, mixed = lead(game, method="tree").value, lead(game, method="one-step").value
     run.claim(
-        path >= mixed - 1e-9, source="Algorithm 23 and Proposition 42",
+        path >= mixed - 1e-9,
+        source="Algorithm 23 and Proposition 42",
         statement="Planning path by path is optimal on a deterministic tree",
         published="optimal",
         measured=f"{path:g} on a game of one step, where mixing earns {mixed:g}",
         note="It must earn as much as the best mixed commitment. The algorithm tries only leaders "
         "that take one sure action in each state on the path, and a leader can gain by mixing.",
-    )  # fmt: skip
+    )
 
 
 def _subsets(size: int) -> Ints:
@@ -76,27 +79,29 @@ def needles(run: Run) -> None:
         ]
         stuck, paid = (int((one.losses["policy"][:, -1] > 1e-9).sum()) for one in losses)
         run.claim(
-            entering == 1, source=source,
+            entering == 1,
+            source=source,
             statement=f"Unpaid, learning a cooperative {kind} takes exponentially many episodes",
             published="the follower enters the unknown part under one policy alone",
             measured=f"it enters under {entering:g} of {2**size:,} policies. After 2,000 episodes, "
             f"{stuck} of 20 unpaid learners still lose, and {paid} of 20 that pay",
             note="Each of the leader's policies is tried, and just one must make the follower "
             "enter. The others then teach the leader nothing.",
-        )  # fmt: skip
+        )
     sizes, chances = np.array([4, 6, 8, 10] if run.full else [4, 6, 8]), []
     for game, guesses in ((stackelberg.needle([0] * n), _subsets(n)) for n in sizes):
         chances.append(np.mean([_entry(game, guess, 1.0) for guess in guesses]))
     rate = -np.polyfit(sizes, np.log(chances), 1)[0]
     run.claim(
-        rate >= 1 / 8, source="Theorem 51",
+        rate >= 1 / 8,
+        source="Theorem 51",
         statement="Unpaid learning stays exponential in the steps H if the follower answers by a "
         "softmax",
         published="episodes grow at least as exp(H/8), at a temperature of 1",
         measured=f"the chance of entering under a guessed policy falls as exp(-{rate:.2f} H)",
         note="The mean over every guess must fall at least that fast. This checks the "
         "construction, not every learner.",
-    )  # fmt: skip
+    )
 
 
 def _entry(game: MarkovGame, guess: Ints, temperature: float) -> float:
@@ -108,14 +113,15 @@ def misreporting(run: Run) -> None:
     count = 2000 if run.full else 300
     follower, leader = np.abs(run.repeat("Misreports", _misreported, count)).max(axis=0)
     run.claim(
-        max(follower, leader) <= 2 + 1e-6, source="§9.13, Proposition 54",
+        max(follower, leader) <= 2 + 1e-6,
+        source="§9.13, Proposition 54",
         statement="A follower who misreports its rewards by Δ moves either player's return by at "
         "most 2Δ",
         published="at most 2Δ",
         measured=f"at most {follower:.2f}Δ for the follower and {leader:.2f}Δ for the leader, in "
         f"{count:,} bandits",
         note="The follower acts as it reported, and gets its true reward. No change may pass 2Δ.",
-    )  # fmt: skip
+    )
 
 
 def _misreported(seed: int) -> tuple[float, float]:

@@ -1,11 +1,11 @@
 """Chapter 7 of Yan, *Machine Learning for Our Multi-agentic World*."""
 
-from multiagentic.reproduce import landmarks, matchups, team_theory
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.teams import landmarks, matchups, theory
 
 
 def reproduce(run: Run) -> None:
     stints = run.find("stints.csv")
     landmarks.reproduce(run)
-    team_theory.reproduce(run)
+    theory.reproduce(run)
     matchups.reproduce(run, stints)

@@ -109,20 +109,23 @@ def reproduce(run: Run) -> None:
         run.claim(holds, note=note + cause * (not holds), **texts)
 
     claim(
-        errors["order 1"] >= 5 * errors["order 2"], "Reproduced at a factor of five.",
+        errors["order 1"] >= 5 * errors["order 2"],
+        "Reproduced at a factor of five.",
         statement="The second order predicts unseen teams an order of magnitude better than the "
         "first",
-        source="§7.6.1", published="test mean squared error 0.79 against 0.07",
+        source="§7.6.1",
+        published="test mean squared error 0.79 against 0.07",
         measured=f"{errors['order 1']:.3g} against {errors['order 2']:.3g}",
-    )  # fmt: skip
+    )
     gains = {name: errors["order 1"] - error for name, error in errors.items()}
     claim(
         gains["order 2"] >= 0.9 * gains["network"],
         "Reproduced if it makes nine tenths of the network's gain over the first order.",
         statement="The second order is roughly as accurate as a neural network on sets",
-        source="§7.6.1", published="test mean squared error 0.07 against DeepSet's 0.042",
+        source="§7.6.1",
+        published="test mean squared error 0.07 against DeepSet's 0.042",
         measured=f"{errors['order 2']:.3g} against {errors['network']:.3g}",
-    )  # fmt: skip
+    )
     claim(
         gains["rank 5"] >= 0.9 * gains["order 2"] > gains["rank 1"],
         "Cross-validation sets the penalty at each rank. Reproduced if rank 5 makes nine tenths of "
@@ -132,25 +135,30 @@ def reproduce(run: Run) -> None:
         published="mean squared error 0.256, 0.092, 0.066 and 0.067 at ranks 1, 2, 5 and 10",
         measured=", ".join(f"{name} {errors[name]:.3g}" for name in ranks)
         + f", against {errors['order 2']:.3g} with free pair weights",
-    )  # fmt: skip
+    )
     groups, apart = np.arange(36) // 3, ~np.eye(36, dtype=bool)
     own, other = (pairs[apart & ((groups[:, None] == groups) == same)] for same in (True, False))
     claim(
-        own.min() > np.median(other), "Reproduced if every such pair is above that median.",
+        own.min() > np.median(other),
+        "Reproduced if every such pair is above that median.",
         statement="Agents that trained together complement each other",
-        source="Figure 7.1, left", published="strong diagonal blocks", figure="virtual",
+        source="Figure 7.1, left",
+        published="strong diagonal blocks",
+        figure="virtual",
         measured=f"their pair weights are {own.min():.3f} or more; the median of the rest is "
         f"{np.median(other):.3f}",
-    )  # fmt: skip
+    )
     means = {name: ratio.mean() for name, ratio in ratios.items()}
     claim(
         min(means["order 2"], means["network"]) >= 0.95 > means["order 1"],
         "Each agent gets two teammates from other groups. Reproduced if 95% divides the models.",
         statement="The second order and the network complete teams well, and the first order does "
         "not",
-        source="Figure 7.1, right", published="over about 95% of the best possible score",
-        measured=", ".join(f"{name} {mean:.1%}" for name, mean in means.items()), figure="virtual",
-    )  # fmt: skip
+        source="Figure 7.1, right",
+        published="over about 95% of the best possible score",
+        measured=", ".join(f"{name} {mean:.1%}" for name, mean in means.items()),
+        figure="virtual",
+    )
 
 
 def _completions(predicted: Floats, scores: Floats) -> Floats:

@@ -10,7 +10,7 @@ from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.landmarks import set_network
+from multiagentic.reproduce.teams.landmarks import set_network
 from multiagentic.solvers.arrays import Floats, Ints
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
@@ -44,23 +44,28 @@ def reproduce(run: Run, stints: Path | None) -> None:
         else " How evenly the simulated clubs are matched is our choice."
     )
     run.claim(
-        holds, source="§7.6.2.1", figure="matchups",
+        holds,
+        source="§7.6.2.1",
+        figure="matchups",
         statement="Starting lineups predict the winner of about 65% of basketball games",
         published="log loss 0.631, accuracy about 65%",
         measured=f"at first order, log loss {mean[0, 0]:.3f} ± {(high - mean)[0, 0]:.3f} and "
         f"accuracy {mean[0, 1]:.1%} ± {100 * (high - mean)[0, 1]:.1f}",
         note=note + "Reproduced if the intervals hold both figures." + cause * (not holds),
-    )  # fmt: skip
+    )
     holds = (np.abs(lead[1:-1, 0]) < 0.01).all() and least[-1, 0] <= 0
     run.claim(
-        holds, source="§7.6.2.1 and Table 7.2", figure="matchups",
+        holds,
+        source="§7.6.2.1 and Table 7.2",
+        figure="matchups",
         statement="Higher orders and a neural network add little to the first order",
         published="log loss 0.631 at first order, 0.627 at second, 0.63 for DeepSet",
         measured=", ".join(f"{name} {mean[m, 0]:.3f}" for m, name in enumerate(_MODELS)),
         note=note + "Reproduced if the orders, and the second at rank 10, are "
         "within 0.01, and the network is not significantly ahead."
-        + " With so few games, each fit's penalty is chosen with much noise." * (not holds),
-    )  # fmt: skip
+        + " With so few games, each fit's penalty is chosen with much noise."
+        * (not holds),
+    )
     run.notes.append(
         "Figure 7.2 is left out: it needs All-Star teams, VORP, win shares and salaries."
     )

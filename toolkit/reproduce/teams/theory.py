@@ -41,14 +41,21 @@ def _identification(run: Run) -> None:
     )
     note = f"Every choice of sizes from k to n - 1, for up to {most} players and order {highest}."
     run.claim(
-        all(enough), statement="All the teams of k sizes identify a model of order k", note=note,
-        source="Theorem 34", published="always", measured=f"{sum(enough)} of {len(enough)} cases",
-    )  # fmt: skip
+        all(enough),
+        statement="All the teams of k sizes identify a model of order k",
+        note=note,
+        source="Theorem 34",
+        published="always",
+        measured=f"{sum(enough)} of {len(enough)} cases",
+    )
     run.claim(
-        not all(fewer), statement="Teams of k - 1 sizes need not identify a model of order k",
-        note=note, source="Theorem 35", published="not always",
+        not all(fewer),
+        statement="Teams of k - 1 sizes need not identify a model of order k",
+        note=note,
+        source="Theorem 35",
+        published="not always",
         measured=f"{sum(fewer)} of {len(fewer)} cases are identified",
-    )  # fmt: skip
+    )
 
 
 def _bounds(run: Run) -> None:
@@ -63,14 +70,15 @@ def _bounds(run: Run) -> None:
             np.linalg.norm(operator) / 2 ** (n / 2) / shapley_error_bound(n, 1, smoothness=1)
         )
     run.claim(
-        np.allclose(worst, 1) and max(mean) <= 1, source="Theorems 36 and 37",
+        np.allclose(worst, 1) and max(mean) <= 1,
+        source="Theorems 36 and 37",
         statement="The Shapley value's error obeys the worst-case bound, tightly, and the mean "
         "bound",
         published="2/n of the squared error at worst, and 6/n of its mean on average",
         measured=f"the worst case is {min(worst):.6f} to {max(worst):.6f} of its bound, and the "
         f"mean at most {max(mean):.3f} of its own",
         note="From the exact operator, for 3 to 8 players.",
-    )  # fmt: skip
+    )
     _mean_absolute_bound(run, operator)
 
 
@@ -80,14 +88,16 @@ def _mean_absolute_bound(run: Run, operator: Floats) -> None:
     signs = np.where(members(np.arange(count), n)[:, 0], 1, -1)
     mean, low, _ = interval(np.abs((sizes * signs) @ operator.T).sum(axis=1) * count / 2)
     run.claim(
-        low <= 1, source="Theorem 43", published="at most twice the mean error of a coalition",
+        low <= 1,
+        source="Theorem 43",
+        published="at most twice the mean error of a coalition",
         statement="If coalitions' errors have uniformly random sizes, the Shapley values' errors "
         "add up to little",
         measured=f"{2 * mean:.2f} times the mean error, for {n} players",
         note="Here the coalitions with the first player are too high and the rest too low. The "
         "bound holds for each player's error; for their sum it needs a factor of n, which "
         "shapley_error_bound includes.",
-    )  # fmt: skip
+    )
 
 
 def _fact_13(run: Run) -> None:
@@ -109,20 +119,24 @@ def _fact_13(run: Run) -> None:
         ]
     note = "Random games of 6 players with pair weights of both signs, solved from their tables. "
     run.claim(
-        agreed[0] == count, source="Fact 13", published="always",
+        agreed[0] == count,
+        source="Fact 13",
+        published="always",
         measured=f"{agreed[0]} of {count} games",
         statement="A second-order game's Shapley value is its prenucleolus, and so in the least "
         "core",
         note=note + "Reproduced if all agree.",
-    )  # fmt: skip
+    )
     run.claim(
-        agreed[1] == count, source="Fact 13", published="always",
+        agreed[1] == count,
+        source="Fact 13",
+        published="always",
         measured=f"{agreed[1]} of {count} games",
         statement="A second-order game's Shapley value is its nucleolus, which leaves nobody worse "
         "off than alone",
         note=note + "The two differ wherever a player's pair weights add up to less than 0, since "
         "the Shapley value then pays that player less than it earns alone.",
-    )  # fmt: skip
+    )
 
 
 def misspecification(n: int, k: int, r: int) -> Floats:
@@ -173,7 +187,9 @@ def _misspecification(run: Run) -> None:
             for more in (1, 0)
         ]
         run.claim(
-            all(map(all, rises)), source="§7.8.4", published="monotone in both, up to 15 players",
+            all(map(all, rises)),
+            source="§7.8.4",
+            published="monotone in both, up to 15 players",
             figure="misspecification",
             statement=f"The misspecification error's {name} eigenvalue grows with the players and "
             "the true order",
@@ -183,6 +199,6 @@ def _misspecification(run: Run) -> None:
             "k < r < n up to 15." + measure * " The mean is the trace over the number of weights, "
             "as in Lemma 60. It can fall, since a higher order adds many weights that each matter "
             "little; the trace itself can only grow.",
-        )  # fmt: skip
+        )
     panels[0].legend(frameon=False)
     run.save(drawing, "misspecification")

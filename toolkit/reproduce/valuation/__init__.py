@@ -13,9 +13,9 @@ from sklearn.naive_bayes import MultinomialNB
 from multiagentic import plots
 from multiagentic.credit import deficits, least_core, shapley
 from multiagentic.intervals import interval
-from multiagentic.reproduce import removal
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.feature_games import feature_games
+from multiagentic.reproduce.credit.feature_games import feature_games
+from multiagentic.reproduce.valuation import removal
 from multiagentic.solvers.arrays import Floats
 from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.table import Format
@@ -52,21 +52,25 @@ def _deficits_and_spread(run: Run) -> None:
     run.save(drawing, "deficits")
     close = [name for name, (gap, _) in gaps.items() if gap < 0.01]
     run.claim(
-        not close, source="Figure 8.5", figure="deficits",
+        not close,
+        source="Figure 8.5",
+        figure="deficits",
         statement="The Shapley value's largest deficit is well above the least core's",
         published="a sizable gap on all three feature games",
         measured=", ".join(f"{name} {gap:.4f}" for name, (gap, _) in gaps.items()),
         note="Reproduced if each gap is a point of accuracy or more." + _by_split(close),
-    )  # fmt: skip
+    )
     close = [name for name, (core, mean) in spreads.items() if core < 1.5 * mean]
     run.claim(
-        not close, source="Figure 8.6", figure="deficits",
+        not close,
+        source="Figure 8.6",
+        figure="deficits",
         statement="The least core's payoffs are more spread than the Shapley value's",
         published="a considerably higher standard deviation on all three",
         measured=", ".join(f"{name} {a:.4f} against {b:.4f}" for name, (a, b) in spreads.items()),
         note="Reproduced if it is half as large again on each. The least core is a set; this is "
         "its most equal point." + _by_split(close),
-    )  # fmt: skip
+    )
 
 
 def _by_split(games: list[str]) -> str:
@@ -87,7 +91,9 @@ def _noise(run: Run) -> None:
     run.save(drawing, "noise")
     holds = abs(shares[0] - 0.8) < 0.05 and least > 0
     run.claim(
-        holds, source="Figure 8.3", figure="noise",
+        holds,
+        source="Figure 8.3",
+        figure="noise",
         statement="The least core pays noised rows less as the noise grows",
         published="clean rows get about 80%, rising, as accuracy falls from 96.3% to 92.7%",
         measured=f"{shares[0]:.1%}, changing by {100 * rise:+.1f} ± {100 * (rise - least):.1f} "
@@ -95,8 +101,9 @@ def _noise(run: Run) -> None:
         note="Odd against even digits is a substitute for dog-vs-fish; 200 rows, 1,000 calls and "
         f"{len(found)} repeats. Reproduced if the share starts within five points of 80% and rises "
         "significantly."
-        + (not holds) * " With five calls a row, the share varies more by repeat than by noise.",
-    )  # fmt: skip
+        + (not holds)
+        * " With five calls a row, the share varies more by repeat than by noise.",
+    )
 
 
 def _clean_shares(seed: int) -> Floats:
@@ -138,19 +145,25 @@ def _wrong_labels(run: Run, messages: Any) -> None:
         "repeats. Reproduced if the mean lead is significant."
     )
     run.claim(
-        least[1] > 0, source="§8.5.2", published="much better than random", figure="flipped",
+        least[1] > 0,
+        source="§8.5.2",
+        published="much better than random",
+        figure="flipped",
         note=setting + bool(least[1] <= 0) * " Five calls a row leave each payoff mostly noise.",
         statement="The lowest-paid rows hold more of the flipped labels than random ones",
         measured=f"the lowest fifth holds {mean[0, 1, 2]:.0%} of them, against "
         f"{mean[1, 1, 2]:.0%}; the mean lead is {margins[1]}",
-    )  # fmt: skip
+    )
     run.claim(
-        least[0] > 0, source="Figure 8.4", published="much better than random", figure="flipped",
+        least[0] > 0,
+        source="Figure 8.4",
+        published="much better than random",
+        figure="flipped",
         statement="Correcting the lowest-paid rows first restores accuracy sooner",
         measured=f"the mean lead over a random order is {margins[0]}",
         note=f"{setting} There is only as much to gain as the flips cost naive Bayes: "
         f"its accuracy is {mean[0, 0, 0]:.1%} with all of them and {mean[0, 0, -1]:.1%} with none.",
-    )  # fmt: skip
+    )
 
 
 def _corrections(X: Any, y: Any, seed: int) -> Floats:

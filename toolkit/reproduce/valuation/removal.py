@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 from multiagentic import plots
 from multiagentic.intervals import interval
-from multiagentic.reproduce import network
 from multiagentic.reproduce.claims import Run
+from multiagentic.reproduce.valuation import network
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.valuation import Valuation, value_data, value_players
 from multiagentic.valuation.curves import kept
@@ -165,11 +165,14 @@ def _judge(run: Run, setting: Setting, scores: Floats) -> None:
             f"and takes {network.STEPS} gradient steps."
         )
     run.claim(
-        not missed.any(), statement=statement, source=setting.source, published=published,
+        not missed.any(),
+        statement=statement,
+        source=setting.source,
+        published=published,
         measured=f"the least core's lead in points of merit at {budgets} calls: {leads}",
         note=note + _cause(setting, missed & (high >= 0), missed & (high < 0)),
         figure=f"removal-{setting.name}",
-    )  # fmt: skip
+    )
 
 
 def _cause(setting: Setting, unclear: Bools, behind: Bools) -> str:
@@ -199,26 +202,29 @@ def _judge_core(run: Run, violations: dict[tuple[str, int], Floats]) -> None:
     )
     inside = [at for at, pair in zip(places, shares, strict=True) if not pair.all()]
     run.claim(
-        not inside, source="§8.11.2.3",
+        not inside,
+        source="§8.11.2.3",
         statement="The estimated Shapley value is not in the estimated least core",
         published="in every setting some coalition, and mostly 1% of them, gets under 95%",
         measured=f"the shares under 95% for truncated Shapley and group testing are: {measured}",
         note="A coalition is short if its payoffs and the subsidy come to under 95% of its value. "
         "Reproduced if both estimates leave some sampled coalition short in every setting."
-        + bool(inside) * (
+        + bool(inside)
+        * (
             f" One leaves none in {' and '.join(inside)}: what leaves coalitions short is mostly "
             "the estimate's sampling error, which falls as the budget grows."
         ),
-    )  # fmt: skip
+    )
     first, *_, last = (pair for (name, _), pair in violations.items() if name == "synthetic")
     ahead = int((shares[:, 1] > shares[:, 0]).sum())
     holds = ahead > len(shares) / 2 and last.sum() < first.sum()
     run.claim(
-        holds, source="§8.11.2.3",
+        holds,
+        source="§8.11.2.3",
         statement="Group testing leaves more coalitions short, and a larger budget fewer",
         published="both trends hold",
         measured=f"group testing has more in {ahead} of {len(shares)} settings; on synthetic data "
         f"the mean share goes from {first.mean():.2%} to {last.mean():.2%} with the budget",
         note="Reproduced if that is most settings, and the share falls."
         + (not holds) * " Each share is a mean of few repeats, whose noise can hide a trend.",
-    )  # fmt: skip
+    )
