@@ -80,6 +80,17 @@ def names(given: Iterable[Hashable], what: str, *, size: int | None = None) -> t
     return result
 
 
+def positions(rows: Iterable[Any], size: int) -> list[int]:
+    """``rows`` as positions among ``size`` rows."""
+    listed = list(rows)
+    for row in listed:
+        if isinstance(row, bool) or not isinstance(row, int | np.integer):
+            raise InputError(f"rows go by their positions, which {row!r} is not")
+        if not 0 <= row < size:
+            raise InputError(f"{row} is not a position from 0 to {size - 1}")
+    return list(map(int, listed))
+
+
 def key(name: str) -> str:
     """Column names match whatever their case and spacing, and however accents are stored."""
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFC", name)).strip().casefold()

@@ -48,12 +48,7 @@ class Record:
         self.answers, self.pending = told, [row for row in self.pending if row not in told]
 
     def positions(self, rows: Sequence[int]) -> list[int]:
-        for row in rows:
-            if isinstance(row, bool) or not isinstance(row, int | np.integer):
-                raise InputError(f"rows go by their positions, which {row!r} is not")
-            if not 0 <= row < len(self.ids):
-                raise InputError(f"{row} is not a position from 0 to {len(self.ids) - 1}")
-        return list(map(int, rows))
+        return arrays.positions(rows, len(self.ids))
 
     def labelled(self) -> tuple[Ints, Bools]:
         """The rows that got a yes or a no, in order, and which of them a yes."""

@@ -68,7 +68,7 @@ def read_answers(
         raise table.error(is_unclear.idxmax(), ANSWER, unclear(cells[is_unclear.idxmax()]))
     is_skipped = cells.str.casefold().isin(SKIPS).to_numpy() & skips
     signs = np.zeros(len(cells), dtype=np.int64)
-    advice = "To pass over a row, write skip" * skips
+    advice = "To pass over a row, write skip" if skips else ""
     signs[~is_skipped] = _signs(table, ANSWER, cells[~is_skipped], advice)
     return _positions(table, id, ids).tolist(), signs.tolist()
 
