@@ -10,12 +10,12 @@ import pandas as pd
 from scipy import stats
 
 from multiagentic import posteriors
-from multiagentic.credit.allocation import by_name
 from multiagentic.models import SCM
 from multiagentic.models.causal import checks, graphs
 from multiagentic.models.causal.equations import DIMS, Equations
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.results import plain_data
 from multiagentic.solvers.threads import one_thread
 
 _CHECKED = 200  # draws
@@ -123,10 +123,10 @@ class SCMFit:
         return {
             "rows": self._equations.values.shape[1],
             "parameters": {
-                name: {key: by_name(column) for key, column in self.summary.loc[name].items()}
+                name: {key: plain_data(column) for key, column in self.summary.loc[name].items()}
                 for name in self._draws
             },
-            "check": {fault: by_name(column) for fault, column in self.check.items()},
+            "check": {fault: plain_data(column) for fault, column in self.check.items()},
             "notes": list(self.notes),
         }
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.credit.allocation import by_name
 from multiagentic.incentives import pictures
 from multiagentic.incentives.agent import Moves
 from multiagentic.incentives.climbing import Policy
@@ -16,6 +15,7 @@ from multiagentic.incentives.rewards import Reward
 from multiagentic.models import SCM
 from multiagentic.solvers import Certificate, InputError
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.results import plain_data
 
 _LOCAL = "The agent's responses are local optima, found numerically."
 
@@ -103,8 +103,8 @@ class Hacking:
         weights = self.reward.weights
         return self._figures() | {
             "weights": None if weights is None else {str(n): w for n, w in weights.items()},
-            "action": by_name(self.action),
-            "effort": by_name(self.effort),
+            "action": plain_data(self.action),
+            "effort": plain_data(self.effort),
             "best_gain": self.best_gain,
             "optimality": self.optimality,
             "draws": self.draws,

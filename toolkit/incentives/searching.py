@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from multiagentic.credit.allocation import by_name
 from multiagentic.incentives import rewards
 from multiagentic.incentives.environment import Sample, observe
 from multiagentic.incentives.rewards import Reward
 from multiagentic.models.causal.graphs import node_index
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.results import plain_data
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -40,7 +40,7 @@ class RewardSearch:
     def to_dict(self) -> dict[str, Any]:
         """The result, for JSON."""
         same = {name: getattr(self, name) for name in ("gain", "interval", "episodes", "notes")}
-        return same | {"weights": by_name(self.weights), "tried": self.tried.to_dict("records")}
+        return same | {"weights": plain_data(self.weights), "tried": self.tried.to_dict("records")}
 
     def __repr__(self) -> str:
         low, high = self.interval
