@@ -1,4 +1,7 @@
-"""A data set from a table: typed columns, a seeded split, and numbers for a model."""
+"""A data set from a table: typed columns, a seeded split, and numbers for a model.
+
+scikit-learn loads only when a table is encoded, since some commands only read one.
+"""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,8 +10,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.solvers import InputError
@@ -16,8 +17,8 @@ from multiagentic.solvers.arrays import Ints, key
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import NUMBER_LIKE, Format, Table
 
-MOST_CLASSES = 20  # in a target of whole numbers; with more, the task is regression
-MOST_CATEGORIES = 500
+MAX_CLASSES = 20  # in a target of whole numbers; with more, the task is regression
+MAX_CATEGORIES = 500
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,30 +59,34 @@ def read_dataset(
     like: Dataset | None = None,
 ) -> Dataset:
     """``like`` is the training set whose features a test file must have."""
-    table, notes = read_table(path, [(roles.target,) if roles.target else ()], format), list[str]()
+    table = read_table(path, [(roles.target,) if roles.target else ()], format)
+    notes: list[str] = []
     table.warn_of_copies()
-    kinds = like.kinds if like else _kinds(table, roles, notes)
+    kinds = like.kinds if like else _feature_kinds(table, roles, notes)
     readers: dict[str, Callable[[str], Any]] = {
-        "number": lambda name: table.numbers(name, missing=True, advice=_advice(name)),
-        "category": lambda name: _categories(table, name, notes).replace("?", ""),
+        "number": lambda name: table.numbers(name, missing=True, advice=_bad_number_advice(name)),
+        "category": lambda name: _read_categories(table, name, notes).replace("?", ""),
         "text": lambda name: table.text(name, required=False),
     }
     features = pd.DataFrame(
         {name: readers[kind](name) for name, kind in kinds.items()}, table.frame.index
     )
-    target, classifies = pd.Series(np.nan, features.index), like.classifies if like else classifies
+    if like:
+        classifies = like.classifies
+    target = pd.Series(np.nan, features.index)
     if roles.target:
-        target, classifies = _target(table, roles.target, classifies, notes)
-    groups, names = None, pd.RangeIndex(1, len(features) + 1)
+        target, classifies = _read_target(table, roles.target, classifies, notes)
+    groups = None
     if roles.group and not like:
-        table.text(roles.group)
-        groups = _categories(table, roles.group, [] if roles.group_is_feature else notes)
+        table.text(roles.group)  # refuses an empty cell
+        groups = _read_categories(table, roles.group, [] if roles.group_is_feature else notes)
+    names = pd.RangeIndex(1, len(features) + 1)
     if roles.name and not like:
         names = pd.Index(table.text(roles.name))
         if names.has_duplicates:
-            place = names.duplicated().argmax()
-            fault = f"{names[place]} names two rows; leave the column out with --ignore"
-            raise table.error(features.index[place], roles.name, fault)
+            position = names.duplicated().argmax()
+            fault = f"{names[position]} names two rows; leave the column out with --ignore"
+            raise table.error(features.index[position], roles.name, fault)
     return Dataset(
         features=features.set_axis(names),
         kinds=kinds,
@@ -95,15 +100,17 @@ def read_dataset(
 
 def split_rows(target: pd.Series, stratify: bool, shares: Sequence[float], seed: int) -> list[Ints]:
     """The positions that are left, then those of each share. Classes are spread evenly."""
+    # Not train_test_split: it picks other rows for a seed, and refuses a class with one row.
     order = np.random.default_rng([seed, 4]).permutation(len(target))
     if stratify:
         classes = pd.Series(pd.factorize(target.to_numpy()[order])[0])
-        each = classes.groupby(classes)
-        order = order[np.argsort((each.cumcount() + 0.5) / each.transform("size"), kind="stable")]
+        by_class = classes.groupby(classes)
+        order = order[
+            np.argsort((by_class.cumcount() + 0.5) / by_class.transform("size"), kind="stable")
+        ]
     sizes = [round(share * len(order)) for share in shares]
-    if any(share > 0 and size < 2 for share, size in zip(shares, sizes, strict=True)) or (
-        len(order) - sum(sizes) < 2
-    ):
+    is_too_small = [share > 0 and size < 2 for share, size in zip(shares, sizes, strict=True)]
+    if any(is_too_small) or len(order) - sum(sizes) < 2:
         raise InputError(f"{len(order)} rows are too few to split: each part needs two or more")
     *parts, rest = np.split(order, np.cumsum(sizes))
     return [np.sort(part) for part in (rest, *parts)]
@@ -114,32 +121,57 @@ def encode(kinds: dict[str, str], parts: Sequence[pd.DataFrame]) -> tuple[list[A
 
     The first part alone sets the medians that fill gaps, the categories and the vocabulary.
     """
-    blocks = {name: _encoded(kind, [part[name] for part in parts]) for name, kind in kinds.items()}
-    owners = [name for name, block in blocks.items() for _ in range(block[0].shape[1])]
-    by_part = zip(*blocks.values(), strict=True)
-    if "text" in kinds.values():
-        return [
-            sparse.hstack(list(map(sparse.csr_array, b)), "csr", float) for b in by_part
-        ], owners
-    return [np.hstack(block, dtype=np.float64) for block in by_part], owners
+    from scipy import sparse
+
+    blocks = _impute([name for name, kind in kinds.items() if kind == "number"], parts)
+    for name, kind in kinds.items():
+        if kind != "number":
+            encoder = _one_hot if kind == "category" else _bag_of_words
+            blocks[name] = encoder([part[name] for part in parts])
+    sources = [name for name in kinds for _ in range(blocks[name][0].shape[1])]
+    # Not a ColumnTransformer: it returns a sparse matrix or not by density, and here text decides.
+    matrices = []
+    for row in zip(*(blocks[name] for name in kinds), strict=True):
+        if "text" in kinds.values():
+            matrices.append(sparse.hstack([sparse.csr_array(block) for block in row], "csr", float))
+        else:
+            matrices.append(np.hstack(row, dtype=np.float64))
+    return matrices, sources
 
 
-def _encoded(kind: str, columns: list[pd.Series]) -> list[Any]:
-    if kind == "number":
-        fill = columns[0].median() if columns[0].notna().any() else 0.0
-        return [column.fillna(fill).to_numpy()[:, None] for column in columns]
-    if kind == "category":
-        folded = [column.str.casefold().to_numpy(dtype=object) for column in columns]
-        return [column[:, None] == np.unique(folded[0]) for column in folded]
+def _impute(names: list[str], parts: Sequence[pd.DataFrame]) -> dict[str, list[Any]]:
+    """Each numeric column in each part. One with no numbers in the first part is filled with 0."""
+    from sklearn.impute import SimpleImputer
+
+    if not names:
+        return {}
+    imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+    imputer.set_output(transform="default").fit(parts[0][names].to_numpy())
+    filled = [imputer.transform(part[names].to_numpy()) for part in parts]
+    return {name: [matrix[:, [j]] for matrix in filled] for j, name in enumerate(names)}
+
+
+def _one_hot(columns: list[pd.Series]) -> list[Any]:
+    from sklearn.preprocessing import OneHotEncoder
+
+    folded = [column.str.casefold().to_numpy(dtype=object)[:, None] for column in columns]
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=bool)
+    encoder.set_output(transform="default").fit(folded[0])
+    return [encoder.transform(column) for column in folded]
+
+
+def _bag_of_words(columns: list[pd.Series]) -> list[Any]:
+    from sklearn.feature_extraction.text import CountVectorizer
+
     try:
-        words = CountVectorizer().fit(columns[0])
+        vectorizer = CountVectorizer().fit(columns[0])
     except ValueError:
         raise InputError(f"the column {columns[0].name!r} has no words") from None
-    return [words.transform(column) for column in columns]
+    return [vectorizer.transform(column) for column in columns]
 
 
-def _kinds(table: Table, roles: Roles, notes: list[str]) -> dict[str, str]:
-    said: dict[str, str] = {}
+def _feature_kinds(table: Table, roles: Roles, notes: list[str]) -> dict[str, str]:
+    declared: dict[str, str] = {}
     for role, names in (
         ("target", [roles.target]),
         ("group", [None if roles.group_is_feature else roles.group]),
@@ -149,29 +181,31 @@ def _kinds(table: Table, roles: Roles, notes: list[str]) -> dict[str, str]:
         ("text", roles.text),
     ):
         for name in filter(None, names):
-            if (first := said.setdefault(table.column(name), role)) != role:
+            first = declared.setdefault(table.column(name), role)
+            if first != role:
                 raise InputError(f"the column {name!r} cannot be both {first} and {role}")
     kinds = {}
     for name in table.frame.columns:
-        if name in table.unnamed and name not in said:
+        if name in table.unnamed and name not in declared:
             raise InputError(
                 f"{table.path}: column {name} has no heading. Give it one or, if it numbers the "
                 f"rows, add --ignore {name}"
             )
-        if (kind := said.get(name) or _kind(table, name, notes)) in ("number", "category", "text"):
+        kind = declared.get(name) or _infer_kind(table, name, notes)
+        if kind in ("number", "category", "text"):
             kinds[name] = kind
     if not kinds:
         raise InputError(f"{table.path} has no column left to be a feature")
     return kinds
 
 
-def _kind(table: Table, name: str, notes: list[str]) -> str:
+def _infer_kind(table: Table, name: str, notes: list[str]) -> str:
     if key(name) in ("id", "index", "row") or key(name).endswith(" id"):
         notes.append(f"The column {name!r} is a feature; if it only names rows, add --ignore.")
     if is_numeric(table, name):
         return "number"
     distinct = table.text(name, required=False).str.casefold().nunique()
-    if distinct > min(MOST_CATEGORIES, max(MOST_CLASSES, len(table.frame) / 2)):
+    if distinct > min(MAX_CATEGORIES, max(MAX_CLASSES, len(table.frame) / 2)):
         raise InputError(
             f"{table.path}: the column {name!r} has {distinct:,} different texts, too many for "
             "categories. Leave it out with --ignore, name rows by it with --id, or insist with "
@@ -186,42 +220,50 @@ def is_numeric(table: Table, name: str) -> bool:
         return True
     cells = table.text(name, required=False)
     cells = cells[~cells.str.lower().isin(MISSING_NUMBERS)]
-    if len(units := set(cells.str.replace(r"^[-+]?[0-9][0-9.,]*", "#", regex=True))) == 1:
+    units = set(cells.str.replace(r"^[-+]?[0-9][0-9.,]*", "#", regex=True))
+    if len(units) == 1:
         return bool(units.pop().startswith("#"))  # as in 163 g
     return bool(cells.str.fullmatch(rf"{NUMBER_LIKE}|[-+]?[.,][0-9]+").sum() * 2 >= len(cells))
 
 
-def _advice(name: str) -> str:
+def _bad_number_advice(name: str) -> str:
     return f"Mend the cell, or give --categorical {name!r} or --ignore {name!r}"
 
 
-def _categories(table: Table, name: str, notes: list[str]) -> pd.Series:
+def _read_categories(table: Table, name: str, notes: list[str]) -> pd.Series:
     """Spellings that differ only in case become the first of them."""
     cells = table.text(name, required=False)
     first = cells.groupby(cells.str.normalize("NFKC").str.casefold()).transform("first")
-    if (differs := cells != first).any():
+    differs = cells != first
+    if differs.any():
         row = differs.idxmax()
         notes.append(f"In the column {name!r}, {cells[row]!r} counts as {first[row]!r}.")
     return first
 
 
-def _target(
+def _read_target(
     table: Table, name: str, classifies: bool | None, notes: list[str]
 ) -> tuple[pd.Series, bool]:
-    marks = table.text(name).str.lower()
-    if (unknown := marks.isin(set(MISSING_NUMBERS) - {"na", "none"})).any():
-        raise table.error(unknown.idxmax(), name, "the target is missing; remove the row")
-    if (doubtful := marks.isin(MISSING_NUMBERS)).any():
-        notes.append(f"In {name!r}, {table.text(name)[doubtful.idxmax()]!r} counts as a class.")
-    is_named = classifies and not table.text(name).str.fullmatch(NUMBER_LIKE).all()
-    if classifies is not False and (is_named or not is_numeric(table, name)):
-        target, classifies = _categories(table, name, notes), True
+    """The target, and whether it holds classes; the column decides if ``classifies`` is None."""
+    cells = table.text(name).str.lower()
+    is_missing = cells.isin(set(MISSING_NUMBERS) - {"na", "none"})
+    if is_missing.any():
+        raise table.error(is_missing.idxmax(), name, "the target is missing; remove the row")
+    looks_missing = cells.isin(MISSING_NUMBERS)
+    if looks_missing.any():
+        notes.append(
+            f"In {name!r}, {table.text(name)[looks_missing.idxmax()]!r} counts as a class."
+        )
+    has_text_labels = classifies and not table.text(name).str.fullmatch(NUMBER_LIKE).all()
+    if classifies is not False and (has_text_labels or not is_numeric(table, name)):
+        target = _read_categories(table, name, notes)
+        classifies = True
     else:
         advice = "" if classifies is False else "If these are classes, give --task classification"
         target = pd.Series(table.numbers(name, advice=advice))
         is_whole = bool((target % 1 == 0).all())
         if classifies is None:
-            classifies = is_whole and target.nunique() <= min(MOST_CLASSES, max(2, len(target) / 2))
+            classifies = is_whole and target.nunique() <= min(MAX_CLASSES, max(2, len(target) / 2))
         if classifies:
             target = target.astype(np.int64) if is_whole else target.astype(str)
     if target.nunique() < 2:

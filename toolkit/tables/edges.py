@@ -15,6 +15,7 @@ from multiagentic.solvers.arrays import key
 from multiagentic.tables.reading import MAX_BYTES, read_table
 from multiagentic.tables.table import Format, Table
 
+# The headers that the two ends of an edge may have.
 ENDS = [("cause", "effect"), ("source", "target"), ("from", "to"), ("parent", "child")]
 
 
@@ -30,13 +31,15 @@ def read_edges(
         table = read_table(path, headers, format)
     except InputError as error:  # the flags for a missing header belong to the table of data
         fault, found, _ = str(error).partition("If the file has no header")
-        raise InputError(fault + "Put cause,effect on its first line" * bool(found)) from None
+        if found:
+            fault += "Put cause,effect on its first line"
+        raise InputError(fault) from None
     ends = next(ends for ends in headers if table.has(*ends))
     edges = pd.DataFrame({"cause": table.text(ends[0]), "effect": table.text(ends[1])})
     first: dict[str, str] = {}
     for name in edges.to_numpy().ravel():
-        first.setdefault(_folded(name), " ".join(name.split()))
-    return edges.map(lambda name: first[_folded(name)]), table
+        first.setdefault(_node_key(name), " ".join(name.split()))
+    return edges.map(lambda name: first[_node_key(name)]), table
 
 
 def read_network(path: str | os.PathLike[str], encoding: str) -> dict[str, Any]:
@@ -53,23 +56,30 @@ def read_network(path: str | os.PathLike[str], encoding: str) -> dict[str, Any]:
         raise InputError(f"{path} is not JSON in {encoding}: {error}") from None
     try:
         cpds = {node: found["cpds"][node] for node in found["nodes"]}
-        terms = {node: cpd["coefficients"] for node, cpd in cpds.items()}
-        edges = {(p, node): terms[node][p][0] for node, cpd in cpds.items() for p in cpd["parents"]}
+        coefficients = {node: cpd["coefficients"] for node, cpd in cpds.items()}
+        edges = {
+            (parent, node): coefficients[node][parent][0]
+            for node, cpd in cpds.items()
+            for parent in cpd["parents"]
+        }
         arguments = {
             "edges": edges,
             "nodes": list(cpds),
-            "intercepts": {node: own["(Intercept)"][0] for node, own in terms.items()},
+            "intercepts": {node: terms["(Intercept)"][0] for node, terms in coefficients.items()},
             "noise": {node: math.sqrt(cpd["variance"][0]) for node, cpd in cpds.items()},
         }
-        odd = set(map(tuple, found["arcs"])) ^ set(edges) | {e for e in edges if e[0] not in cpds}
+        inconsistent = set(map(tuple, found["arcs"])) ^ set(edges)
+        inconsistent |= {(parent, child) for parent, child in edges if parent not in cpds}
     except (LookupError, TypeError, ValueError) as error:
         fault = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(f"{path} is not pgmpy's JSON for a linear network: {fault}") from None
-    if odd:
-        raise InputError(f"{path}: the nodes, arcs and parents disagree on {min(odd, key=str)}")
+    if inconsistent:
+        raise InputError(
+            f"{path}: the nodes, arcs and parents disagree on {min(inconsistent, key=str)}"
+        )
     return arguments
 
 
-def _folded(name: str) -> str:
+def _node_key(name: str) -> str:
     """One letter may name two nodes, as x and X."""
     return key(unicodedata.normalize("NFKC", name)) if len(name) > 1 else name

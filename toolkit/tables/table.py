@@ -1,7 +1,6 @@
 """A table that has been read, and its columns as names or numbers. Errors name the cell."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,10 +13,11 @@ import pandas as pd
 import pyarrow
 
 from multiagentic.models.answers import MISSING_NUMBERS
-from multiagentic.solvers import InputError, ResultWarning
+from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, key
+from multiagentic.solvers.results import warn
 
-_COPIED = 20  # rows that repeat others at one distance are then no accident
+_MIN_PASTED_ROWS = 20  # rows that repeat others at one distance are then no accident
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _RATIO = r"[-+]?[0-9]+/0*[1-9][0-9]*"
 # What a person would call a number, though it may not be written as the format says.
@@ -95,17 +95,17 @@ class Table:
         """
         rows = self.frame.reset_index(drop=True)
         rows = rows[rows.iloc[:, :8].duplicated(keep=False)]  # spares hashing a whole wide table
-        places = rows.index.to_series().groupby(pd.util.hash_pandas_object(rows, index=False))
-        pairs = places.agg(["size", "min", "max"]).query("size == 2")
-        pairs = pairs.assign(distance=pairs["max"] - pairs["min"]).query(f"distance >= {_COPIED}")
+        positions = rows.index.to_series().groupby(pd.util.hash_pandas_object(rows, index=False))
+        pairs = positions.agg(["size", "min", "max"]).query("size == 2")
+        pairs = pairs.assign(distance=pairs["max"] - pairs["min"]).query(
+            f"distance >= {_MIN_PASTED_ROWS}"
+        )
         block = pairs[pairs["distance"] == pairs["distance"].mode().min()]
-        if len(block) >= max(_COPIED, len(pairs) / 2):
+        if len(block) >= max(_MIN_PASTED_ROWS, len(pairs) / 2):
             first, again = self.frame.index[block[["min", "max"]].min()]
-            warnings.warn(
+            warn(
                 f"{self.path}: {len(block):,} or more rows from row {again} on repeat those from "
-                f"row {first} on. If they were pasted twice, remove them: each counts as new.",
-                ResultWarning,
-                stacklevel=2,
+                f"row {first} on. If they were pasted twice, remove them: each counts as new."
             )
 
     def error(self, row: Any, column: str, fault: str) -> InputError:
@@ -120,8 +120,10 @@ class Table:
             cells = cells.astype(object).where(cells.notna(), "").astype(str)
         text = cells.str.strip()
         if text.str.contains("[^ -~]").any():
-            is_wide = text.str.fullmatch("[－＋．０-９]+")  # as East Asian keyboards type
-            text = text.str.normalize("NFC").mask(is_wide, text[is_wide].str.normalize("NFKC"))
+            is_full_width = text.str.fullmatch("[－＋．０-９]+")  # as East Asian keyboards type
+            text = text.str.normalize("NFC").mask(
+                is_full_width, text[is_full_width].str.normalize("NFKC")
+            )
         if required and (text == "").any():
             raise self.error((text == "").idxmax(), column, "the cell is empty")
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True)
@@ -129,8 +131,10 @@ class Table:
     def distinct(self, column: str) -> pd.Series:
         """Names, none of which may stand twice."""
         names = self.text(column)
-        if (again := names.duplicated()).any():
-            raise self.error(again.idxmax(), column, f"{names[again.idxmax()]} is listed twice")
+        is_duplicate = names.duplicated()
+        if is_duplicate.any():
+            row = is_duplicate.idxmax()
+            raise self.error(row, column, f"{names[row]} is listed twice")
         return names
 
     def is_typed(self, column: str) -> bool:
@@ -141,25 +145,33 @@ class Table:
         """Finite numbers; with ``missing``, NaN for the cells that say they have none."""
         if self.is_typed(column):
             values = self.frame[self.column(column)].to_numpy(dtype=np.float64, na_value=np.nan)
-            absent = np.isnan(values)
+            is_missing = np.isnan(values)
         else:
-            text = self._plain(column)
+            text = self._normalized_numerals(column)
             valid = text.where(text.str.fullmatch(_NUMBER), "nan")
             values = np.array(pyarrow.array(valid).cast(pyarrow.float64()))
-            absent = np.isnan(values)
-            absent[absent] = text[absent].str.lower().isin(MISSING_NUMBERS)
-        if (wrong := ~np.isfinite(values) & ~(absent & missing)).any():
-            raise self._no_number(self.frame.index[wrong.argmax()], column, advice)
+            is_missing = np.isnan(values)
+            is_missing[is_missing] = text[is_missing].str.lower().isin(MISSING_NUMBERS)
+        is_invalid = ~np.isfinite(values) & ~(is_missing & missing)
+        if is_invalid.any():
+            raise self._not_a_number_error(self.frame.index[is_invalid.argmax()], column, advice)
         return np.asarray(values)
 
     def amounts(self, column: str, *, of: pd.Series) -> list[int | Fraction]:
         """Exact numbers, ratios such as 1/3 among them. ``of`` names whose each one is."""
-        text = self.text(column, required=False) if self.is_typed(column) else self._plain(column)
-        if not (valid := text.str.fullmatch(f"{_NUMBER}|{_RATIO}") & (text.str.len() < 999)).all():
-            raise self._no_number(valid.idxmin(), column, "", f" (for {of[valid.idxmin()]})")
+        text = (
+            self.text(column, required=False)
+            if self.is_typed(column)
+            else self._normalized_numerals(column)
+        )
+        valid = text.str.fullmatch(f"{_NUMBER}|{_RATIO}") & (text.str.len() < 999)
+        if not valid.all():
+            raise self._not_a_number_error(
+                valid.idxmin(), column, "", f" (for {of[valid.idxmin()]})"
+            )
         return [int(cell) if cell.isdigit() else Fraction(cell) for cell in text.tolist()]
 
-    def _plain(self, column: str) -> pd.Series:
+    def _normalized_numerals(self, column: str) -> pd.Series:
         """Cells rewritten with a decimal point and no grouping."""
         text = self.text(column, required=False).str.replace("−", "-")
         if mark := self.format.thousands:
@@ -171,7 +183,9 @@ class Table:
             text = text.str.translate(str.maketrans(",.", ".,"))
         return text
 
-    def _no_number(self, row: Any, column: str, advice: str, whose: str = "") -> InputError:
+    def _not_a_number_error(
+        self, row: Any, column: str, advice: str, whose: str = ""
+    ) -> InputError:
         cell = self.text(column, required=False)[row]
         if not cell:
             return self.error(row, column, f"the number{whose} is missing")

@@ -18,7 +18,8 @@ def write_table(
     frame: pd.DataFrame, path: str | os.PathLike[str], format: Format | None = None
 ) -> None:
     """The columns of ``frame``, without its index. An old file is replaced only on success."""
-    path, format = Path(path), format or Format()
+    path = Path(path)
+    format = format or Format()
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{path}: a table's file name must end in {', '.join(SUFFIXES)}")
@@ -26,18 +27,18 @@ def write_table(
         if suffix == ".parquet":
             frame.to_parquet(draft, index=False)
         elif suffix == ".xlsx":
-            _workbook(frame, draft)
+            _write_workbook(frame, draft)
         else:
             separator = format.separator or ("\t" if suffix == ".tsv" else ",")
-            guarded = frame.map(_guarded).rename(columns=_guarded)
-            guarded.to_csv(draft, index=False, sep=separator, encoding=format.encoding)
+            escaped = frame.map(_escape_formula).rename(columns=_escape_formula)
+            escaped.to_csv(draft, index=False, sep=separator, encoding=format.encoding)
 
 
-def _guarded(cell: Any) -> Any:
+def _escape_formula(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-+=@]", cell) else cell
 
 
-def _workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     with pd.ExcelWriter(path, engine="openpyxl") as writer:
@@ -45,4 +46,5 @@ def _workbook(frame: pd.DataFrame, path: Path) -> None:
         for row in writer.book.active.iter_rows():
             for cell in row:
                 if isinstance(cell.value, str):
-                    cell.data_type, cell.quotePrefix = "s", cell.value.startswith(tuple("-+=@"))
+                    cell.data_type = "s"
+                    cell.quotePrefix = cell.value.startswith(tuple("-+=@"))
