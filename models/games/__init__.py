@@ -1,1 +1,1 @@
-"""Cooperative games: ``Game`` has the names, and a ``Worth`` has the numbers."""
+"""Cooperative games: ``Game`` has the names, and a ``CharacteristicFunction`` has the numbers."""

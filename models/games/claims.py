@@ -4,16 +4,24 @@ from fractions import Fraction
 
 import numpy as np
 
+from multiagentic.models.games.characteristic import (
+    MAX_PLAYERS,
+    CharacteristicFunction,
+    best_of,
+    largest,
+)
+from multiagentic.models.games.coalitions import (
+    subset_sums,
+)
+from multiagentic.models.games.multilinear_extension import is_countable, weighted_semivalue
 from multiagentic.models.games.span import NOISE, Span
-from multiagentic.models.games.weighted import is_countable, weighted_semivalue
-from multiagentic.models.games.worth import MAX_PLAYERS, Worth, best_of, largest, subset_sums
 from multiagentic.solvers import rational
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.rational import Exact
 
 
-class _Pieces(Worth):
+class _Pieces(CharacteristicFunction):
     """``v(S) = max over k of constants[k] + slopes[k](S)``; a slope of ``-inf`` bars a player.
 
     On one piece the largest deficit takes every player whose slope exceeds its payoff. If that
@@ -42,8 +50,10 @@ class _Pieces(Worth):
         return np.asarray(self.closed_nucleolus(True), dtype=np.float64)
 
 
-class Bankruptcy(_Pieces):
+class BankruptcyGame(_Pieces):
     """A coalition is sure of what remains of the estate once all other claims are met."""
+
+    form = "bankruptcy"
 
     def __init__(self, claims: Exact, estate: Fraction) -> None:
         if not 0 <= estate <= claims.sum():
@@ -83,8 +93,10 @@ class Bankruptcy(_Pieces):
         return np.asarray(self.claims - _equal_awards(halves, self.claims.sum() - self.estate))
 
 
-class Airport(_Pieces):
+class AirportGame(_Pieces):
     """A coalition pays for its most demanding member."""
+
+    form = "airport"
 
     def __init__(self, costs: Exact) -> None:
         self.n, self.costs = len(costs), costs

@@ -9,11 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from multiagentic.models.games.claims import Airport, Bankruptcy
-from multiagentic.models.games.graph import Graph
-from multiagentic.models.games.samples import Samples
-from multiagentic.models.games.voting import Voting
-from multiagentic.models.games.worth import Function, Table, Worth, members, require_enumerable
+from multiagentic.models.games.characteristic import (
+    CharacteristicFunction,
+    OracleGame,
+    TabularGame,
+    require_enumerable,
+)
+from multiagentic.models.games.claims import AirportGame, BankruptcyGame
+from multiagentic.models.games.coalitions import (
+    coalition_label,
+    coalition_matrix,
+    from_bitmasks,
+)
+from multiagentic.models.games.graph import InducedSubgraphGame
+from multiagentic.models.games.observed import ObservedGame
+from multiagentic.models.games.voting import WeightedVotingGame
 from multiagentic.solvers import arrays, rational
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import InputError
@@ -40,7 +50,7 @@ class Game:
 
     players: tuple[Hashable, ...]
     kind: str
-    _worth: Worth
+    _function: CharacteristicFunction
 
     @staticmethod
     def from_values(values: Any, *, kind: str = "profit", players: Names = None) -> "Game":
@@ -54,11 +64,14 @@ class Game:
         require_enumerable(n)
         names = _players(players, n)
         entries = _numbers(
-            values, count, kind, lambda i: label(names, members(np.array([i]), n)[0])
+            values,
+            count,
+            kind,
+            lambda i: coalition_label(names, from_bitmasks(np.array([i]), n)[0]),
         )
         if entries[0] != 0:
             raise InputError("the empty coalition (index 0) must be worth 0; subtract its value")
-        return Game(names, kind, Table(entries))
+        return Game(names, kind, TabularGame(entries))
 
     @staticmethod
     def from_coalitions(
@@ -91,7 +104,9 @@ class Game:
         found.setdefault(0, 0)
         if missing is None and len(found) < 1 << n:
             absent = itertools.islice((i for i in range(1 << n) if i not in found), 3)
-            listed = ", ".join(label(names, row) for row in members(np.array(list(absent)), n))
+            listed = ", ".join(
+                coalition_label(names, row) for row in from_bitmasks(np.array(list(absent)), n)
+            )
             raise InputError(
                 f"no value for {(1 << n) - len(found):,} of the coalitions of {n} players "
                 f"({', '.join(map(str, names))}), such as {listed}; add them, or give their value "
@@ -128,9 +143,11 @@ class Game:
                 found = [
                     function(list(itertools.compress(names, row))) for row in coalitions.tolist()
                 ]
-            return _numbers(found, len(coalitions), kind, lambda i: label(names, coalitions[i]))
+            return _numbers(
+                found, len(coalitions), kind, lambda i: coalition_label(names, coalitions[i])
+            )
 
-        return Game(names, kind, Function(evaluate, len(names)))
+        return Game(names, kind, OracleGame(evaluate, len(names)))
 
     @staticmethod
     def from_samples(
@@ -143,27 +160,31 @@ class Game:
     ) -> "Game":
         """From observed coalitions: a boolean matrix (or a DataFrame), one coalition a row.
 
-        Rows of nobody or everybody are dropped. A coalition may be seen more than once.
+        CoalitionConstraints of nobody or everybody are dropped. A coalition may be seen more than once.
         """
-        rows = membership(coalitions, None)
+        rows = coalition_matrix(coalitions, None)
         names = _players(
             getattr(coalitions, "columns", None) if players is None else players, rows.shape[1]
         )
-        observed = _numbers(values, len(rows), kind, lambda i: label(names, rows[i])).astype(float)
+        observed = _numbers(
+            values, len(rows), kind, lambda i: coalition_label(names, rows[i])
+        ).astype(float)
         grand = _numbers([grand_value], 1, kind, lambda _: "of all players").astype(float)[0]
         proper = rows.any(axis=1) & ~rows.all(axis=1)
         if not proper.any():
             raise InputError("no observed coalition has some of the players but not all")
         if not proper.all():
             rows, observed = rows[proper], observed[proper]
-        return Game(names, kind, Samples(rows, observed, float(grand)))
+        return Game(names, kind, ObservedGame(rows, observed, float(grand)))
 
     @staticmethod
     def weighted_voting(weights: Any, quota: float | Fraction, *, players: Names = None) -> "Game":
         """A coalition wins 1 at or above ``quota``. ``weights`` is a list or a mapping by name."""
         names, amounts = _amounts(weights, players, "weight")
         return Game(
-            names, "profit", Voting(amounts, rational.simplest(_amount(quota, "the quota")))
+            names,
+            "profit",
+            WeightedVotingGame(amounts, rational.simplest(_amount(quota, "the quota"))),
         )
 
     @staticmethod
@@ -171,14 +192,16 @@ class Game:
         """A coalition gets what is left of ``estate`` once the others' claims are met."""
         names, amounts = _amounts(claims, players, "claim")
         return Game(
-            names, "profit", Bankruptcy(amounts, rational.simplest(_amount(estate, "the estate")))
+            names,
+            "profit",
+            BankruptcyGame(amounts, rational.simplest(_amount(estate, "the estate"))),
         )
 
     @staticmethod
     def airport(costs: Any, *, players: Names = None) -> "Game":
         """A cost game in which a coalition pays the largest of its members' costs."""
         names, amounts = _amounts(costs, players, "cost")
-        return Game(names, "cost", Airport(amounts))
+        return Game(names, "cost", AirportGame(amounts))
 
     @staticmethod
     def from_graph(graph: Any, *, weight: str = "weight", kind: str = "profit") -> "Game":
@@ -197,7 +220,9 @@ class Game:
             sign * _amount(1 if unweighted else amount, f"the {weight} of {a}–{b}")
             for a, b, amount in edges
         ]
-        return Game(names, kind, Graph(len(names), ends, np.array(amounts, dtype=object)))
+        return Game(
+            names, kind, InducedSubgraphGame(len(names), ends, np.array(amounts, dtype=object))
+        )
 
     @property
     def n(self) -> int:
@@ -207,7 +232,7 @@ class Game:
     @property
     def grand_value(self) -> float:
         """The value of all the players together."""
-        return self._sign * self._worth.grand
+        return self.sign * self._function.grand
 
     def value(self, coalition: Iterable[Hashable]) -> float:
         """The value of the named players together."""
@@ -217,7 +242,7 @@ class Game:
 
     def values(self, coalitions: ArrayLike) -> Floats:
         """The value of each row of a boolean matrix."""
-        return self._sign * self._worth.values(membership(coalitions, self.n)) + 0.0
+        return self.sign * self._function.values(coalition_matrix(coalitions, self.n)) + 0.0
 
     def among(self, players: Iterable[Hashable]) -> "Game":
         """The game of these players alone, such as one team; each coalition keeps its value.
@@ -228,22 +253,23 @@ class Game:
         12.0
         """
         names = _players(players, None)
-        return Game(names, self.kind, self._worth.among(np.array(self._find(names))))
+        return Game(names, self.kind, self._function.among(np.array(self._find(names))))
 
     def _find(self, names: Sequence[Hashable]) -> list[int]:
         return _places({name: i for i, name in enumerate(self.players)}, names)
 
     @property
-    def _sign(self) -> int:
+    def sign(self) -> int:
         """What turns values and payoffs into profits, and back."""
         return _sign(self.kind)
 
     def __repr__(self) -> str:
-        return f"<Game: {self.kind}, {self.n} players, {type(self._worth).__name__.lower()}>"
+        return f"<Game: {self.kind}, {self.n} players, {self._function.form}>"
 
 
-def label(players: Sequence[Hashable], coalition: Bools) -> str:
-    return "+".join(map(str, itertools.compress(players, coalition))) or "of nobody"
+def characteristic_function(game: Game) -> CharacteristicFunction:
+    """The game's values on arrays, as profits: a cost game has minus its costs."""
+    return game._function
 
 
 def _sign(kind: str) -> int:
@@ -272,21 +298,6 @@ def _places(place: Mapping[Hashable, int], coalition: Sequence[Hashable]) -> lis
         return [place[name] for name in arrays.names(coalition, "a coalition")]
     except KeyError as error:
         raise InputError(f"{error} is not a player") from None
-
-
-def membership(coalitions: ArrayLike, n: int | None) -> Bools:
-    wanted = "coalitions must be a matrix of True and False, a column a player" + f" ({n})" * bool(
-        n
-    )
-    try:
-        rows = np.asarray(coalitions)
-    except ValueError:
-        raise InputError(wanted) from None
-    if rows.ndim != 2 or n not in (None, rows.shape[1]):
-        raise InputError(f"{wanted}; got the shape {rows.shape}")
-    if rows.dtype != bool and not ((rows == 0) | (rows == 1)).all():
-        raise InputError(wanted)
-    return rows.astype(bool, copy=False)
 
 
 def _numbers(values: Any, count: int, kind: str, name: Callable[[int], str]) -> NDArray[Any]:

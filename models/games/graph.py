@@ -1,4 +1,4 @@
-"""Graph games: a coalition is worth its members' own values plus the edges inside it."""
+"""Induced subgraph games: a coalition is worth its members' own values plus the edges inside it."""
 
 from typing import Any
 
@@ -6,8 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from multiagentic.models.games.characteristic import CharacteristicFunction, best_of
+from multiagentic.models.games.coalitions import (
+    subset_sums,
+)
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Worth, best_of, subset_sums
 from multiagentic.solvers import InputError, LinearProgram, rational, solve
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.rational import Exact
@@ -16,11 +19,13 @@ _TABLE_UP_TO = 22
 _MOST_EDGES = 2000
 
 
-class Graph(Worth):
+class InducedSubgraphGame(CharacteristicFunction):
     """Edge ``k`` joins the two players ``ends[k]``; a loop is a player's own value.
 
     ``weights`` may hold fractions, which are kept for exact arithmetic.
     """
+
+    form = "graph"
 
     def __init__(self, n: int, ends: Ints, weights: NDArray[Any]) -> None:
         self.n, self._ends, self._weights = n, np.sort(ends, axis=1), weights
@@ -29,11 +34,11 @@ class Graph(Worth):
         self.own = np.diag(upper).copy()
         self.links = np.triu(upper, 1) + np.triu(upper, 1).T
 
-    def among(self, kept: Ints) -> "Graph":
+    def among(self, kept: Ints) -> "InducedSubgraphGame":
         place = np.full(self.n, -1)
         place[kept] = np.arange(len(kept))
         inside = (place[self._ends] >= 0).all(axis=1)
-        return Graph(len(kept), place[self._ends[inside]], self._weights[inside])
+        return InducedSubgraphGame(len(kept), place[self._ends[inside]], self._weights[inside])
 
     def values(self, coalitions: Bools) -> Floats:
         return np.asarray(((coalitions @ self.links / 2 + self.own) * coalitions).sum(axis=1))

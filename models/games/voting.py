@@ -6,18 +6,20 @@ from fractions import Fraction
 
 import numpy as np
 
-from multiagentic.models.games.halves import MAX_HALVED, Halves
+from multiagentic.models.games.characteristic import MAX_PLAYERS, CharacteristicFunction, best_of
+from multiagentic.models.games.meet_in_the_middle import MAX_HALVED, MeetInTheMiddle
+from multiagentic.models.games.multilinear_extension import is_countable, weighted_semivalue
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.weighted import is_countable, weighted_semivalue
-from multiagentic.models.games.worth import MAX_PLAYERS, Worth, best_of
 from multiagentic.solvers import LinearProgram, rational, solve
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.rational import Exact
 
 
-class Voting(Worth):
+class WeightedVotingGame(CharacteristicFunction):
     """Weights are held as whole numbers, so that 0.1 + 0.7 meets a quota of 0.8."""
+
+    form = "voting"
 
     most_searched = 400
 
@@ -39,8 +41,8 @@ class Voting(Worth):
         self._by_program = not (self._by_table or self._by_halves) and cells > 5e7
 
     @functools.cached_property
-    def _halves(self) -> Halves:
-        return Halves(self.weights, self.quota)
+    def _halves(self) -> MeetInTheMiddle:
+        return MeetInTheMiddle(self.weights, self.quota)
 
     def values(self, coalitions: Bools) -> Floats:
         return np.asarray(coalitions @ self.weights >= self.quota, dtype=np.float64)

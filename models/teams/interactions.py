@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from multiagentic.models.games.game import MAX_STRUCTURED, Game
-from multiagentic.models.games.graph import Graph
+from multiagentic.models.games.graph import InducedSubgraphGame
 from multiagentic.models.teams.lineups import decode
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
@@ -82,7 +82,11 @@ class Interactions:
         if self.n > MAX_STRUCTURED or any(len(sets) for sets, _ in self.higher):
             return Game.from_function(self.of_coalitions, players, vectorized=True)
         upper = np.diag(self.own) + (0 if self.pairs is None else np.triu(self.pairs))
-        return Game(tuple(players), "profit", Graph(self.n, np.argwhere(upper), upper[upper != 0]))
+        return Game(
+            tuple(players),
+            "profit",
+            InducedSubgraphGame(self.n, np.argwhere(upper), upper[upper != 0]),
+        )
 
     def of_coalitions(self, coalitions: Bools) -> Floats:
         return self.values(sparse.csr_array(coalitions, dtype=np.float64))

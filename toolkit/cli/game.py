@@ -56,7 +56,7 @@ def game(
 
     Example: multiagentic game examples/towns.csv --method nucleolus
     """
-    from multiagentic.credit import files, pictures, stability
+    from multiagentic.credit import files, plotting, stability
     from multiagentic.credit.allocation import by_name
     from multiagentic.solvers import Certificate, arrays, registry
 
@@ -97,7 +97,7 @@ def game(
     if plot:
         yours = {"Your payoffs": table["yours"]} if own else {}
         output.draw(
-            pictures.draw(allocation.game, yours | {allocation._title: allocation.payoffs}), plot
+            plotting.draw(allocation.game, yours | {allocation._title: allocation.payoffs}), plot
         )
     if json:
         output.print_json(found)
@@ -111,7 +111,7 @@ def game(
     if deficits is not None:
         whose = "your" if own else "these"
         output.show(worst, title=f"Largest deficits under {whose} payoffs", hint="see --json")
-    output.say(result._meaning(), *allocation.notes, str(Certificate(**found["certificate"])))
+    output.say(result.describe(), *allocation.notes, str(Certificate(**found["certificate"])))
     if own:
         output.say(
             f"Your payoffs {'pass' if verdict else 'fail'} as the {method}: {verdict.detail}."

@@ -3,8 +3,8 @@
 from multiagentic.credit.allocation import Allocation
 from multiagentic.credit.core import LeastCore, least_core
 from multiagentic.credit.files import read_game
-from multiagentic.credit.guarantees import samples_needed
 from multiagentic.credit.nucleoli import Nucleolus, nucleolus, prenucleolus
+from multiagentic.credit.sample_complexity import samples_needed
 from multiagentic.credit.sampled import SampledLeastCore, sampled_least_core, sampled_nucleolus
 from multiagentic.credit.semivalues import banzhaf, shapley
 from multiagentic.credit.stability import CoreCheck, check_core, deficits

@@ -1,7 +1,7 @@
 """What every solution concept returns, and the passage between users' terms and profit arrays."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from abc import abstractmethod
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +10,16 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from multiagentic.credit.kohlberg import TOLERANCE
-from multiagentic.credit.programs import Rows
-from multiagentic.models.games.game import Game, label
-from multiagentic.models.games.worth import Function, Worth
+from multiagentic.credit.programs import CoalitionConstraints
+from multiagentic.models.games.coalitions import coalition_label
+from multiagentic.models.games.game import Game
 from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.results import Result
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Allocation(ABC):
+class Allocation(Result):
     """``payoffs`` is a Series in player order: earnings, or charges in a cost game."""
 
     game: Game
@@ -38,7 +39,7 @@ class Allocation(ABC):
         """
         tolerance = arrays.number(tolerance, "tolerance", 0, np.inf)
         given = in_order(self.game, self.payoffs if payoffs is None else payoffs)
-        x = self.game._sign * arrays.floats(given, "payoffs", finite=False)
+        x = self.game.sign * arrays.floats(given, "payoffs", finite=False)
         if not np.isfinite(x).all():
             return Certificate(False, "feasibility", "a payoff is missing or not finite")
         return self._check(given, x, tolerance, own=payoffs is None)
@@ -49,38 +50,28 @@ class Allocation(ABC):
 
     def plot(self) -> Any:
         """A matplotlib figure: the core for three players, bars and deficits for more."""
-        from multiagentic.credit.pictures import draw
+        from multiagentic.credit.plotting import draw
 
         return draw(self.game, {self._title: self.payoffs})
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "method": self.method,
-            "kind": self.game.kind,
-            "payoffs": by_name(self.payoffs),
-            **self._details(),
-            "certificate": self.certificate().to_dict(),
-            "notes": list(self.notes),
-        }
-
-    def __repr__(self) -> str:
-        table = self.payoffs.to_string(max_rows=60, header=False)
-        return "\n".join([self._title, table, self._meaning(), *self.notes])
+    def overview(self) -> pd.DataFrame:
+        return self.table.rename(columns={"payoff": self._title})
 
     @property
     def _title(self) -> str:
         return TITLES[self.method]
 
     def _details(self) -> dict[str, Any]:
-        return {}
+        return {
+            "method": self.method,
+            "kind": self.game.kind,
+            "payoffs": self.payoffs.astype(float),
+            "certificate": self.certificate().to_dict(),
+        }
 
     @abstractmethod
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
         """``given`` are the payoffs as they came, and ``x`` the same as float profits."""
-
-    @abstractmethod
-    def _meaning(self) -> str:
-        """A plain sentence on what the payoffs are."""
 
 
 TITLES = {
@@ -91,29 +82,6 @@ TITLES = {
     "shapley": "Shapley value",
     "banzhaf": "Banzhaf value",
 }
-
-
-def require_game(game: Game) -> Game:
-    if not isinstance(game, Game):
-        hint = "pass its .game" if hasattr(type(game), "game") else "see Game.from_values"
-        raise InputError(f"expected a Game, not {type(game).__name__}; {hint}")
-    return game
-
-
-def worth_of(game: Game) -> Worth:
-    """A function is listed once, so that no coalition is asked for twice."""
-    worth = require_game(game)._worth
-    return worth.table if isinstance(worth, Function) else worth
-
-
-def player_index(players: Sequence[Hashable]) -> pd.Index:
-    if tuple(players) == tuple(range(len(players))):
-        return pd.RangeIndex(len(players), name="player")
-    return pd.Index(players, name="player", tupleize_cols=False)
-
-
-def named(game: Game, profits: NDArray[Any]) -> pd.Series:
-    return pd.Series(game._sign * profits + 0, index=player_index(game.players), name="payoff")
 
 
 def by_name(series: pd.Series) -> dict[str, float | None]:
@@ -132,23 +100,30 @@ def in_order(game: Game, payoffs: Any) -> NDArray[Any]:
     return given
 
 
-def program(game: Game, rows: Rows, settled: Bools, totals: Floats) -> LinearProgram:
+def program(
+    game: Game, rows: CoalitionConstraints, settled: Bools, totals: Floats
+) -> LinearProgram:
     """Minimize the subsidy over ``rows``, in the user's units, names and signs.
 
     The payoffs of the ``settled`` coalitions are held at ``totals``, given as profits.
     """
-    signs = np.append(np.full(game.n, game._sign), 1)
+    signs = np.append(np.full(game.n, game.sign), 1)
     bound = [
-        label(game.players, coalition) if subsidized else f"floor:{label(game.players, coalition)}"
+        coalition_label(game.players, coalition)
+        if subsidized
+        else f"floor:{coalition_label(game.players, coalition)}"
         for coalition, subsidized in zip(rows.coalitions, rows.subsidized, strict=True)
     ]
-    held = ["everyone" if one.all() else f"settled:{label(game.players, one)}" for one in settled]
+    held = [
+        "everyone" if one.all() else f"settled:{coalition_label(game.players, one)}"
+        for one in settled
+    ]
     return LinearProgram(
         np.append(np.zeros(game.n), 1.0),
         A_ub=-signs * rows.matrix,
         b_ub=-rows.values,
         A_eq=np.column_stack([settled, np.zeros(len(settled))]),
-        b_eq=game._sign * totals,
+        b_eq=game.sign * totals,
         bounds=(None, None),
         variables=_distinct([*game.players, "subsidy"]),
         rows=_distinct([*bound, *held]),

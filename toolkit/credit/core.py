@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from multiagentic.credit import programs
-from multiagentic.credit.allocation import Allocation, named, program, worth_of
+from multiagentic.credit.allocation import Allocation, program
+from multiagentic.credit.conversion import named, worth_of
 from multiagentic.credit.kohlberg import check_least_core, top_deficit
-from multiagentic.credit.programs import Level, Rows
-from multiagentic.models.games.game import Game
-from multiagentic.models.games.samples import Samples
+from multiagentic.credit.programs import CoalitionConstraints, Level
+from multiagentic.models.games.characteristic import CharacteristicFunction
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Worth
 from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, registry
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
@@ -36,20 +37,22 @@ class LeastCore(Allocation):
     subsidy: float
     solver: str
     _face: Level
-    _rows: Rows
-    _floors: Rows
+    _rows: CoalitionConstraints
+    _floors: CoalitionConstraints
 
     @functools.cached_property
     def problem(self) -> LinearProgram:
         """The linear program, with the rows that the search needed; its optimum is the subsidy."""
         everyone = np.ones((1, self.game.n), dtype=bool)
-        return program(self.game, self._rows, everyone, np.array([self.game._worth.grand]))
+        return program(
+            self.game, self._rows, everyone, np.array([characteristic_function(self.game).grand])
+        )
 
     def ranges(self, *, solver: str | None = None) -> pd.DataFrame:
         """Each player's ``low`` and ``high`` payoff over the whole least core."""
         with one_thread():
             ends = programs.payoff_ranges(worth_of(self.game), self._face, self._rows, solver)
-        ends = np.sort(self.game._sign * programs.tidy(ends, np.abs(self._face.x).sum()), axis=1)
+        ends = np.sort(self.game.sign * programs.tidy(ends, np.abs(self._face.x).sum()), axis=1)
         return pd.DataFrame(ends + 0.0, index=self.payoffs.index, columns=["low", "high"])
 
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
@@ -62,10 +65,14 @@ class LeastCore(Allocation):
             return check_least_core(worth, x, subsidy, self._floors, hints, tolerance)
 
     def _details(self) -> dict[str, Any]:
-        return {"subsidy": self.subsidy, "solver": self.solver}
+        return super()._details() | {"subsidy": self.subsidy, "solver": self.solver}
 
-    def _meaning(self) -> str:
-        whom = "observed coalition" if isinstance(self.game._worth, Samples) else "coalition"
+    def describe(self) -> str:
+        whom = (
+            "observed coalition"
+            if isinstance(characteristic_function(self.game), ObservedGame)
+            else "coalition"
+        )
         if self.subsidy > 0:
             return (
                 f"Subsidy {self.subsidy:.6g}: no {whom} would gain more than that by leaving, and "
@@ -101,7 +108,7 @@ def solve_least_core(
 ) -> LeastCore:
     worth, notes = worth_of(game), tuple[str, ...]()
     registry.require("lp", solver)
-    floors = Rows(worth.n)
+    floors = CoalitionConstraints(worth.n)
     if nonnegative_payoffs:
         floors.add(np.eye(worth.n, dtype=bool), np.zeros(worth.n), False)
     if nonnegative_subsidy or worth.n == 1:
@@ -131,7 +138,9 @@ def solve_least_core(
     )
 
 
-def first_rows(worth: Worth, floors: Rows) -> tuple[Floats, Rows]:
+def first_rows(
+    worth: CharacteristicFunction, floors: CoalitionConstraints
+) -> tuple[Floats, CoalitionConstraints]:
     """Payoffs and rows to start from."""
     if worth.n > worth.most_searched:
         raise InputError(
@@ -139,7 +148,7 @@ def first_rows(worth: Worth, floors: Rows) -> tuple[Floats, Rows]:
             "programs of this kind of game; sampled_least_core takes more"
         )
     rows = floors.select(np.ones(len(floors.values), dtype=bool))
-    if isinstance(worth, Samples):
+    if isinstance(worth, ObservedGame):
         from multiagentic.credit.smoothing import likely_binding
 
         x, places = likely_binding(worth)

@@ -5,7 +5,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from multiagentic.models.games.worth import Worth, members, subset_sums
+from multiagentic.models.games.characteristic import CharacteristicFunction
+from multiagentic.models.games.coalitions import (
+    from_bitmasks,
+    subset_sums,
+)
 from multiagentic.solvers import Certificate, InputError, rational
 from multiagentic.solvers.arrays import Bools, Ints
 from multiagentic.solvers.rational import Exact
@@ -16,7 +20,7 @@ MAX_EXACT = 20
 class ExactGame:
     """A game's table as integers, with the directions that settled coalitions leave free."""
 
-    def __init__(self, worth: Worth, individually_rational: bool) -> None:
+    def __init__(self, worth: CharacteristicFunction, individually_rational: bool) -> None:
         if worth.n > MAX_EXACT:
             raise InputError(
                 f"exact arithmetic is limited to {MAX_EXACT} players, and this game has {worth.n}; "
@@ -47,9 +51,9 @@ class ExactGame:
             self.free |= _sums(direction) != 0
 
     def rows(self, indices: Ints) -> Exact:
-        return members(indices, self.n).astype(np.int64).astype(object)
+        return from_bitmasks(indices, self.n).astype(np.int64).astype(object)
 
-    def deficits(self, x: Exact) -> tuple[Exact, int]:
+    def excesses(self, x: Exact) -> tuple[Exact, int]:
         """Every deficit as an integer, and their denominator."""
         whole, denominator = rational.integers(x)
         common = math.lcm(denominator, self._denominator)
@@ -72,12 +76,12 @@ def exact_nucleolus(game: ExactGame, hints: Bools) -> Exact:
     pool = np.unique(np.r_[hints @ game.alone, game.alone, game.everyone - game.alone])
     while game.null.shape[1]:
         pool, floors = pool[game.free[pool]], game.floors[game.free[game.floors]]
-        centre, unit = game.deficits(x)
+        centre, unit = game.excesses(x)
         while True:
             indices = np.r_[pool, floors]
             weights, prices = game.combine(pool, floors, centre[indices].astype(object))
             moved = x + game.null @ prices[:-1] / unit
-            deficits, denominator = game.deficits(moved)
+            deficits, denominator = game.excesses(moved)
             ceiling = math.floor(prices[-1] * denominator / unit)
             violated = np.flatnonzero(game.free & (deficits > ceiling))
             if not len(violated):
@@ -90,7 +94,7 @@ def exact_nucleolus(game: ExactGame, hints: Bools) -> Exact:
 
 
 def check_exactly(game: ExactGame, x: Exact, hints: Bools) -> Certificate:
-    deficits, _ = game.deficits(x)
+    deficits, _ = game.excesses(x)
     if deficits[game.everyone] != 0:
         return Certificate(False, "feasibility", "the payoffs do not add up to the grand value")
     if (deficits[game.floors] > 0).any():

@@ -12,9 +12,9 @@ every coalition considered so far, and the game is asked for a tight coalition t
 import numpy as np
 from scipy.optimize import nnls
 
-from multiagentic.credit.programs import Rows, magnitude
+from multiagentic.credit.programs import CoalitionConstraints, magnitude
+from multiagentic.models.games.characteristic import CharacteristicFunction
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Worth
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Bools, Floats
 
@@ -23,7 +23,12 @@ _RESIDUAL = 1e-9
 
 
 def check_least_core(
-    worth: Worth, x: Floats, subsidy: float, floors: Rows, hints: Bools, tolerance: float
+    worth: CharacteristicFunction,
+    x: Floats,
+    subsidy: float,
+    floors: CoalitionConstraints,
+    hints: Bools,
+    tolerance: float,
 ) -> Certificate:
     """Whether ``x`` is the least-norm point of the least core, and ``subsidy`` its level."""
     slack = tolerance * magnitude(worth, x, subsidy)
@@ -56,7 +61,11 @@ def check_least_core(
 
 
 def check_nucleolus(
-    worth: Worth, x: Floats, floors: Rows, hints: Bools, tolerance: float
+    worth: CharacteristicFunction,
+    x: Floats,
+    floors: CoalitionConstraints,
+    hints: Bools,
+    tolerance: float,
 ) -> Certificate:
     """Kohlberg's criterion. A sample may leave directions free; the rest of it is still checked."""
     span, levels = Span.of_all(worth.n), 0
@@ -73,7 +82,7 @@ def check_nucleolus(
     return Certificate(True, "optimality", f"Kohlberg's criterion holds at every level ({levels})")
 
 
-def top_deficit(worth: Worth, x: Floats, span: Span) -> float:
+def top_deficit(worth: CharacteristicFunction, x: Floats, span: Span) -> float:
     coalitions, values = worth.worst(x, 1, -np.inf, span)
     return float((values - coalitions @ x).max(initial=-np.inf))
 
@@ -85,7 +94,13 @@ class Tight:
     """
 
     def __init__(
-        self, worth: Worth, x: Floats, level: float, slack: float, floors: Rows, hints: Bools
+        self,
+        worth: CharacteristicFunction,
+        x: Floats,
+        level: float,
+        slack: float,
+        floors: CoalitionConstraints,
+        hints: Bools,
     ) -> None:
         self._worth, self._x, self._level, self._slack = worth, x, level, slack
         self.rows = floors.select(floors.shortfalls(x, level) >= -slack)
@@ -134,7 +149,13 @@ class Tight:
         return len(self.rows.values) > known
 
 
-def _infeasible(worth: Worth, x: Floats, level: float, floors: Rows, slack: float) -> str | None:
+def _infeasible(
+    worth: CharacteristicFunction,
+    x: Floats,
+    level: float,
+    floors: CoalitionConstraints,
+    slack: float,
+) -> str | None:
     if not abs(x.sum() - worth.grand) <= slack:
         return f"the payoffs miss the grand coalition's value by {abs(x.sum() - worth.grand):.3g}"
     if (shortfall := floors.shortfalls(x, level).max(initial=0.0)) > slack:

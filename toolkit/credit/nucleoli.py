@@ -13,15 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from multiagentic.credit import programs
-from multiagentic.credit.allocation import Allocation, named, program, worth_of
+from multiagentic.credit.allocation import Allocation, program
+from multiagentic.credit.conversion import named, worth_of
 from multiagentic.credit.core import first_rows
 from multiagentic.credit.exact import MAX_EXACT, ExactGame, check_exactly, exact_nucleolus
 from multiagentic.credit.kohlberg import check_nucleolus
-from multiagentic.credit.programs import Level, Rows
-from multiagentic.models.games.game import Game
-from multiagentic.models.games.samples import Samples
+from multiagentic.credit.programs import CoalitionConstraints, Level
+from multiagentic.models.games.characteristic import CharacteristicFunction
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Worth
 from multiagentic.solvers import Certificate, InputError, LinearProgram, rational, registry
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.threads import one_thread
@@ -35,7 +36,7 @@ class Descent:
 
     found: Level
     settled: Span
-    rows: Rows
+    rows: CoalitionConstraints
     hints: Bools
 
 
@@ -54,10 +55,14 @@ class Nucleolus(Allocation):
         return program(self.game, last.rows, last.settled.rows, last.settled.rows @ last.found.x)
 
     @property
-    def _worth(self) -> Worth:
-        return self.game._worth if self.method == "sampled-nucleolus" else _whole(self.game)
+    def _worth(self) -> CharacteristicFunction:
+        return (
+            characteristic_function(self.game)
+            if self.method == "sampled-nucleolus"
+            else _whole(self.game)
+        )
 
-    def _floors(self) -> Rows:
+    def _floors(self) -> CoalitionConstraints:
         return _floors(self._worth, self.method == "nucleolus")
 
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
@@ -65,7 +70,7 @@ class Nucleolus(Allocation):
         hints = self._descent.hints if self._descent else worth.anchors()[0]
         exact = None
         if self.exact and all(isinstance(payoff, numbers.Rational) for payoff in given):
-            exact = self.game._sign * rational.fractions(given)
+            exact = self.game.sign * rational.fractions(given)
             if worth.n <= MAX_EXACT:
                 return check_exactly(ExactGame(worth, floored), exact, hints)
         if (formula := worth.closed_nucleolus(floored)) is not None:
@@ -80,9 +85,13 @@ class Nucleolus(Allocation):
 
     def _details(self) -> dict[str, Any]:
         fractions = {str(name): str(payoff) for name, payoff in self.payoffs.items()}
-        return {"solver": self.solver} | ({"fractions": fractions} if self.exact else {})
+        return (
+            super()._details()
+            | {"solver": self.solver}
+            | ({"fractions": fractions} if self.exact else {})
+        )
 
-    def _meaning(self) -> str:
+    def describe(self) -> str:
         among = {
             "nucleolus": " Nobody does worse than alone.",
             "prenucleolus": " A player may do worse than alone.",
@@ -113,9 +122,11 @@ def prenucleolus(game: Game, *, exact: bool = False, solver: str | None = None) 
     return _solve(game, "prenucleolus", exact, solver)
 
 
-def descend(worth: Worth, floors: Rows, solver: str | None) -> Descent | None:
+def descend(
+    worth: CharacteristicFunction, floors: CoalitionConstraints, solver: str | None
+) -> Descent | None:
     """Solve level after level, until the payoffs are fixed or, in a sample, no level is least."""
-    span, hints, last = Span.of_all(worth.n), Rows(worth.n), None
+    span, hints, last = Span.of_all(worth.n), CoalitionConstraints(worth.n), None
     x, rows = first_rows(worth, floors)
     anchors, values = worth.anchors()
     while span.freedom and (found := programs.lowest_level(worth, span, x, rows, solver)):
@@ -152,7 +163,9 @@ def _solve(game: Game, method: str, exact: bool, solver: str | None) -> Nucleolu
     )
 
 
-def _listed_descent(worth: Worth, floors: Rows, solver: str | None) -> Descent:
+def _listed_descent(
+    worth: CharacteristicFunction, floors: CoalitionConstraints, solver: str | None
+) -> Descent:
     """For a game that has every coalition, where each level is bounded."""
     if not worth.sees_spans:
         raise InputError(
@@ -161,7 +174,7 @@ def _listed_descent(worth: Worth, floors: Rows, solver: str | None) -> Descent:
             "take fewer players with game.among"
         )
     if worth.n == 1:
-        only, span, rows = np.array([worth.grand]), Span.of_all(1), Rows(1)
+        only, span, rows = np.array([worth.grand]), Span.of_all(1), CoalitionConstraints(1)
         rows.add(np.zeros((1, 1), dtype=bool), np.zeros(1))
         return Descent(Level(only, 0.0, span, "closed form"), span, rows, span.rows[:0])
     with one_thread():
@@ -170,13 +183,13 @@ def _listed_descent(worth: Worth, floors: Rows, solver: str | None) -> Descent:
     return descent
 
 
-def _whole(game: Game) -> Worth:
+def _whole(game: Game) -> CharacteristicFunction:
     worth = worth_of(game)
-    return worth.table if isinstance(worth, Samples) else worth
+    return worth.table if isinstance(worth, ObservedGame) else worth
 
 
-def _floors(worth: Worth, individually_rational: bool) -> Rows:
-    floors, alone = Rows(worth.n), np.eye(worth.n, dtype=bool)
+def _floors(worth: CharacteristicFunction, individually_rational: bool) -> CoalitionConstraints:
+    floors, alone = CoalitionConstraints(worth.n), np.eye(worth.n, dtype=bool)
     if individually_rational:
         own = worth.values(alone)
         excess = max(0.0, own.sum() - worth.grand)
@@ -187,11 +200,11 @@ def _floors(worth: Worth, individually_rational: bool) -> Rows:
 
 
 def _require_imputation(game: Game, own: Floats, exact: ExactGame | None) -> None:
-    excess = own.sum() - game._worth.grand
+    excess = own.sum() - characteristic_function(game).grand
     if exact.surplus() < 0 if exact else excess > programs.PRECISION * np.abs(own).sum():
         raise InputError(
             f"this game has no nucleolus, since no payoffs leave everyone as well off as alone: "
-            f"the players' own values add up to {game._sign * own.sum():.12g}, and the value of "
+            f"the players' own values add up to {game.sign * own.sum():.12g}, and the value of "
             f"all together is {game.grand_value:.12g}. Use the prenucleolus, which has no such "
             "condition"
         )

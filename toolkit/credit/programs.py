@@ -16,8 +16,8 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from multiagentic.models.games.characteristic import CharacteristicFunction, largest
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Worth, largest
 from multiagentic.solvers import LinearProgram, QuadraticProgram, Solution, Status, generate_rows
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import SolverError
@@ -30,7 +30,7 @@ _FAR = 1e5  # rows with more slack than this, in working units, are drawn in to 
 _REFINEMENTS = 8
 
 
-class Rows:
+class CoalitionConstraints:
     """A growing set of distinct rows."""
 
     def __init__(self, n: int) -> None:
@@ -53,8 +53,8 @@ class Rows:
         self.values = np.concatenate([self.values, values[places]])
         return slice(start, None)
 
-    def select(self, kept: Bools) -> "Rows":
-        chosen = Rows(self.matrix.shape[1] - 1)
+    def select(self, kept: Bools) -> "CoalitionConstraints":
+        chosen = CoalitionConstraints(self.matrix.shape[1] - 1)
         chosen.add(self.coalitions[kept], self.values[kept], self.subsidized[kept])
         return chosen
 
@@ -80,7 +80,7 @@ class Level:
     solver: str
 
 
-def magnitude(worth: Worth, x: Floats, level: float) -> float:
+def magnitude(worth: CharacteristicFunction, x: Floats, level: float) -> float:
     """The size of the numbers in a tight row, which sets what counts as rounding."""
     size = float(np.abs(x).sum()) + abs(level)
     if worth.grand == 0:  # payoffs and level may all be zero, but for rounding
@@ -95,7 +95,11 @@ def tidy(x: Floats, size: float) -> Floats:
 
 
 def lowest_level(
-    worth: Worth, span: Span, x: Floats, rows: Rows, solver: str | None
+    worth: CharacteristicFunction,
+    span: Span,
+    x: Floats,
+    rows: CoalitionConstraints,
+    solver: str | None,
 ) -> Level | None:
     """Minimize the largest deficit outside ``span``, keeping the payoffs of ``x`` on it.
 
@@ -137,7 +141,9 @@ def lowest_level(
     raise SolverError(f"{solution.solver} left an error of {error:.1e}; try another solver")
 
 
-def nearest_zero(worth: Worth, face: Level, rows: Rows, solver: str | None) -> Floats:
+def nearest_zero(
+    worth: CharacteristicFunction, face: Level, rows: CoalitionConstraints, solver: str | None
+) -> Floats:
     """The payoffs of least Euclidean norm among those that reach the level."""
     null, unit = face.span.null, float(np.abs(face.x).sum())
     if not face.span.freedom or not unit:
@@ -155,7 +161,9 @@ def nearest_zero(worth: Worth, face: Level, rows: Rows, solver: str | None) -> F
     return np.asarray(face.x + unit * (null @ step))
 
 
-def payoff_ranges(worth: Worth, face: Level, rows: Rows, solver: str | None) -> Floats:
+def payoff_ranges(
+    worth: CharacteristicFunction, face: Level, rows: CoalitionConstraints, solver: str | None
+) -> Floats:
     """Each player's least and greatest payoff among those that reach the level."""
     ranges = np.column_stack([face.x, face.x])
     unit = magnitude(worth, face.x, face.level) or 1.0
@@ -176,7 +184,7 @@ def payoff_ranges(worth: Worth, face: Level, rows: Rows, solver: str | None) -> 
     return ranges
 
 
-def carried_over(rows: Rows, found: Level, most: int) -> Rows:
+def carried_over(rows: CoalitionConstraints, found: Level, most: int) -> CoalitionConstraints:
     """The rows for the next level: floors, and the ``most`` unsettled rows with least slack."""
     free = found.span.excludes(rows.coalitions)
     kept = free & ~rows.subsidized
@@ -187,7 +195,13 @@ def carried_over(rows: Rows, found: Level, most: int) -> Rows:
 
 
 def _solve_around(
-    worth: Worth, span: Span, x: Floats, level: float, unit: float, rows: Rows, solver: str | None
+    worth: CharacteristicFunction,
+    span: Span,
+    x: Floats,
+    level: float,
+    unit: float,
+    rows: CoalitionConstraints,
+    solver: str | None,
 ) -> Solution:
     def scaled(place: slice) -> tuple[Floats, Floats]:
         room = np.minimum(-rows.shortfalls(x, level, place) / unit, _FAR)
@@ -209,10 +223,10 @@ def _solve_around(
 
 
 def _solve_on(
-    worth: Worth,
+    worth: CharacteristicFunction,
     face: Level,
     unit: float,
-    rows: Rows,
+    rows: CoalitionConstraints,
     build: Callable[[Floats, Floats], LinearProgram],
     solver: str | None,
     tolerance: float,
@@ -232,7 +246,7 @@ def _solve_on(
 
 
 def _polish(
-    rows: Rows, binding: Bools, span: Span, x: Floats, level: float
+    rows: CoalitionConstraints, binding: Bools, span: Span, x: Floats, level: float
 ) -> tuple[Floats, float, Span]:
     """Move as little as makes the binding rows tight; also returns the span with them in it."""
     n, coalitions = len(x), rows.coalitions[binding]

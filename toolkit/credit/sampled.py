@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.credit import guarantees, programs, sampling
-from multiagentic.credit.allocation import named, require_game
+from multiagentic.credit import distributions, programs, sample_complexity
+from multiagentic.credit.conversion import named, require_game
 from multiagentic.credit.core import LeastCore, solve_least_core
 from multiagentic.credit.kohlberg import TOLERANCE
 from multiagentic.credit.nucleoli import Nucleolus, descend
-from multiagentic.credit.programs import Rows
-from multiagentic.models.games.game import Game
-from multiagentic.models.games.samples import Samples, distinct_rows
+from multiagentic.credit.programs import CoalitionConstraints
+from multiagentic.models.games.coalitions import (
+    distinct_rows,
+)
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.solvers import InputError, arrays, magnitudes, registry
 from multiagentic.solvers.arrays import Seed
 from multiagentic.solvers.threads import one_thread
@@ -43,10 +46,10 @@ class SampledLeastCore(LeastCore):
         own = fields(SampledLeastCore)[len(fields(LeastCore)) :]
         return super()._details() | {field.name: getattr(self, field.name) for field in own}
 
-    def _meaning(self) -> str:
+    def describe(self) -> str:
         beyond = f"the subsidy plus {self.epsilon:g}" if self.epsilon else "the subsidy"
         text = (
-            f"{super()._meaning()} If the {self.samples:,} coalitions are independent draws, then "
+            f"{super().describe()} If the {self.samples:,} coalitions are independent draws, then "
             f"with {self.confidence:.4g} confidence at most {self.delta:.2%} of such draws would "
             f"gain more than {beyond}."
         )
@@ -100,27 +103,31 @@ def sampled_least_core(
     epsilon = magnitudes.nonnegative(epsilon, "epsilon", limit=magnitudes.COMPARED)
     if samples is not None and delta is not None:
         raise InputError("give samples or delta, not both")
-    n, worth = require_game(game).n, game._worth
+    n, worth = require_game(game).n, characteristic_function(game)
     if value_range is not None:
-        guarantees.approximate(n, 1, confidence, epsilon, value_range)  # fail before any draw
+        sample_complexity.approximate(
+            n, 1, confidence, epsilon, value_range
+        )  # fail before any draw
     registry.require("lp", solver)
-    if delta is not None or (samples is None and not isinstance(worth, Samples)):
+    if delta is not None or (samples is None and not isinstance(worth, ObservedGame)):
         wanted = 0.05 if delta is None else delta
-        samples = guarantees.samples_needed(n, delta=wanted, confidence=confidence)
+        samples = sample_complexity.samples_needed(n, delta=wanted, confidence=confidence)
     fitted, fresh = _split(game, samples, holdout, distribution, rng)
-    guaranteed = guarantees.probable(n, m := len(fitted.observed), confidence)
+    guaranteed = sample_complexity.probable(n, m := len(fitted.observed), confidence)
     if bounded := value_range is not None:
         _require_range(game, np.r_[fitted.observed, fresh.observed, fitted.grand], value_range)
-        guaranteed = min(guaranteed, guarantees.approximate(n, m, confidence, epsilon, value_range))
+        guaranteed = min(
+            guaranteed, sample_complexity.approximate(n, m, confidence, epsilon, value_range)
+        )
     found = solve_least_core(
         Game(game.players, game.kind, fitted),
         solver,
         nonnegative_subsidy=nonnegative_subsidy or bounded,
         nonnegative_payoffs=bounded,
     )
-    x, tested = game._sign * found.payoffs.to_numpy(), len(fresh.observed)
+    x, tested = game.sign * found.payoffs.to_numpy(), len(fresh.observed)
     allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(fitted, x, found.subsidy)
-    violated = int((fresh.deficits(x) > allowed).sum())
+    violated = int((fresh.excesses(x) > allowed).sum())
     return SampledLeastCore(
         **{field.name: getattr(found, field.name) for field in fields(found)},
         samples=m,
@@ -129,7 +136,9 @@ def sampled_least_core(
         confidence=confidence,
         delta=guaranteed,
         violation_rate=violated / tested if tested else None,
-        violation_bound=guarantees.upper_bound(violated, tested, confidence) if tested else None,
+        violation_bound=sample_complexity.upper_bound(violated, tested, confidence)
+        if tested
+        else None,
     )
 
 
@@ -147,12 +156,14 @@ def sampled_nucleolus(
     samples (Theorem 47 in Yan, *Machine Learning for Our Multi-agentic World*).
     """
     registry.require("lp", solver)
-    if samples is None and not isinstance(require_game(game)._worth, Samples):
+    if samples is None and not isinstance(
+        characteristic_function(require_game(game)), ObservedGame
+    ):
         raise InputError("say how many coalitions to draw, with samples=")
     fitted, _ = _split(game, samples, 0, distribution, rng)
     notes = ["No guarantee: the nucleolus of a sample can be far from that of the whole game."]
     with one_thread():
-        descent = descend(fitted, Rows(game.n), solver)
+        descent = descend(fitted, CoalitionConstraints(game.n), solver)
         if descent is None:
             raise InputError(
                 f"{len(fitted.observed):,} coalitions are too few for a nucleolus: some shift of "
@@ -175,15 +186,15 @@ def sampled_nucleolus(
 
 def _split(
     game: Game, samples: int | None, holdout: int | None, distribution: Any, rng: Seed
-) -> tuple[Samples, Samples]:
+) -> tuple[ObservedGame, ObservedGame]:
     """The coalitions to solve on, and fresh ones."""
-    worth, n = game._worth, game.n
+    worth, n = characteristic_function(game), game.n
     if not 2 <= n <= MAX_SAMPLED:
         raise InputError(f"sampling takes 2 to {MAX_SAMPLED:,} players, not {n:,}; group them")
     count = None if samples is None else arrays.whole(samples, "samples")
     spare = None if holdout is None else arrays.whole(holdout, "holdout", least=0)
     fitting, testing = arrays.generator(rng).spawn(2)
-    if isinstance(worth, Samples):
+    if isinstance(worth, ObservedGame):
         if not (isinstance(distribution, str) and distribution == "uniform"):
             raise InputError("observed coalitions have the distribution that they came from")
         seen = len(worth.observed)
@@ -194,15 +205,18 @@ def _split(
         order = fitting.permutation(seen)
         return worth.subset(np.sort(order[:count])), worth.subset(order[count : count + spare])
     assert count is not None
-    spare, sample = 2000 if spare is None else spare, sampling.sampler(distribution, n)
-    sampling.require_room(count + spare, n)
+    spare, sample = 2000 if spare is None else spare, distributions.sampler(distribution, n)
+    distributions.require_room(count + spare, n)
     rows = np.concatenate(
-        [sampling.draw(sample, n, count, fitting), sampling.draw(sample, n, spare, testing)]
+        [
+            distributions.draw(sample, n, count, fitting),
+            distributions.draw(sample, n, spare, testing),
+        ]
     )
     first, places = distinct_rows(rows)
     values = worth.values(rows[first])[places]
     parts = (slice(count), slice(count, None))
-    fitted, fresh = (Samples(rows[part], values[part], worth.grand) for part in parts)
+    fitted, fresh = (ObservedGame(rows[part], values[part], worth.grand) for part in parts)
     return fitted, fresh
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from multiagentic.credit.allocation import Allocation, named, worth_of
+from multiagentic.credit.allocation import Allocation
+from multiagentic.credit.conversion import named, worth_of
+from multiagentic.models.games.characteristic import TabularGame, size_weights
 from multiagentic.models.games.game import Game
-from multiagentic.models.games.worth import Table, size_weights
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Floats
 
@@ -19,7 +20,7 @@ _LISTED_UP_TO = 18
 class Semivalue(Allocation):
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
         worth = worth_of(self.game)
-        if isinstance(worth, Table) or worth.n <= _LISTED_UP_TO:
+        if isinstance(worth, TabularGame) or worth.n <= _LISTED_UP_TO:
             expected, size = _by_coalition(worth.table, self.method)
             source = f"a second formula over all {1 << worth.n:,} coalitions"
         else:
@@ -31,7 +32,7 @@ class Semivalue(Allocation):
         ok = bool(error <= tolerance * np.abs(expected).sum() + 1e-13 * size)
         return Certificate(ok, "formula", f"the payoffs are within {error:.1e} of {source}")
 
-    def _meaning(self) -> str:
+    def describe(self) -> str:
         if self.method == "shapley":
             return "Each player's mean contribution, over all orders in which the players can join."
         return (
@@ -61,7 +62,7 @@ def _semivalue(game: Game, method: str) -> Allocation:
     return Semivalue(game=game, method=method, payoffs=named(game, profits))
 
 
-def _by_coalition(table: Table, method: str) -> tuple[Floats, float]:
+def _by_coalition(table: TabularGame, method: str) -> tuple[Floats, float]:
     """Each coalition credits its members and debits the rest; also the size of the terms."""
     weights = size_weights(table.n, method)
     sizes = np.bitwise_count(np.arange(1 << table.n, dtype=np.uint32))

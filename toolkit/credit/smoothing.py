@@ -7,18 +7,18 @@ falls and distant coalitions are dropped. Only the speed of the exact solve depe
 import numpy as np
 from scipy.optimize import minimize
 
-from multiagentic.models.games.samples import Samples
-from multiagentic.models.games.worth import largest
+from multiagentic.models.games.characteristic import largest
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.solvers.arrays import Floats, Ints
 
 _ROWS_PER_PLAYER = 1.6
 _COLD_ROUNDS = 4  # once the soft maximum rests on few rows
 
 
-def likely_binding(samples: Samples) -> tuple[Floats, Ints]:
+def likely_binding(samples: ObservedGame) -> tuple[Floats, Ints]:
     """Payoffs near the least core, and the places of the coalitions with most deficit there."""
     x, wanted = samples.guess(), int(_ROWS_PER_PLAYER * samples.n) + 20
-    deficits = samples.deficits(x)
+    deficits = samples.excesses(x)
     if len(deficits) <= 1.5 * wanted:
         return x, np.arange(len(deficits))
     temperature = float(deficits.std())
@@ -30,7 +30,7 @@ def likely_binding(samples: Samples) -> tuple[Floats, Ints]:
         kept = largest(deficits, max(int(2.5 * wanted), close))
         near = samples if 2 * len(kept) > len(deficits) else samples.subset(kept)
         x = _descend(near, x, temperature, max(20, samples.n // 14) if cold else 6)
-        deficits = samples.deficits(x)
+        deficits = samples.excesses(x)
         weights = np.exp((deficits - deficits.max()) / temperature)
         cold += bool(cold or weights.sum() ** 2 / (weights @ weights) < 1.5 * samples.n)
         if cold > _COLD_ROUNDS:
@@ -39,9 +39,9 @@ def likely_binding(samples: Samples) -> tuple[Floats, Ints]:
     return x, largest(deficits, min(wanted, samples.first_batch + 20))
 
 
-def _descend(samples: Samples, start: Floats, temperature: float, steps: int) -> Floats:
+def _descend(samples: ObservedGame, start: Floats, temperature: float, steps: int) -> Floats:
     def soft_maximum(step: Floats) -> tuple[float, Floats]:
-        scaled = samples.deficits(start + temperature * (step - step.mean())) / temperature
+        scaled = samples.excesses(start + temperature * (step - step.mean())) / temperature
         weights = np.exp(scaled - scaled.max())
         shares = samples.shares(weights / weights.sum())
         return float(scaled.max() + np.log(weights.sum())), shares.mean() - shares

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.credit.allocation import by_name, in_order, worth_of
+from multiagentic.credit.allocation import by_name, in_order
+from multiagentic.credit.conversion import worth_of
 from multiagentic.credit.core import LeastCore, least_core
 from multiagentic.credit.kohlberg import TOLERANCE, Tight, top_deficit
 from multiagentic.credit.programs import PRECISION, magnitude, tidy
-from multiagentic.models.games.game import Game
-from multiagentic.models.games.samples import Samples
+from multiagentic.models.games.characteristic import CharacteristicFunction, TabularGame, best_of
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
-from multiagentic.models.games.worth import Table, Worth, best_of
 from multiagentic.solvers import Certificate, InputError, LinearProgram, SolverError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
 
@@ -41,13 +42,13 @@ def deficits(game: Game, payoffs: Any, *, count: int = 10) -> pd.DataFrame:
     worth, count = worth_of(game), arrays.whole(count, "count")
     if count > MAX_LISTED:
         raise InputError(f"at most {MAX_LISTED:,} coalitions can be listed, not {count:,}")
-    x = game._sign * arrays.vector(in_order(game, payoffs), "payoffs")
+    x = game.sign * arrays.vector(in_order(game, payoffs), "payoffs")
     span = Span.of_all(worth.n)
-    if isinstance(worth, Samples):
+    if isinstance(worth, ObservedGame):
         repeats = len(worth.observed) - worth.distinct
         seen, _ = worth.worst(x, count + repeats, -np.inf, span)
         coalitions, values = best_of(worth, seen, x, count, -np.inf, span)
-    elif isinstance(worth, Table) or worth.n <= _LISTED_UP_TO:
+    elif isinstance(worth, TabularGame) or worth.n <= _LISTED_UP_TO:
         coalitions, values = worth.table.worst(x, count, -np.inf, span)
     else:
         coalitions = _ranked(worth, x, count)
@@ -55,8 +56,8 @@ def deficits(game: Game, payoffs: Any, *, count: int = 10) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "coalition": [_members(game, row) for row in coalitions],
-            "value": game._sign * values + 0.0,
-            "paid": game._sign * (coalitions @ x) + 0.0,
+            "value": game.sign * values + 0.0,
+            "paid": game.sign * (coalitions @ x) + 0.0,
             "deficit": tidy(values - coalitions @ x, np.abs(x).sum()),
         }
     )
@@ -83,7 +84,7 @@ class CoreCheck:
         """Work the proof out again from the game's values."""
         game, worth = self.least_core.game, worth_of(self.least_core.game)
         if not self.empty:
-            x = game._sign * self.least_core.payoffs.to_numpy()
+            x = game.sign * self.least_core.payoffs.to_numpy()
             fault = max(abs(x.sum() - worth.grand), top_deficit(worth, x, Span.of_all(game.n)))
             ok = bool(fault <= tolerance * magnitude(worth, x, 0.0))
             return Certificate(ok, "feasibility", f"no deficit is above {fault:.1e}")
@@ -114,9 +115,9 @@ class CoreCheck:
 
     def __repr__(self) -> str:
         shown = self.collection if self.empty else self.least_core.payoffs
-        return f"{shown.to_string(max_rows=60)}\n{self._meaning()}"
+        return f"{shown.to_string(max_rows=60)}\n{self.describe()}"
 
-    def _meaning(self) -> str:
+    def describe(self) -> str:
         game = self.least_core.game
         if self.empty:
             total = self.collection["weight"] @ self.collection["value"]
@@ -124,7 +125,7 @@ class CoreCheck:
                 f"The core is empty. These weighted coalitions cover each player once and come to "
                 f"{total:.6g}, against {game.grand_value:.6g} for all players together."
             )
-        if isinstance(game._worth, Samples):
+        if isinstance(characteristic_function(game), ObservedGame):
             return "No observed coalition gains by leaving these payoffs; an unobserved one may."
         return "The core is not empty: no coalition gains by leaving these payoffs."
 
@@ -155,7 +156,7 @@ def check_core(game: Game, *, solver: str | None = None) -> CoreCheck:
         {
             "coalition": [_members(game, row) for row in coalitions],
             "weight": weights,
-            "value": game._sign * values + 0.0,
+            "value": game.sign * values + 0.0,
         }
     )
     return CoreCheck(empty=bool(empty), collection=collection, least_core=found)
@@ -171,7 +172,7 @@ def _members(game: Game, row: Bools) -> tuple[Hashable, ...]:
     return tuple(itertools.compress(game.players, row))
 
 
-def _ranked(worth: Worth, x: Floats, count: int) -> Bools:
+def _ranked(worth: CharacteristicFunction, x: Floats, count: int) -> Bools:
     """The largest deficits in order, from a game that can only find the very largest.
 
     Once a coalition is listed, the rest are split by the first player in which they differ from
@@ -194,7 +195,7 @@ def _ranked(worth: Worth, x: Floats, count: int) -> Bools:
     return np.array(listed)
 
 
-def _best_with(worth: Worth, x: Floats, prefix: Bools) -> Bools | None:
+def _best_with(worth: CharacteristicFunction, x: Floats, prefix: Bools) -> Bools | None:
     """The worst-off proper coalition that starts with ``prefix``, which prices enforce."""
     if len(prefix) == worth.n:
         return prefix if 0 < prefix.sum() < worth.n else None

@@ -5,7 +5,7 @@ import math
 
 from scipy import special
 
-from multiagentic.credit.guarantees import sample_size
+from multiagentic.credit.sample_complexity import sample_size
 from multiagentic.solvers import InputError, arrays, magnitudes
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from multiagentic.credit import sampling
-from multiagentic.credit.allocation import by_name, player_index
-from multiagentic.credit.guarantees import sample_size
+from multiagentic.credit import distributions
+from multiagentic.credit.allocation import by_name
+from multiagentic.credit.conversion import player_index
+from multiagentic.credit.sample_complexity import sample_size
 from multiagentic.models import Game
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.solvers import InputError, arrays, magnitudes, registry
@@ -128,7 +129,9 @@ class TeamFit:
         """
         risk, n = 1 - arrays.share(confidence, "confidence"), len(self.players)
         count = sample_size(math.log(risk) / math.log1p(-arrays.share(delta, "delta")))
-        drawn = sampling.draw(sampling.sampler("uniform", n), n, count, arrays.generator(rng))
+        drawn = distributions.draw(
+            distributions.sampler("uniform", n), n, count, arrays.generator(rng)
+        )
         return float(
             (self._trained.model.of_coalitions(drawn) - drawn @ self.shapley.to_numpy()).max()
         )

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import posteriors
-from multiagentic.credit.allocation import by_name, player_index
+from multiagentic.credit.allocation import by_name
+from multiagentic.credit.conversion import player_index
 from multiagentic.models.teams.gibbs import Gibbs, Priors
 from multiagentic.models.teams.regression import Regression
 from multiagentic.solvers import InputError, ResultWarning

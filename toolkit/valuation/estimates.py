@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multiagentic.credit import sampling
+from multiagentic.credit import distributions
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.valuation.ledger import Calls
@@ -84,7 +84,7 @@ def group_testing(calls: Calls, budget: int, rng: np.random.Generator) -> Estima
     n, sizes = calls.n, np.arange(1, calls.n)
     require_budget(budget, 3, "group testing", n)
     weights = np.r_[0.0, 1 / sizes + 1 / (n - sizes), 0.0]
-    tests = sampling.draw(sampling.by_size(weights), n, budget - 1, rng)
+    tests = distributions.draw(distributions.by_size(weights), n, budget - 1, rng)
     scaled, share = weights.sum() * calls(tests), tests.mean(axis=1)
     scaled /= (unit := _unit(scaled))
     mean = (_sums(tests, scaled) - scaled @ share) / len(tests)
@@ -98,7 +98,9 @@ def banzhaf_by_reuse(calls: Calls, budget: int, rng: np.random.Generator) -> Est
     """The mean score of the drawn coalitions with a player, less that of those without."""
     n = calls.n
     require_budget(budget, 50, "the Banzhaf value", n)
-    drawn = sampling.draw(sampling.sampler("uniform", n), n, budget - 1, rng, proper=False)
+    drawn = distributions.draw(
+        distributions.sampler("uniform", n), n, budget - 1, rng, proper=False
+    )
     scores = calls(drawn)
     scores /= (unit := _unit(scores))
     scores -= scores.mean()

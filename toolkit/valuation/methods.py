@@ -9,14 +9,15 @@ import numpy as np
 from multiagentic.credit import (
     Allocation,
     banzhaf,
+    distributions,
     least_core,
     sampled_least_core,
-    sampling,
     shapley,
 )
 from multiagentic.credit.sampled import MAX_SAMPLED
 from multiagentic.models import Game
-from multiagentic.models.games.worth import MAX_PLAYERS, members
+from multiagentic.models.games.characteristic import MAX_PLAYERS
+from multiagentic.models.games.coalitions import from_bitmasks
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.valuation import estimates
 from multiagentic.valuation.estimates import Estimate
@@ -63,8 +64,8 @@ class Plan:
                     f"the least core takes at most {MAX_SAMPLED:,} players, not {self.n:,}. Group "
                     "them, or use banzhaf or knn-shapley"
                 )
-            sampling.sampler(self.distribution, self.n)
-        sampling.require_room(self.calls, self.n)
+            distributions.sampler(self.distribution, self.n)
+        distributions.require_room(self.calls, self.n)
 
     @property
     def calls(self) -> int:
@@ -73,7 +74,7 @@ class Plan:
         if self.budget is None:
             wanted = every if self.n <= LISTED_BY_DEFAULT else max(5000, 10 * self.n)
             if self.method != "shapley":
-                wanted = min(wanted, sampling.MAX_CELLS // max(self.n, 50))
+                wanted = min(wanted, distributions.MAX_CELLS // max(self.n, 50))
         else:
             wanted = arrays.whole(self.budget, "budget")
         fixed = {"leave-one-out": self.n + 1, "knn-shapley": 1, "random": 1}
@@ -126,4 +127,4 @@ def run(plan: Plan, calls: Calls) -> Allocation | Estimate:
 def table(calls: Calls) -> arrays.Floats:
     """The value of every coalition."""
     batches = np.array_split(np.arange(1 << calls.n), 1 + (1 << calls.n >> 17))
-    return np.concatenate([calls(members(batch, calls.n)) for batch in batches])
+    return np.concatenate([calls(from_bitmasks(batch, calls.n)) for batch in batches])

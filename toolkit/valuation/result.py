@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import parallel, plots
-from multiagentic.credit import Allocation, LeastCore, SampledLeastCore, deficits, sampling
-from multiagentic.credit.allocation import by_name, player_index
+from multiagentic.credit import Allocation, LeastCore, SampledLeastCore, deficits, distributions
+from multiagentic.credit.conversion import player_index
 from multiagentic.models import Game
 from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.results import plain_data
 from multiagentic.valuation import curves, methods
 from multiagentic.valuation.data import take
 from multiagentic.valuation.ledger import Ledger
@@ -144,7 +145,7 @@ class Valuation:
         if n < 30 and max(samples, len(ledger.scores) + len(ledger.faults)) >= (1 << n) - 1:
             return float(deficits(self.game, x, count=1)["deficit"].iloc[0])
         rng = np.random.default_rng([self._plan.seed, 3])
-        fresh = sampling.draw(sampling.sampler("uniform", n), n, samples, rng)
+        fresh = distributions.draw(distributions.sampler("uniform", n), n, samples, rng)
         return float((self._values(fresh) - fresh @ x).max())
 
     def plot(self, *, beside: Sequence["Valuation"] = ()) -> Any:
@@ -158,8 +159,8 @@ class Valuation:
         counts = "score", "empty_score", "exact", "calls", "reused", "failures"
         return {
             "method": self.method,
-            "payoffs": by_name(self.payoffs),
-            "stderr": None if self.stderr is None else by_name(self.stderr),
+            "payoffs": plain_data(self.payoffs),
+            "stderr": None if self.stderr is None else plain_data(self.stderr),
             "subsidy": self.subsidy,
             "violation_rate": self.violation_rate,
             "violation_bound": sampled and sampled.violation_bound,
@@ -185,7 +186,7 @@ def value(plan: Plan, ledger: Ledger) -> Valuation:
         found = methods.run(plan, calls)
     index, notes = player_index(ledger.utility.players), ledger.utility.notes
     if isinstance(found, Allocation):
-        payoffs, meaning, notes = found.payoffs.to_numpy(), found._meaning(), notes + found.notes
+        payoffs, meaning, notes = found.payoffs.to_numpy(), found.describe(), notes + found.notes
         stderr = None if isinstance(found, LeastCore) else np.zeros(plan.n)
     else:
         payoffs, stderr, meaning = found.payoffs, found.stderr, found.meaning

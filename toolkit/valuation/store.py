@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from multiagentic.models.games.samples import keys
+from multiagentic.models.games.coalitions import packed_keys
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools
 
@@ -32,8 +32,8 @@ _TABLES = (
 
 def coalition_keys(coalitions: Bools) -> list[bytes]:
     if coalitions.shape[1] <= 128:
-        return keys(coalitions)
-    return [hashlib.blake2b(bits, digest_size=16).digest() for bits in keys(coalitions)]
+        return packed_keys(coalitions)
+    return [hashlib.blake2b(bits, digest_size=16).digest() for bits in packed_keys(coalitions)]
 
 
 class Store:

@@ -9,7 +9,7 @@ from multiagentic import plots
 from multiagentic.credit import least_core, prenucleolus, sampled_nucleolus
 from multiagentic.intervals import interval
 from multiagentic.models import Game
-from multiagentic.models.games.worth import members
+from multiagentic.models.games.coalitions import from_bitmasks
 from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.credit.feature_games import feature_games
 from multiagentic.solvers import InputError, ResultWarning
@@ -70,7 +70,7 @@ def reproduce(run: Run) -> None:
 
 def _accuracies(game: Game, subsidy: float, nucleolus: Floats, seed: int) -> Floats:
     """For each concept and sample size, the share of all coalitions that are satisfied."""
-    every = members(np.arange(1, (1 << game.n) - 1), game.n)
+    every = from_bitmasks(np.arange(1, (1 << game.n) - 1), game.n)
     values, order = game.values(every), np.random.default_rng(seed).permutation(len(every))
     found = np.zeros((2, len(SHARES)))
     for k, share in enumerate(SHARES):

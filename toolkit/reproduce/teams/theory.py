@@ -9,7 +9,7 @@ from multiagentic import plots
 from multiagentic.credit import nucleolus, prenucleolus, shapley
 from multiagentic.intervals import interval
 from multiagentic.models import Game
-from multiagentic.models.games.worth import members
+from multiagentic.models.games.coalitions import from_bitmasks
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 from multiagentic.teams import fit_teams, shapley_error_bound
@@ -85,7 +85,7 @@ def _bounds(run: Run) -> None:
 def _mean_absolute_bound(run: Run, operator: Floats) -> None:
     n, count = operator.shape
     sizes = np.random.default_rng(run.seed).dirichlet(np.ones(count), 2000)
-    signs = np.where(members(np.arange(count), n)[:, 0], 1, -1)
+    signs = np.where(from_bitmasks(np.arange(count), n)[:, 0], 1, -1)
     mean, low, _ = interval(np.abs((sizes * signs) @ operator.T).sum(axis=1) * count / 2)
     run.claim(
         low <= 1,
@@ -103,7 +103,7 @@ def _mean_absolute_bound(run: Run, operator: Floats) -> None:
 def _fact_13(run: Run) -> None:
     rng, rows, count = (
         np.random.default_rng(run.seed),
-        members(np.arange(64), 6),
+        from_bitmasks(np.arange(64), 6),
         500 if run.full else 50,
     )
     agreed = np.zeros(2, dtype=int)

@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from multiagentic import plots
 from multiagentic.intervals import interval
+from multiagentic.models.games.game import characteristic_function
 from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.valuation import network
 from multiagentic.solvers.arrays import Bools, Floats
@@ -106,8 +107,8 @@ def _once(setting: Setting, seed: int) -> tuple[Floats, Floats]:
 
 def _outside(core: Valuation, other: Valuation) -> float:
     """The share of the sample that ``other`` and the subsidy pay under 95% of its value."""
-    sample: Any = core._allocation and core._allocation.game._worth
-    short = sample.deficits(other.payoffs.to_numpy()) - core.subsidy
+    sample: Any = core._allocation and characteristic_function(core._allocation.game)
+    short = sample.excesses(other.payoffs.to_numpy()) - core.subsidy
     return float(np.mean(short > 0.05 * sample.observed))
 
 

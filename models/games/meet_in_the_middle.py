@@ -2,13 +2,17 @@
 
 import numpy as np
 
-from multiagentic.models.games.worth import largest, members, size_weights, subset_sums
+from multiagentic.models.games.characteristic import largest, size_weights
+from multiagentic.models.games.coalitions import (
+    from_bitmasks,
+    subset_sums,
+)
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 MAX_HALVED = 42
 
 
-class Halves:
+class MeetInTheMiddle:
     """With the second half's subsets heaviest first, a subset of the first wins with a prefix."""
 
     def __init__(self, weights: Ints, quota: int) -> None:
@@ -28,13 +32,13 @@ class Halves:
             price, price_b, mark, mark_b, self._order, self._partners
         )
         chosen = largest(-totals, count)
-        return members(chosen | partners[chosen] << self._split, len(x))
+        return from_bitmasks(chosen | partners[chosen] << self._split, len(x))
 
     def semivalue(self, method: str) -> Floats:
-        turned = Halves(np.roll(self._weights, -self._split), self._quota)
+        turned = MeetInTheMiddle(np.roll(self._weights, -self._split), self._quota)
         values: Floats = np.r_[self._first_half(method), turned._first_half(method)]
         if len(values) < len(self._weights):  # an odd player is in neither first half
-            last = Halves(self._weights[::-1], self._quota)._first_half(method)[0]
+            last = MeetInTheMiddle(self._weights[::-1], self._quota)._first_half(method)[0]
             values = np.append(values, last)
         return values
 

@@ -8,18 +8,21 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import plots
-from multiagentic.credit.allocation import TITLES, worth_of
+from multiagentic.credit.allocation import TITLES
+from multiagentic.credit.conversion import worth_of
 from multiagentic.credit.core import least_core
 from multiagentic.credit.nucleoli import prenucleolus
 from multiagentic.credit.semivalues import shapley
 from multiagentic.credit.stability import deficits
-from multiagentic.models.games.game import Game
-from multiagentic.models.games.samples import Samples
-from multiagentic.models.games.worth import members
+from multiagentic.models.games.coalitions import (
+    from_bitmasks,
+)
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.solvers.arrays import Floats
 
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
-_PROPER = members(np.arange(1, 7), 3)
+_PROPER = from_bitmasks(np.arange(1, 7), 3)
 
 
 def draw(game: Game, solutions: Mapping[str, pd.Series]) -> Any:
@@ -28,13 +31,15 @@ def draw(game: Game, solutions: Mapping[str, pd.Series]) -> Any:
     efficient = all(
         np.isclose(x.sum(), game.grand_value, atol=1e-9 * np.abs(x).sum()) for x in points.values()
     )
-    if game.n == 3 and efficient and not isinstance(game._worth, Samples):
+    if game.n == 3 and efficient and not isinstance(characteristic_function(game), ObservedGame):
         return _triangle(game, points)
     drawing, (left, right) = plots.figure(2, size=(5.4, plots.height(game.n)))
     plots.bars(left, game.players, points)
     title, first = next(iter(points.items()))
     left.set_title(title if len(points) == 1 else "Payoffs")
-    searchable = isinstance(game._worth, Samples) or (game._worth.sees_spans and game.n <= 100)
+    searchable = isinstance(characteristic_function(game), ObservedGame) or (
+        characteristic_function(game).sees_spans and game.n <= 100
+    )
     worst = deficits(game, first, count=10 if searchable else 1)
     right.barh(range(len(worst)), worst["deficit"], color=plots.COLOURS[4])
     right.set_yticks(range(len(worst)), [_short(game, one) for one in worst["coalition"]])
@@ -65,7 +70,7 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
     edge = "-" if surplus >= 0 else ":"
     axes.fill(*(frame @ _CORNERS).T, fill=False, edgecolor="#444444", linestyle=edge)
     for i, corner in enumerate(frame @ _CORNERS):
-        amounts = ", ".join(f"{game._sign * amount + 0:.4g}" for amount in frame[i])
+        amounts = ", ".join(f"{game.sign * amount + 0:.4g}" for amount in frame[i])
         up = (i == 2) == (surplus >= 0)
         axes.annotate(
             f"{plots.plain(game.players[i], longest=20)}\n({amounts})",
@@ -82,7 +87,7 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
         axes.fill(*outline.T, color=colour, alpha=0.45, linewidth=3, label=title)
     for k, (title, x) in enumerate(points.items()):
         axes.plot(
-            *(game._sign * x @ _CORNERS),
+            *(game.sign * x @ _CORNERS),
             "osD^v"[k % 5],
             markersize=15 - 3 * k,
             label=title,

@@ -14,6 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from multiagentic.models.games.coalitions import (
+    from_bitmasks,
+    subset_sums,
+)
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import rational
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -24,9 +28,10 @@ MAX_PLAYERS = 25
 _CHUNK = 1 << 14
 
 
-class Worth(ABC):
+class CharacteristicFunction(ABC):
     """A subclass gives ``values``, and overrides whatever its structure does without a table."""
 
+    form: str  # a word for the repr of a Game
     n: int
     most_searched = 5000  # players, for the programs that are solved by row generation
 
@@ -38,16 +43,18 @@ class Worth(ABC):
         return float(self.values(np.ones((1, self.n), dtype=bool))[0])
 
     @functools.cached_property
-    def table(self) -> "Table":
+    def table(self) -> "TabularGame":
         require_enumerable(self.n)
         every = range(1 << self.n)
         chunks = (every[start : start + _CHUNK] for start in every[::_CHUNK])
-        return Table(np.concatenate([self._entries(members(np.array(c), self.n)) for c in chunks]))
+        return TabularGame(
+            np.concatenate([self._entries(from_bitmasks(np.array(c), self.n)) for c in chunks])
+        )
 
     def _entries(self, coalitions: Bools) -> NDArray[Any]:
         return self.values(coalitions)
 
-    def among(self, kept: Ints) -> "Worth":
+    def among(self, kept: Ints) -> "CharacteristicFunction":
         """The game of these players alone, in this order."""
 
         def evaluate(coalitions: Bools) -> NDArray[Any]:
@@ -55,7 +62,7 @@ class Worth(ABC):
             whole[:, kept] = coalitions
             return self._entries(whole)
 
-        return Function(evaluate, len(kept))
+        return OracleGame(evaluate, len(kept))
 
     def exact_table(self) -> tuple[Exact, int]:
         """Every value as an integer, and their denominator."""
@@ -101,8 +108,10 @@ class Worth(ABC):
         return None
 
 
-class Table(Worth):
+class TabularGame(CharacteristicFunction):
     """All ``2 ** n`` values. Entries that are not floats are kept for exact arithmetic."""
+
+    form = "table"
 
     def __init__(self, entries: NDArray[Any]) -> None:
         self.n = len(entries).bit_length() - 1
@@ -114,14 +123,14 @@ class Table(Worth):
         self._source = self.entries if is_lossless else entries
 
     @property
-    def table(self) -> "Table":
+    def table(self) -> "TabularGame":
         return self
 
     def values(self, coalitions: Bools) -> Floats:
         return self.entries[coalitions @ (1 << np.arange(self.n))]
 
-    def among(self, kept: Ints) -> "Table":
-        return Table(self._source[subset_sums(1 << kept)])
+    def among(self, kept: Ints) -> "TabularGame":
+        return TabularGame(self._source[subset_sums(1 << kept)])
 
     def exact_table(self) -> tuple[Exact, int]:
         if self._source.dtype == object:
@@ -134,7 +143,7 @@ class Table(Worth):
         from multiagentic.models.games._kernels import scan_table
 
         indices = scan_table(self.entries, x, span.probes, count, floor)
-        return members(indices, self.n), self.entries[indices]
+        return from_bitmasks(indices, self.n), self.entries[indices]
 
     def semivalue(self, method: str) -> Floats:
         sizes = np.bitwise_count(np.arange(1 << (self.n - 1), dtype=np.uint32))
@@ -143,8 +152,10 @@ class Table(Worth):
         return np.array([(half[:, 1] - half[:, 0]).ravel() @ weights for half in halves])
 
 
-class Function(Worth):
+class OracleGame(CharacteristicFunction):
     """Values from a callable on batches of coalitions; the empty one is never passed to it."""
+
+    form = "function"
 
     def __init__(self, evaluate: Callable[[Bools], NDArray[Any]], n: int) -> None:
         self._evaluate, self.n = evaluate, n
@@ -169,18 +180,6 @@ def require_enumerable(n: int) -> None:
         )
 
 
-def members(indices: Ints, n: int) -> Bools:
-    return np.asarray(indices[:, None] >> np.arange(n) & 1, dtype=bool)
-
-
-def subset_sums(x: NDArray[Any]) -> NDArray[Any]:
-    """``x(S)`` for every coalition, by doubling."""
-    sums = np.zeros(1 << len(x), dtype=x.dtype)
-    for i, payoff in enumerate(x):
-        np.add(sums[: 1 << i], payoff, out=sums[1 << i : 2 << i])
-    return sums
-
-
 def size_weights(n: int, method: str) -> Floats:
     """The weight of a player's contribution to a coalition of 0 to ``n - 1`` others."""
     if method == "banzhaf":
@@ -189,9 +188,14 @@ def size_weights(n: int, method: str) -> Floats:
 
 
 def best_of(
-    worth: Worth, coalitions: Bools, x: Floats, count: int, floor: float, span: Span
+    worth: CharacteristicFunction,
+    coalitions: Bools,
+    x: Floats,
+    count: int,
+    floor: float,
+    span: Span,
 ) -> tuple[Bools, Floats]:
-    """What ``Worth.worst`` returns, chosen among candidates that may repeat."""
+    """What ``CharacteristicFunction.worst`` returns, chosen among candidates that may repeat."""
     distinct = list({row.tobytes(): i for i, row in enumerate(coalitions)}.values())
     coalitions = coalitions[distinct][span.excludes(coalitions[distinct])]
     values = worth.values(coalitions)

@@ -5,7 +5,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from multiagentic.models.games.game import membership
+from multiagentic.models.games.coalitions import (
+    coalition_matrix,
+)
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
 
@@ -17,7 +19,7 @@ _BLOCK = 256
 def sampler(distribution: Any, n: int) -> Sampler:
     """From ``uniform``, ``size``, each player's chance of joining, or the user's own function."""
     if callable(distribution):
-        return lambda rng, count: membership(distribution(rng, count), n)
+        return lambda rng, count: coalition_matrix(distribution(rng, count), n)
     if isinstance(distribution, str):
         if arrays.choice(distribution, "distribution", ("uniform", "size")) == "size":
             return by_size(np.r_[0.0, np.ones(n - 1), 0.0])

@@ -4,14 +4,20 @@ import functools
 
 import numpy as np
 
+from multiagentic.models.games.characteristic import CharacteristicFunction, TabularGame, largest
+from multiagentic.models.games.coalitions import (
+    from_bitmasks,
+    packed_keys,
+)
 from multiagentic.models.games.span import NOISE, Span
-from multiagentic.models.games.worth import Table, Worth, largest, members
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.errors import InputError
 
 
-class Samples(Worth):
+class ObservedGame(CharacteristicFunction):
     """Proper coalitions in the order drawn, repeats included, packed eight players a byte."""
+
+    form = "samples"
 
     def __init__(self, coalitions: Bools, observed: Floats, grand: float) -> None:
         self.n, self.grand, self.observed = coalitions.shape[1], grand, observed
@@ -21,14 +27,14 @@ class Samples(Worth):
         rows = np.ascontiguousarray(self.packed[:, places].T)
         return np.unpackbits(rows, axis=1, count=self.n, bitorder="little").view(bool)
 
-    def subset(self, places: Ints | slice) -> "Samples":
-        return Samples(self.coalitions(places), self.observed[places], self.grand)
+    def subset(self, places: Ints | slice) -> "ObservedGame":
+        return ObservedGame(self.coalitions(places), self.observed[places], self.grand)
 
     @property
     def distinct(self) -> int:
         return len(self._lookup) - 2
 
-    def deficits(self, x: Floats) -> Floats:
+    def excesses(self, x: Floats) -> Floats:
         return self.observed - self._sums(x)
 
     def shares(self, weights: Floats) -> Floats:
@@ -40,7 +46,7 @@ class Samples(Worth):
     def values(self, coalitions: Bools) -> Floats:
         """A coalition seen with several values has the largest, the one that binds."""
         try:
-            return np.array([self._lookup[key] for key in keys(coalitions)])
+            return np.array([self._lookup[key] for key in packed_keys(coalitions)])
         except KeyError:
             raise InputError(
                 "this needs the value of a coalition that was not observed; on observed "
@@ -48,16 +54,16 @@ class Samples(Worth):
             ) from None
 
     @functools.cached_property
-    def table(self) -> Table:
+    def table(self) -> TabularGame:
         if len(self._lookup) < 1 << self.n:
             raise InputError(
                 f"this needs every coalition, but {len(self._lookup):,} of 2^{self.n} were "
                 "observed; on observed coalitions use least_core or sampled_nucleolus"
             )
-        return Table(self.values(members(np.arange(1 << self.n), self.n)))
+        return TabularGame(self.values(from_bitmasks(np.arange(1 << self.n), self.n)))
 
     def worst(self, x: Floats, count: int, floor: float, span: Span) -> tuple[Bools, Floats]:
-        deficits = self.deficits(x)
+        deficits = self.excesses(x)
         if len(span.rows) > 1:
             settled = [np.abs(self._sums(probe)) <= NOISE for probe in span.probes]
             deficits[settled[0] & settled[1]] = -np.inf
@@ -80,20 +86,8 @@ class Samples(Worth):
     @functools.cached_property
     def _lookup(self) -> dict[bytes, float]:
         order = np.argsort(self.observed)
-        lookup = dict(zip(keys(self.coalitions(order)), self.observed[order].tolist(), strict=True))
-        nobody, everyone = keys(np.repeat([[False], [True]], self.n, axis=1))
+        lookup = dict(
+            zip(packed_keys(self.coalitions(order)), self.observed[order].tolist(), strict=True)
+        )
+        nobody, everyone = packed_keys(np.repeat([[False], [True]], self.n, axis=1))
         return lookup | {nobody: 0.0, everyone: self.grand}
-
-
-def distinct_rows(coalitions: Bools) -> tuple[Ints, Ints]:
-    """Where each distinct coalition first stands, in that order; and which of them each row is."""
-    order: dict[bytes, int] = {}
-    places = np.array(
-        [order.setdefault(key, len(order)) for key in keys(coalitions)], dtype=np.int64
-    )
-    return np.unique(places, return_index=True)[1], places
-
-
-def keys(coalitions: Bools) -> list[bytes]:
-    packed = np.ascontiguousarray(np.packbits(coalitions, axis=1, bitorder="little"))
-    return list(packed.view(f"V{packed.shape[1]}").ravel().tolist())
