@@ -46,10 +46,10 @@ def yes_or_no(values: Any, name: str, *, advice: str = "") -> Bools:
     if not signs.all():
         place = tuple(np.argwhere(np.atleast_1d(signs) == 0)[0].tolist())
         found = np.atleast_1d(array).astype(object)[place]
-        raise InputError(
-            f"{name} must be 1 or 0, 1 or -1, yes or no, or true or false, not {found!r}"
-            f"{f' (at {list(place)})' * (array.size > 1)}{advice and '. '}{advice}"
-        )
+        fault = f"{name} must be 1 or 0, 1 or -1, yes or no, or true or false, not {found!r}"
+        if array.size > 1:
+            fault += f" (at {list(place)})"
+        raise InputError(f"{fault}. {advice}" if advice else fault)
     if {"0", "-1"} <= set(map(spelling, pd.unique(array.ravel()))):
         raise InputError(f"{name} has both 0 and -1; use one of them for no")
     return np.asarray(signs > 0)

@@ -55,14 +55,30 @@ def reproduce(
         for name in names
     ]
     report = out / f"{job or 'report'}{runs[0].tag}.html"
-    if job is not None:
-        write_report(report, [result := suite.perform(runs[0])], {})
-        return output.print_json(result | {"report": str(report)}) if json else _one(result, report)
-    results, faults = suite.perform_all(runs, report, restart=restart)
-    if faults:
-        print(f"{len(results)} of {len(runs)} jobs finished; see {report}.", file=sys.stderr)
-        kind = ma.InputError if all(isinstance(f, ma.InputError) for f in faults.values()) else None
-        raise (kind or ma.MultiagenticError)("; ".join(f"{j}: {f}" for j, f in faults.items()))
+    if job is None:
+        results, faults = suite.perform_all(runs, report, restart=restart)
+        _require_all_finished(len(results), faults, report)
+        _print_all(results, report, json)
+        return
+    result = suite.perform(runs[0])
+    write_report(report, [result], {})
+    if json:
+        output.print_json(result | {"report": str(report)})
+    else:
+        _print_one(result, report)
+
+
+def _require_all_finished(finished: int, faults: dict[str, Exception], report: Path) -> None:
+    if not faults:
+        return
+    print(f"{finished} of {finished + len(faults)} jobs finished; see {report}.", file=sys.stderr)
+    message = "; ".join(f"{job}: {fault}" for job, fault in faults.items())
+    if all(isinstance(fault, ma.InputError) for fault in faults.values()):
+        raise ma.InputError(message)
+    raise ma.MultiagenticError(message)
+
+
+def _print_all(results: list[dict[str, Any]], report: Path, json: bool) -> None:
     claims = [claim | {"job": one["job"]} for one in results for claim in one["claims"]]
     if json:
         return output.print_json({"claims": claims, "runs": results, "report": str(report)})
@@ -73,7 +89,7 @@ def reproduce(
     output.say(_tally(claims, report))
 
 
-def _one(result: dict[str, Any], report: Path) -> None:
+def _print_one(result: dict[str, Any], report: Path) -> None:
     for claim in result["claims"]:
         output.say(
             f"{claim['verdict'].upper()}: {claim['statement']} ({claim['source']})",

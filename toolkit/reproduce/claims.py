@@ -42,9 +42,12 @@ class Run:
     @property
     def tag(self) -> str:
         """Ends the names of files, so that runs with other settings keep their own."""
-        return (
-            "-full" * self.full + "-real" * bool(self.data) + f"-seed{self.seed}" * bool(self.seed)
-        )
+        tag = "-full" if self.full else ""
+        if self.data:
+            tag += "-real"
+        if self.seed:
+            tag += f"-seed{self.seed}"
+        return tag
 
     def claim(self, holds: Any, *, figure: str | None = None, **texts: str) -> None:
         """``figure`` is the name under which the claim's picture is saved, sooner or later."""

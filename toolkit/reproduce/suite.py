@@ -35,7 +35,7 @@ def perform_all(
     faults: dict[str, Exception] = {}
     for place, run in enumerate(runs, 1):
         if sys.stderr.isatty():
-            kept = ": kept from an earlier run" * bool(results[run.job])
+            kept = ": kept from an earlier run" if results[run.job] else ""
             print(f"[{place}/{len(runs)}] {run.job}{kept}", file=sys.stderr)
         try:
             results[run.job] = results[run.job] or perform(run)
