@@ -1,6 +1,7 @@
 """The ask-and-tell record and its files of questions."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +30,49 @@ def test_a_record_comes_back():
     record.tell([2, 0], [-1, 0])
     record.save("r.json", "job", {"bits": records.pack(bits)})
     with records.opened("r.json", "job") as (loaded, state):
-        assert vars(loaded) == {"ids": (7, "x", 9), "answers": {2: -1, 0: 0}, "pending": [1]}
+        assert (loaded.ids, loaded.answers, loaded.pending) == ((7, "x", 9), {2: -1, 0: 0}, [1])
         assert (records.unpack(state["bits"]) == bits).all()
+
+
+def reopened(path):
+    with records.opened(path, "job") as (record, _):
+        return record
+
+
+def test_a_stale_writer_is_refused_and_loses_nothing():
+    records.Record("abc").save("r.json", "job", {})
+    first, second = reopened("r.json"), reopened("r.json")
+    first.tell([0], [1])
+    second.tell([1], [-1])
+    first.save("r.json", "job", {})
+    with pytest.raises(ma.InputError, match=r"has changed since.*r\.unmerged-1\.json"):
+        second.save("r.json", "job", {})
+    first.tell([2], [1])
+    first.save("r.json", "job", {})
+    assert reopened("r.json").answers == {0: 1, 2: 1}
+    assert reopened("r.unmerged-1.json").answers == {1: -1}
+
+
+def test_writers_that_hold_the_lock_take_turns():
+    records.Record(range(12)).save("r.json", "job", {})
+
+    def answer(row):
+        with records.locked("r.json"):
+            record = reopened("r.json")
+            record.tell([row], [1])
+            record.save("r.json", "job", {})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(answer, range(12)))
+    assert sorted(reopened("r.json").answers) == list(range(12))
+
+
+def test_a_record_in_long_use_is_refused(monkeypatch):
+    monkeypatch.setattr(records, "LONGEST_WAIT", 0)
+    with records.locked("r.json"), ThreadPoolExecutor(1) as pool:
+        other = pool.submit(records.Record("a").save, "r.json", "job", {})
+        with pytest.raises(ma.InputError, match="in use by another command"):
+            other.result()
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic.saving import save_text
@@ -46,3 +47,13 @@ def test_a_private_file_behind_a_link_stays_so():
 def test_a_folder_that_does_not_exist():
     with pytest.raises(ma.InputError, match="cannot be saved: No such file"):
         save_text("nowhere/a.txt", "new")
+
+
+def test_a_read_only_file_is_not_replaced(cli):
+    Path("kept.csv").write_text("old")
+    Path("kept.csv").chmod(0o444)
+    with pytest.raises(ma.InputError, match="read-only"):
+        save_text("kept.csv", "new")
+    done = cli("game", EXAMPLES / "towns.csv", "--out", "kept.csv")
+    assert (done.status, "read-only" in done.err) == (2, True)
+    assert Path("kept.csv").read_text() == "old"

@@ -4,23 +4,32 @@ Format 1 is a JSON object with ``format`` ("multiagentic record"), ``version``, 
 ``ids``, the ``answers`` in order as pairs of a position and 1 (yes), -1 (no) or 0 (declined), the
 positions that are ``pending``, and the job's own ``state``. A matrix of labels is kept as its
 ``shape`` and its ``bits``, row after row with the first bit highest, in Base64.
+
+No writer may lose another's answers. A command holds ``locked`` from reading a record to saving it,
+so two commands take turns. A program that saves over a file which has changed since it read it is
+refused, and what it would have written is kept in a file beside that one.
 """
 
 import base64
 import contextlib
+import hashlib
+import itertools
 import json
 import os
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import filelock
 import numpy as np
 
-from multiagentic.saving import JsonFormat
+from multiagentic.saving import JsonFormat, save_text
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Ints
 
 FORMAT = JsonFormat("record", 1)
+LONGEST_WAIT = 120  # seconds, for another command to finish with a record
 
 
 class Record:
@@ -31,6 +40,8 @@ class Record:
         self.ids = arrays.names([i if type(i) is int else str(i) for i in plain], "the rows' ids")
         self.answers: dict[int, int] = {}
         self.pending: list[int] = []
+        # Each file's digest when this record last read or wrote it. Copies of a record share it.
+        self.digests: dict[Path, str] = {}
 
     def tell(self, rows: Sequence[int], answers: Sequence[int]) -> None:
         """All or nothing. Saying the same again is harmless, and a declined row may be answered."""
@@ -61,14 +72,71 @@ class Record:
 
     def save(self, path: str | os.PathLike[str], job: str, state: dict[str, Any]) -> None:
         told = {"answers": [*self.answers.items()], "pending": self.pending}
-        FORMAT.save(path, {"job": job, **told, "ids": self.ids, "state": state})
+        text = FORMAT.text({"job": job, **told, "ids": self.ids, "state": state})
+        target, digest = Path(path).resolve(), _digest(text.encode())
+        with locked(path):
+            if self.is_stale(path) and _digest(target.read_bytes()) != digest:
+                spare = _free_name(target)
+                save_text(spare, text)
+                raise InputError(
+                    f"{path} has changed since it was read, and was left as it is. This work was "
+                    f"saved as {spare}. Load {path} again, and tell it the answers that it lacks"
+                )
+            save_text(path, text)
+            self.digests[target] = digest
+
+    def is_stale(self, path: str | os.PathLike[str]) -> bool:
+        """Whether another writer has changed the file since this record read or wrote it."""
+        target = Path(path).resolve()
+        if target not in self.digests or not target.is_file():
+            return False
+        return _digest(target.read_bytes()) != self.digests[target]
+
+
+@contextlib.contextmanager
+def locked(path: str | os.PathLike[str] | None) -> Iterator[None]:
+    """Keep other processes and threads from a record, if there is one. Blocks may be nested."""
+    if path is None:
+        yield
+        return
+    target = Path(path).resolve()
+    if not target.parent.is_dir():
+        raise InputError(f"{path} cannot be saved: its folder does not exist")
+    lock = filelock.FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    try:
+        try:
+            lock.acquire(timeout=1)
+        except filelock.Timeout:
+            if sys.stderr.isatty():
+                print(f"Waiting for another command to finish with {path}…", file=sys.stderr)
+            lock.acquire(timeout=LONGEST_WAIT)
+    except filelock.Timeout:
+        raise InputError(
+            f"{path} is in use by another command. Nothing was changed; try again when that ends"
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be saved: {error.strerror or error}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _free_name(target: Path) -> Path:
+    names = (target.with_stem(f"{target.stem}.unmerged-{k}") for k in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 @contextlib.contextmanager
 def opened(path: str | os.PathLike[str], job: str) -> Iterator[tuple[Record, dict[str, Any]]]:
     """The record and the job's state. A fault met while the block reads these names the file."""
     try:
-        saved = json.loads(Path(path).read_bytes())
+        content = Path(path).read_bytes()
+        saved = json.loads(content)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except ValueError as error:
@@ -78,6 +146,7 @@ def opened(path: str | os.PathLike[str], job: str) -> Iterator[tuple[Record, dic
         raise InputError(f"{path} is a record of {saved.get('job')!r}, not of {job!r}")
     try:
         record = Record(saved["ids"])
+        record.digests[Path(path).resolve()] = _digest(content)
         record.pending = record.positions(saved["pending"])
         record.tell([row for row, _ in saved["answers"]], [said for _, said in saved["answers"]])
         yield record, saved["state"]

@@ -105,12 +105,16 @@ def require_outputs(out: Path | None, plot: Path | None, inputs: Sequence[Path |
 def require_output(
     path: Path | None, suffixes: Sequence[str], inputs: Sequence[Path | None]
 ) -> None:
+    from multiagentic.saving import is_read_only
+
     if path is None:
         return
     if path.suffix.lower() not in suffixes:
         fault = f"the name must end in {', '.join(suffixes)}"
     elif path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         fault = "this is not a file in a folder that can be written to"
+    elif is_read_only(path):
+        fault = "this file is read-only, and was left as it is; choose another name"
     elif any(one and is_same_file(path, one) for one in inputs):
         fault = "this would overwrite the input; choose another name"
     else:
