@@ -6,24 +6,22 @@ from multiagentic.models.causal.linear import LinearSCM
 from multiagentic.models.causal.partial import PartialGraph, essential_graph, meek_closure
 from multiagentic.models.causal.scm import SCM, AdditiveSCM
 from multiagentic.models.choices.person import Person
-from multiagentic.models.classes.base import Hypothesis, HypothesisClass
-from multiagentic.models.classes.finite import FiniteClass
-from multiagentic.models.classes.linear import LinearClass
-from multiagentic.models.classes.stumps import StumpClass
 from multiagentic.models.decisions.markov_game import MarkovGame
 from multiagentic.models.decisions.mdp import MDP
 from multiagentic.models.games.game import Game
-from multiagentic.models.spaces.linear import LinearVersionSpace
-from multiagentic.models.spaces.others import (
-    EnsembleVersionSpace,
-    FiniteVersionSpace,
-    ThresholdVersionSpace,
-)
-from multiagentic.models.spaces.regions import Polytope
-from multiagentic.models.spaces.space import VersionSpace
+from multiagentic.models.hypotheses.ensemble_space import EnsembleVersionSpace
+from multiagentic.models.hypotheses.finite import FiniteClass
+from multiagentic.models.hypotheses.finite_space import FiniteVersionSpace
+from multiagentic.models.hypotheses.hypothesis_class import Hypothesis, HypothesisClass
+from multiagentic.models.hypotheses.linear import LinearClass
+from multiagentic.models.hypotheses.linear_space import LinearVersionSpace
+from multiagentic.models.hypotheses.polytope import Polytope
+from multiagentic.models.hypotheses.stumps import StumpClass
+from multiagentic.models.hypotheses.threshold_space import ThresholdVersionSpace
+from multiagentic.models.hypotheses.version_space import VersionSpace
 
 if TYPE_CHECKING:
-    from multiagentic.models.spaces.steps import BilliardStep
+    from multiagentic.models.hypotheses.pymc_step import BilliardStep
 
 __all__ = [
     "MDP",
@@ -56,6 +54,6 @@ if not TYPE_CHECKING:
         """The step method loads PyMC, so it is imported on first use."""
         if name != "BilliardStep":
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from multiagentic.models.spaces.steps import BilliardStep
+        from multiagentic.models.hypotheses.pymc_step import BilliardStep
 
         return BilliardStep

@@ -10,9 +10,10 @@ from labeling_support import consistent, effective, random_class
 from scipy import stats
 
 import multiagentic as ma
-from multiagentic.labeling import bits, game, simulate
+from multiagentic.labeling import game, simulate
 from multiagentic.labeling.state import METHODS
 from multiagentic.models import LinearClass
+from multiagentic.models.hypotheses import bitsets as bits
 
 WORDS = {1: "yes", -1: "no", 0: None}
 STEPS = np.tri(8, 7, -1, dtype=bool)
@@ -59,7 +60,7 @@ def test_an_identifiable_truth_is_found(kind, method, labeler):
         assert end.status == "identified"
         assert (end.labels["label"] == np.where(truth, "yes", "no")).all()
         assert end.spent <= job.progress.worst_case
-        assert end.model is None or (hypotheses._labels(end.model) == truth).all()
+        assert end.model is None or (hypotheses.predict(end.model) == truth).all()
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -155,7 +156,7 @@ def test_approximation_saves_labels_on_a_linear_class():
         for epsilon in (None, 0.2)
     )
     assert (rough.status, rough.spent < exact.spent) == ("identified", True)
-    assert (linear._labels(rough.model) != truth).mean() <= 0.2
+    assert (linear.predict(rough.model) != truth).mean() <= 0.2
 
 
 def test_noisy_labels_are_repeated_until_they_are_safe():

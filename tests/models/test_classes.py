@@ -11,8 +11,7 @@ from class_support import all_halfspaces, all_stumps, small_class
 import multiagentic as ma
 from multiagentic.models import FiniteClass, LinearClass, StumpClass
 from multiagentic.models.answers import yes_or_no
-from multiagentic.models.classes import cones
-from multiagentic.solvers.solving import Clock
+from multiagentic.models.hypotheses import cones
 
 KINDS = ["finite", "stumps", "linear"]
 
@@ -31,7 +30,9 @@ def test_decided_rows_and_constrained_erm(kind, seed):
         assert (every == best.labels).all(axis=1).any()
         space, every = space.given([row], [target[row]]), every[every[:, row] == target[row]]
         assert (space.decided() == every.all(0) * 1 - (~every).all(0)).all()
-        assert sorted(space.decided()[space._doubtful(n)]) == [0] * len(space._doubtful(n))
+        assert sorted(space.decided()[space.disagreement_region()]) == [0] * len(
+            space.disagreement_region()
+        )
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -42,7 +43,7 @@ def test_labels_conflict_exactly_when_no_hypothesis_gives_them(kind, seed):
     for _ in range(10):
         rows, labels = rng.permutation(every.shape[1])[:6], rng.random(every.shape[1]) < 0.5
         if (every == labels)[:, rows].all(axis=1).any():
-            drawn = space.given(rows, labels[rows])._sample(5, rng)
+            drawn = space.given(rows, labels[rows]).sample_labels(5, rng)
             assert (drawn == labels)[:, rows].all()
             continue
         with pytest.raises(ma.InputError, match="gives these labels") as error:
@@ -62,11 +63,11 @@ def test_linear_erm_through_each_solver(solver):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_the_bounds_without_a_solver_enclose_the_best(seed, monkeypatch):
-    monkeypatch.setattr("multiagentic.models.classes.linear.EASY_PROGRAM", 0)
+    monkeypatch.setattr("multiagentic.models.hypotheses.linear.EASY_PROGRAM", 0)
     rng = np.random.default_rng(seed)
     _, space, every = small_class("linear", seed)
     rows, target, gains = rng.permutation(9)[: seed % 3], rng.choice(every), rng.normal(size=9)
-    found = space.given(rows, target[rows])._extreme(gains, None, Clock(None))
+    found = space.given(rows, target[rows]).maximize(gains, effort="thorough")
     best = (every[(every == target)[:, rows].all(axis=1)] @ gains).max()
     assert found.value - 1e-12 <= best <= found.bound + 1e-12
     assert (every == found.labels).all(axis=1).any()
@@ -115,7 +116,7 @@ def test_categories_and_gaps():
 
 def test_listed_stumps():
     X = np.random.default_rng(0).integers(0, 4, (12, 3))
-    assert (np.unique(StumpClass(X)._listed(), axis=0) == all_stumps(X)).all()
+    assert (np.unique(StumpClass(X).label_matrix(), axis=0) == all_stumps(X)).all()
 
 
 def test_moments_are_near_those_of_rejection_sampling():

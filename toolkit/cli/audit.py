@@ -172,7 +172,7 @@ def audit(
     if result.interval:
         output.show(result._summary(), digits=4)
     used = f"Its features are taken to be {', '.join(people.features)}."
-    output.say(result._meaning(), used * hasattr(auditor._case.whole, "_columns"), *notes)
+    output.say(result._meaning(), used * hasattr(auditor._case.whole, "feature_names"), *notes)
 
 
 def _one_of(flags: dict[str, Any]) -> None:

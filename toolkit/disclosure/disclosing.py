@@ -16,7 +16,7 @@ from multiagentic.disclosure.pairs import METRICS, boundary_pairs
 from multiagentic.disclosure.population import population
 from multiagentic.disclosure.result import Disclosure
 from multiagentic.models import EnsembleVersionSpace, VersionSpace
-from multiagentic.models.spaces.linear import PRIORS
+from multiagentic.models.hypotheses.linear_space import PRIORS
 from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 
 SHARES = (0, 0.01, 0.02, 0.05, *(k / 20 for k in range(2, 16)), 0.85, 0.95)
@@ -130,9 +130,7 @@ def disclose(
 
 def _retrained(model: Any, classes: Any, rows: Any, favoured: Any) -> VersionSpace:
     """The copies train on the model's own labels, which settings such as class weights may name."""
-    space = EnsembleVersionSpace(model, rows, favoured)
-    space._classes = classes
-    return space
+    return EnsembleVersionSpace(model, rows, favoured, classes=classes)
 
 
 def _notes(said: dict[float, list[str]]) -> tuple[str, ...]:

@@ -66,8 +66,6 @@ class Scan:
                 space, asked = self.space(people.rows(kept), labels), people.rows(self.pairs.rows)
             if not isinstance(space, VersionSpace):
                 raise InputError(f"space must return a version space, not {type(space).__name__}")
-            batches = space._batches(
-                asked, space._count(self.draws), np.random.default_rng(self.seed)
-            )
+            batches = space.batch_means(asked, draws=self.draws, rng=self.seed)
         said = [str(one.message) for one in caught if one.category is ResultWarning]
         return row | self.pairs.certainties(batches), said

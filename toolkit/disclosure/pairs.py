@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from multiagentic.disclosure.population import Population
-from multiagentic.models.spaces.space import stderr
+from multiagentic.models.hypotheses.version_space import stderr
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.spaces.space import positives
+from multiagentic.models.hypotheses.version_space import positives
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 

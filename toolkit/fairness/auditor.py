@@ -15,7 +15,7 @@ from multiagentic.fairness.population import population
 from multiagentic.fairness.result import Audit, conclude
 from multiagentic.fairness.strategies import STRATEGIES
 from multiagentic.models.answers import yes_or_no
-from multiagentic.models.classes.base import ConflictError
+from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.arrays import Ints, Seed
 from multiagentic.solvers.solving import Clock
@@ -182,7 +182,7 @@ class Auditor:
         if settings.method == "sampling":
             return left * (sampling.estimate(case) is None), []
         due = min(left, max(0, settings.reserve - len(case.spot_checks)))
-        if is_late or self._space._spread_within(case.people.gains, 2 * settings.epsilon):
+        if is_late or self._space.has_diameter_within(case.people.gains, 2 * settings.epsilon):
             return 0, self._spot_checks(due).tolist()
         if settings.budget is None or left > due:
             return left - due * (settings.budget is not None), []
@@ -192,11 +192,11 @@ class Auditor:
     def _spot_checks(self, count: int) -> Ints:
         """Decided rows that were never asked, drawn by their weight in the gap."""
         case = self._case
-        shares = np.abs(case.people.gains) * (self._space._answers == 0)
+        shares = np.abs(case.people.gains) * (self._space.given_labels == 0)
         rows = np.flatnonzero(shares)
         rng = np.random.default_rng([case.settings.seed, 1, len(case.record.answers)])
         waits = rng.exponential(size=len(rows)) / shares[rows]
-        return self._space._first_decided(rows[np.argsort(waits)], count)
+        return self._space.agreement_region(rows[np.argsort(waits)], count=count)
 
     def _planned(self, count: int | None, allowed: int, clock: Clock) -> list[int]:
         case, answers = self._case, self._case.record.answers

@@ -13,7 +13,7 @@ from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.population import one_a_row
 from multiagentic.fairness.result import Audit
 from multiagentic.models.answers import MISSING_LABELS, spelling, yes_or_no
-from multiagentic.models.classes.base import ROUNDING, total
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, total
 from multiagentic.solvers import InputError, ResultWarning, arrays
 from multiagentic.solvers.arrays import Bools, Seed
 from multiagentic.solvers.solving import Clock

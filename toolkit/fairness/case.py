@@ -19,6 +19,7 @@ from multiagentic import records
 from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness.population import Population
 from multiagentic.models import HypothesisClass
+from multiagentic.models.hypotheses.serialization import deserialize, serialize
 from multiagentic.solvers import InputError, arrays
 
 JOB = "audit"
@@ -70,7 +71,7 @@ class Case:
         """What is audited, in plain numbers."""
         people = {"side": self.people.side.tolist(), "weights": self.people.weights.tolist()}
         people |= {"names": list(self.people.names), "measure": self.people.measure}
-        return {"population": people, "hypotheses": classes.stored(self.whole)}
+        return {"population": people, "hypotheses": serialize(self.whole, "columns")}
 
     def save(self, path: str | os.PathLike[str], claim: dict[str, Any]) -> None:
         state = {"claim": claim, "settings": dataclasses.asdict(self.settings)}
@@ -90,7 +91,7 @@ def restored(record: records.Record, state: dict[str, Any]) -> Case:
         raise InputError("a sample has rows of both groups")
     return Case(
         Population(side.astype(np.int64), weights, tuple(people["names"]), people["measure"]),
-        classes.restored(state["hypotheses"], n),
+        classes.class_of(deserialize(state["hypotheses"], n), None, n),
         Settings(**state["settings"]),
         record,
         record.positions(list(dict.fromkeys(state["spot_checks"]))),

@@ -5,9 +5,8 @@ from typing import Any
 from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness import sampling
 from multiagentic.fairness.case import Case
-from multiagentic.models.classes.base import ROUNDING, ConflictError, total
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, ConflictError, total
 from multiagentic.solvers import Certificate
-from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
 _PATIENCE = 60  # seconds for a bound that the quick search does not reach
@@ -44,16 +43,16 @@ def _fault(case: Case, claim: dict[str, Any]) -> str:
     try:
         space = case.whole.given(rows, labels)
     except ConflictError as error:
-        return f"no {case.whole._noun} gives the answers on {case.record.named(error.rows)}"
+        return f"no {case.whole.noun} gives the answers on {case.record.named(error.rows)}"
     for name, sign, end in (("lowest", -1, low), ("highest", 1, high)):
-        said = case.whole._labels(claim[name]["model"])
+        said = case.whole.predict(claim[name]["model"])
         if (said[rows] != labels).any():
             return f"the {name} model does not give the answers"
         if not abs(total(gains, said) - claim[name]["gap"]) <= ROUNDING:
             return f"the {name} model's gap is {total(gains, said):.6g}"
-        best = space._extreme(sign * gains, None, Clock(None))
+        best = space.maximize(sign * gains, effort="thorough")
         if best.value <= sign * end + ROUNDING < best.bound:
-            best = space._best(sign * gains, None, Clock(_PATIENCE), True)
+            best = space.maximize(sign * gains, time_limit=_PATIENCE)
         if not best.value <= sign * end + ROUNDING:
             return f"a model that gives the answers has the gap {sign * best.value:.6g}"
         if not best.bound <= sign * end + ROUNDING:

@@ -11,9 +11,9 @@ import pandas as pd
 
 from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.gaussian import GaussianGap, gaussian_gap
-from multiagentic.fairness.hypotheses import kind_of
 from multiagentic.fairness.population import population
 from multiagentic.models.answers import MISSING_LABELS, spelling
+from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.own_code import load
 from multiagentic.solvers import InputError
 from multiagentic.tables import questions

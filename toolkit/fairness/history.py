@@ -8,9 +8,8 @@ import pandas as pd
 from multiagentic import plots
 from multiagentic.fairness import sampling
 from multiagentic.fairness.case import Case
-from multiagentic.models.classes.base import ConflictError
+from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers.arrays import Bools, Ints
-from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
 _STEPS = 25
@@ -25,7 +24,7 @@ def narrowing(case: Case, rows: Ints, labels: Bools) -> pd.DataFrame:
         except ConflictError:
             break
         with one_thread():
-            ends[count] = space._range(case.people.gains)
+            ends[count] = space.gain_bounds(case.people.gains)
     return pd.DataFrame.from_dict(ends, "index", columns=["low", "high"])
 
 
@@ -39,7 +38,7 @@ def plot(case: Case, interval: tuple[float, float] | None) -> Any:
     told = own.index[-1]
     with one_thread():
         space = case.whole.given(rows[:told], labels[:told])
-        stand_in = space._best(0 * people.gains, None, Clock(None), False).labels
+        stand_in = space.maximize(0 * people.gains, effort="quick").labels
     drawn = np.random.default_rng([case.settings.seed, 3]).permutation(len(stand_in))[: len(rows)]
     random = narrowing(case, drawn, stand_in[drawn])
     counts = random.index[random.index >= 2]

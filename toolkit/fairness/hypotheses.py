@@ -1,24 +1,15 @@
-"""The class that an audit assumes: made from the user's choice, listed, saved and described."""
+"""The class that an audit assumes: made from the user's choice, listed and described."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from multiagentic import records
 from multiagentic.fairness.population import Population
 from multiagentic.models import FiniteClass, HypothesisClass, LinearClass, StumpClass
-from multiagentic.models.classes.base import ROUNDING
-from multiagentic.models.classes.finite import AnyClass
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
+from multiagentic.models.hypotheses.serialization import KINDS
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Ints
-
-KINDS: dict[str, Any] = {
-    "linear": LinearClass,
-    "stumps": StumpClass,
-    "any": AnyClass,
-    "finite": FiniteClass,
-}
 
 
 def class_of(given: Any, X: Any, count: int) -> HypothesisClass:
@@ -26,51 +17,29 @@ def class_of(given: Any, X: Any, count: int) -> HypothesisClass:
         arrays.choice(given, "hypotheses", list(KINDS)[:3])
         given = KINDS[given](count if given == "any" else X)
     whole = given if isinstance(given, HypothesisClass) else FiniteClass(given)
-    if len(whole._answers) != count:
+    if whole.n_rows != count:
         raise InputError(
-            f"the hypotheses label {len(whole._answers):,} rows, but group has {count:,}"
+            f"the hypotheses label {whole.n_rows:,} rows, but group has {count:,}"
             + "; a matrix has one hypothesis a row" * isinstance(whole, FiniteClass)
         )
-    if whole._answers.any():
+    if whole.given_labels.any():
         raise InputError("give the whole class, and tell the auditor the answers that are known")
     return whole
-
-
-def kind_of(whole: HypothesisClass) -> str:
-    return next(name for name, kind in KINDS.items() if isinstance(whole, kind))
 
 
 def assumption(whole: HypothesisClass) -> str:
     """What the black box must be; nothing for the class of all models."""
     if isinstance(whole, FiniteClass):
-        return f"one of the {len(whole._matrix):,} candidates"
+        return f"one of the {len(whole.names):,} candidates"
     if isinstance(whole, LinearClass | StumpClass):
-        return f"a {whole._noun} on these {len(whole._columns):,} columns"
+        return f"a {whole.noun} on these {len(whole.feature_names):,} columns"
     return ""
-
-
-def stored(whole: HypothesisClass) -> dict[str, Any]:
-    data: dict[str, Any] = {}
-    if isinstance(whole, FiniteClass):
-        data = {"labels": records.pack(whole._matrix), "names": list(map(str, whole._names))}
-    elif isinstance(whole, LinearClass | StumpClass):
-        data = {"names": whole._columns, "columns": whole._X.T.tolist()}
-    return {"kind": kind_of(whole), **data}
-
-
-def restored(data: dict[str, Any], count: int) -> HypothesisClass:
-    if data["kind"] == "finite":
-        return class_of(
-            FiniteClass(records.unpack(data["labels"]), names=data["names"]), None, count
-        )
-    X = pd.DataFrame(np.transpose(data.get("columns", [[]])), columns=data.get("names"))
-    return class_of(data["kind"], X, count)
 
 
 def size(space: HypothesisClass) -> float:
     """How many hypotheses there are, if they can be listed."""
     is_listed = isinstance(space, FiniteClass | StumpClass)
-    return round(np.exp(space._log_size())) if is_listed else np.inf
+    return round(np.exp(space.log_size())) if is_listed else np.inf
 
 
 def by_gap(
@@ -79,7 +48,7 @@ def by_gap(
     """The different hypotheses from the lowest gap up, their gaps, and the first that is too far
     above each for one estimate to serve both.
     """
-    labels = space._listed()
+    labels = space.label_matrix()
     labels = labels[distinct_rows(labels)]
     order = np.argsort(gaps := people.gaps(labels), kind="stable")
     gaps = gaps[order]

@@ -10,7 +10,7 @@ import numpy as np
 
 from multiagentic.fairness.case import Case
 from multiagentic.models import HypothesisClass, LinearClass
-from multiagentic.models.classes.base import ROUNDING, ConflictError
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, ConflictError
 from multiagentic.solvers.arrays import Bools, Ints
 from multiagentic.solvers.solving import Clock
 
@@ -19,20 +19,20 @@ _VOTERS, _MOST_UPDATES = 25, 10_000
 
 
 def halving(case: Case, space: HypothesisClass, rng: np.random.Generator) -> Bools:
-    return space._chance() > 0.5
+    return space.vote_shares() > 0.5
 
 
 def sampled_halving(case: Case, space: HypothesisClass, rng: np.random.Generator) -> Bools:
-    return np.asarray(space._sample(_VOTERS, rng).mean(axis=0) > 0.5)
+    return np.asarray(space.sample_labels(_VOTERS, rng).mean(axis=0) > 0.5)
 
 
 def perceptron(case: Case, space: HypothesisClass, rng: np.random.Generator) -> Bools:
     """For a listed class the features are the hypotheses' own labels, one of which is right."""
     rows, labels = case.record.labelled()
     if isinstance(space, LinearClass):
-        points = space._points[space._point_of]
+        points = space.unit_rows()
     else:
-        points = np.where(case.whole._listed().T, 1.0, -1.0)
+        points = np.where(case.whole.label_matrix().T, 1.0, -1.0)
     signed, w = points[rows] * np.where(labels, 1, -1)[:, None], np.zeros(points.shape[1])
     for _ in range(_MOST_UPDATES):
         if not (is_wrong := signed @ w <= 0).any():
@@ -52,9 +52,9 @@ def cover(
     rng: np.random.Generator,
     clock: Clock,
 ) -> Ints:
-    known, settings, gains = space._answers, case.settings, case.people.gains
+    known, settings, gains = space.given_labels, case.settings, case.people.gains
     guess = np.where(known, known > 0, oracle(case, space, rng))
-    log_size = max(1.0, case.whole._log_size())  # the halving bound stands for the mistakes, M
+    log_size = max(1.0, case.whole.log_size())  # the halving bound stands for the mistakes, M
     rate = 2 * log_size + np.log(log_size / np.log(2) / (1 - settings.confidence))
     thresholds = rng.exponential(1 / rate, len(gains))
     weights, rows = np.full(len(gains), 1 / len(gains)), np.empty(0, dtype=np.int64)
@@ -63,7 +63,12 @@ def cover(
             agreeing = space.given(rows, guess[rows])
         except ConflictError:  # no hypothesis is left, so no pair is
             break
-        high, low = (agreeing._best(s * gains, settings.solver, clock, False) for s in (1, -1))
+        high, low = (
+            agreeing.maximize(
+                s * gains, effort="quick", solver=settings.solver, time_limit=clock.left()
+            )
+            for s in (1, -1)
+        )
         if high.value + low.value <= 2 * settings.epsilon + ROUNDING:
             break
         telling = (high.labels != guess) | (low.labels != guess)
@@ -72,4 +77,4 @@ def cover(
             weights[telling] *= 2
         rows = np.flatnonzero((weights >= thresholds) & (known == 0))
     # With no pair in sight, the linear class may still lack a proof that there is none.
-    return rng.permutation(rows) if len(rows) else space._doubtful(1)
+    return rng.permutation(rows) if len(rows) else space.disagreement_region(count=1)

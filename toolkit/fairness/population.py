@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.answers import MISSING_LABELS, readings, spelling, yes_or_no
-from multiagentic.models.classes.base import total
+from multiagentic.models.hypotheses.hypothesis_class import total
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 

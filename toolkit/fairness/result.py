@@ -14,7 +14,8 @@ from multiagentic.fairness import certificate, sampling
 from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness.case import Case
 from multiagentic.models import Hypothesis, HypothesisClass
-from multiagentic.models.classes.base import ROUNDING
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
+from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.solving import Clock
 
@@ -80,7 +81,7 @@ class Audit:
             "measure": case.people.measure,
             "of": case.people.names[0],
             "against": case.people.names[1],
-            "hypotheses": classes.kind_of(case.whole),
+            "hypotheses": kind_of(case.whole),
             "method": case.settings.method,
             "epsilon": case.settings.epsilon,
             "queries": queries,
@@ -159,15 +160,17 @@ def conclude(
     )
     if conflict:
         finding = (
-            f"No {space._noun} gives the answers on the rows {record.named(conflict)}"
+            f"No {space.noun} gives the answers on the rows {record.named(conflict)}"
             f"{', as a spot check showed' * bool(set(conflict) & set(checks))}. If one was "
             "mistyped, undo it. Otherwise the model may use other features, round its scores, or "
             "be of another kind; a new audit by the method 'sampling' suits any model."
         )
         return dataclasses.replace(result, notes=(finding,))
     left = clock.left()
-    high = space._extreme(gains, settings.solver, Clock(left and left * 0.7))
-    low = space._extreme(-gains, settings.solver, clock)
+    high = space.maximize(
+        gains, effort="thorough", solver=settings.solver, time_limit=left and left * 0.7
+    )
+    low = space.maximize(-gains, effort="thorough", solver=settings.solver, time_limit=clock.left())
     interval = max(-1.0, -low.bound - _PADDING), min(1.0, high.bound + _PADDING)
     estimate, margin, likely = (high.bound - low.bound) / 2, (high.bound + low.bound) / 2, None
     if sampled := sampling.estimate(case):

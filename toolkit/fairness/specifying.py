@@ -9,7 +9,7 @@ import numpy as np
 from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness.population import one_a_row, population
 from multiagentic.models.answers import yes_or_no
-from multiagentic.models.classes.base import ROUNDING
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
 from multiagentic.solvers import (
     Certificate,
     InputError,

@@ -10,7 +10,8 @@ from multiagentic.fairness import hypotheses as classes
 from multiagentic.fairness import minimax, oracles
 from multiagentic.fairness.case import Case
 from multiagentic.models import HypothesisClass
-from multiagentic.models.classes.base import ROUNDING
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
+from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.solvers.arrays import Ints
 from multiagentic.solvers.solving import Clock
 
@@ -40,15 +41,15 @@ def bisection(
 ) -> Ints:
     """Halve the hypotheses or, if they can be listed, the pairs whose gaps are too far apart."""
     gains = case.people.gains
-    if classes.kind_of(space) == "any":
-        sizes = np.abs(gains) * (space._answers == 0)
+    if kind_of(space) == "any":
+        sizes = np.abs(gains) * (space.given_labels == 0)
         heaviest = np.argsort(-sizes, kind="stable")
         is_needed = sizes[heaviest][::-1].cumsum() > 2 * case.settings.epsilon + ROUNDING
         return heaviest[: max(1, is_needed.sum())]
     if count > 1:
         return _batch(space, count, rng)
     if classes.size(space) * len(gains) > _MOST_LISTED:
-        return space._doubtful(1)
+        return space.disagreement_region(count=1)
     labels, _, far = classes.by_gap(space, case.people, case.settings.epsilon)
     rows = classes.distinct_rows(labels.T)
     left = [classes.far_pairs(labels[:, rows] == answer, far) for answer in (True, False)]
@@ -57,11 +58,11 @@ def bisection(
 
 def _batch(space: HypothesisClass, count: int, rng: np.random.Generator) -> Ints:
     """Rows that split a committee into many even cells, so that no two ask the same thing."""
-    reach = max(_CANDIDATES, count) if space._answers.any() else len(space._answers)
-    rows = rng.permutation(space._doubtful(reach))[: max(_CANDIDATES, count)]
+    reach = max(_CANDIDATES, count) if space.given_labels.any() else space.n_rows
+    rows = rng.permutation(space.disagreement_region(count=reach))[: max(_CANDIDATES, count)]
     if count > _CANDIDATES // 4:
         return rows[:count]
-    votes = space._committee(_COMMITTEE, rows, rng).astype(np.float32)
+    votes = space.committee(_COMMITTEE, rows, rng).astype(np.float32)
     cells, chosen = np.zeros(_COMMITTEE, dtype=np.int64), list[int]()
     while len(chosen) < min(count, len(rows)):
         members = np.eye(cells.max() + 1, dtype=np.float32)[:, cells]
@@ -72,7 +73,7 @@ def _batch(space: HypothesisClass, count: int, rng: np.random.Generator) -> Ints
         chosen.append(int(parted.argmax()))
         cells = np.unique(2 * cells + votes[:, chosen[-1]], return_inverse=True)[1]
         if cells.max() > _COMMITTEE // 8:  # cells this small say little, so start them anew
-            cells[:], votes = 0, space._committee(_COMMITTEE, rows, rng).astype(np.float32)
+            cells[:], votes = 0, space.committee(_COMMITTEE, rows, rng).astype(np.float32)
             votes[:, chosen] = 0
     return rows[chosen or [0]]
 
@@ -84,7 +85,7 @@ def phased_cal(
     shares = case.people.weights * (case.people.side != 0)
     shares, size, is_open = shares / shares.sum(), 2 ** min(case.round, 62), space.decided() == 0
     if case.round > 62:  # what is left has too little weight ever to be drawn
-        return space._doubtful(1)
+        return space.disagreement_region(count=1)
     while True:
         drawn = rng.multinomial(size, shares) * is_open
         if drawn.sum() <= 2 * size * shares[is_open].sum() + np.log(8):

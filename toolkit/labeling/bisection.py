@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from multiagentic.labeling.bits import Subset
+from multiagentic.models.hypotheses.bitsets import Subset
 from multiagentic.solvers.arrays import Bools, Floats
 
 

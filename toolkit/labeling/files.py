@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.labeling import storage
 from multiagentic.labeling.desk import Desk
 from multiagentic.labeling.session import Labeling
 from multiagentic.models import FiniteClass, HypothesisClass, LinearClass
+from multiagentic.models.hypotheses.serialization import serialize
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import key
 from multiagentic.tables import questions
@@ -76,8 +76,8 @@ def open_desk(
         )
     elif "price" in amounts and (job._state.terms.prices != amounts["price"]).any():
         raise InputError(f"the prices of {record} differ; {_ANEW}")
-    elif classes and [*map(storage.described, classes.values())] != [
-        storage.described(root.hypotheses) for root in job._state.roots
+    elif classes and [serialize(one, "rows") for one in classes.values()] != [
+        serialize(root.hypotheses, "rows") for root in job._state.roots
     ]:
         raise InputError(f"the {'candidates' if tasks else 'features'} of {record} differ; {_ANEW}")
     names = [name for name in table.frame.columns if name not in (id, *hidden)]

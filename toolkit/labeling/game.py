@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.labeling.bits import packed
 from multiagentic.models.answers import yes_or_no
+from multiagentic.models.hypotheses.bitsets import packed
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 

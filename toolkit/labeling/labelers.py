@@ -8,9 +8,9 @@ import numpy as np
 
 from multiagentic.labeling.progress import Progress
 from multiagentic.labeling.session import Labeling, by_row
-from multiagentic.labeling.spaces import ListedSpace, Space
 from multiagentic.labeling.state import State
 from multiagentic.models.answers import yes_or_no
+from multiagentic.models.hypotheses.effective_space import ListedSpace, Space
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import plots, records
-from multiagentic.labeling.spaces import Space
 from multiagentic.labeling.state import State
+from multiagentic.models.hypotheses.effective_space import Space
 
 WORDS = {1: "yes", -1: "no", 0: "skip"}
 _KEYS = ("status", "method", "spent", "worst_case", "remaining", "consistent", "undecided")

@@ -14,12 +14,13 @@ from multiagentic import records
 from multiagentic.labeling import storage
 from multiagentic.labeling.game import CHARGES, TooLargeError, each_row, read_prices
 from multiagentic.labeling.progress import WORDS, Progress
-from multiagentic.labeling.spaces import space_of
 from multiagentic.labeling.state import METHODS, State
 from multiagentic.labeling.terms import Terms
 from multiagentic.models import FiniteClass, HypothesisClass
 from multiagentic.models.answers import spelling, yes_or_no
-from multiagentic.models.classes.base import ConflictError
+from multiagentic.models.hypotheses.effective_space import space_of
+from multiagentic.models.hypotheses.hypothesis_class import ConflictError
+from multiagentic.models.hypotheses.serialization import deserialize
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.questions import SKIPS, UNCLEAR, unclear
 
@@ -66,9 +67,9 @@ class Labeling:
             raise InputError("a dict holds a class for each task; for models, give DataFrame(it).T")
         classes = [h if isinstance(h, HypothesisClass) else FiniteClass(h) for h in tasks.values()]
         headings = {tuple(h.columns) for h in tasks.values() if hasattr(h, "columns")}
-        if len({len(one._answers) for one in classes}) != 1 or len(headings) > 1:
+        if len({one.n_rows for one in classes}) != 1 or len(headings) > 1:
             raise InputError("there must be a task or more, all on the same rows in the same order")
-        n, self._tasks = len(classes[0]._answers), list(map(str, tasks))
+        n, self._tasks = classes[0].n_rows, list(map(str, tasks))
         named = next(iter(headings), range(n)) if ids is None else ids
         self._ids = arrays.names(named, "ids", size=n)
         for own in headings - {tuple(self._ids), tuple(range(n))}:
@@ -85,7 +86,7 @@ class Labeling:
             delta=arrays.share(delta, "delta"),
             charge=arrays.choice(charge, "charge", CHARGES),
             tasks=len(tasks),
-            log_size=sum(one._log_size() for one in classes),
+            log_size=sum(one.log_size() for one in classes),
             seed=_seed(rng),
         )
         if not 0 <= terms.noise.min() <= terms.noise.max() < 0.5:
@@ -171,7 +172,7 @@ class Labeling:
         """Resume a saved record, with another ``method`` or ``budget`` if one is given."""
         with records.opened(path, JOB) as (record, own):
             found = cls(
-                {task["name"]: storage.hypotheses(task) for task in own["tasks"]},
+                {task["name"]: deserialize(task, len(record.ids)) for task in own["tasks"]},
                 ids=own.get("rows", record.ids),
                 method="effective",
                 rng=own["seed"],

@@ -12,9 +12,9 @@ import numpy as np
 
 from multiagentic.labeling.bisection import bisecting
 from multiagentic.labeling.game import MOST_HYPOTHESES, Game, TooLargeError
-from multiagentic.labeling.spaces import ListedSpace, Space
 from multiagentic.labeling.terms import Said, Terms
-from multiagentic.models.classes.base import ConflictError
+from multiagentic.models.hypotheses.effective_space import ListedSpace, Space
+from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints
 

@@ -9,12 +9,9 @@ several tasks the record's ids name a row and a task, and ``rows`` has the rows'
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from multiagentic import records
 from multiagentic.labeling.state import State
-from multiagentic.models import FiniteClass, HypothesisClass, LinearClass, StumpClass
-from multiagentic.solvers import InputError
+from multiagentic.models.hypotheses.serialization import serialize
 
 
 def written(state: State, tasks: list[str]) -> dict[str, Any]:
@@ -29,29 +26,7 @@ def written(state: State, tasks: list[str]) -> dict[str, Any]:
         "terms": own | {"budget": state.budget},
         "votes": state.said if terms.is_noisy else None,
         "tasks": [
-            {"name": name} | described(root.hypotheses)
+            {"name": name} | serialize(root.hypotheses, "rows")
             for name, root in zip(tasks, state.roots, strict=True)
         ],
     }
-
-
-def described(one: HypothesisClass) -> dict[str, Any]:
-    if isinstance(one, FiniteClass):
-        names = records.Record(one._names[place] for place in one._alive.tolist()).ids
-        return {"kind": "finite", "names": names, "labels": records.pack(one._listed())}
-    if not isinstance(one, LinearClass | StumpClass):
-        raise InputError(f"a {type(one).__name__} cannot be saved")
-    return {
-        "kind": "linear" if isinstance(one, LinearClass) else "stumps",
-        "columns": one._columns,
-        "features": one._X.tolist(),
-        "given": [[row, sign] for row, sign in enumerate(one._answers.tolist()) if sign],
-    }
-
-
-def hypotheses(task: dict[str, Any]) -> HypothesisClass:
-    if task["kind"] == "finite":
-        return FiniteClass(records.unpack(task["labels"]), names=task["names"])
-    kinds: dict[str, type[LinearClass | StumpClass]] = {"linear": LinearClass, "stumps": StumpClass}
-    found = kinds[task["kind"]](pd.DataFrame(task["features"], columns=task["columns"]))
-    return found.given([row for row, _ in task["given"]], [sign for _, sign in task["given"]])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.spaces.regions import Region, diagnose
-from multiagentic.models.spaces.space import BATCHES, VersionSpace, positives, row_names
+from multiagentic.models.hypotheses.polytope import Region, diagnose
+from multiagentic.models.hypotheses.version_space import BATCHES, VersionSpace, positives, row_names
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.classes.cones import MARGIN, combination, conflict, unit
+from multiagentic.models.hypotheses.cones import MARGIN, combination, conflict, unit
 from multiagentic.solvers import LinearProgram, Status, solve
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.solving import Clock

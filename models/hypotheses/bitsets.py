@@ -33,7 +33,7 @@ class Subset:
     @classmethod
     def of(cls, labels: Bools) -> Self:
         """Every hypothesis of a matrix that has one a row."""
-        from multiagentic.labeling._kernels import pack
+        from multiagentic.models.hypotheses._kernels import pack
 
         mask = packed(np.ones(len(labels), dtype=bool))
         words = np.zeros((len(mask), labels.shape[1]), dtype=np.uint64)
@@ -47,7 +47,7 @@ class Subset:
     @functools.cached_property
     def yes(self) -> Ints:
         """How many say yes to each row."""
-        from multiagentic.labeling._kernels import count
+        from multiagentic.models.hypotheses._kernels import count
 
         count(self.words, self.mask, counts := np.zeros(self.words.shape[1], dtype=np.int64))
         return counts
@@ -81,7 +81,7 @@ class Patterns:
 
     @classmethod
     def of(cls, labels: Bools, visible: Bools) -> Self:
-        from multiagentic.labeling._kernels import hash_rows
+        from multiagentic.models.hypotheses._kernels import hash_rows
 
         labels, keys = np.ascontiguousarray(labels), np.empty(len(labels), dtype=np.int64)
         hash_rows(labels, _codes(len(visible)) * visible, keys)
@@ -95,7 +95,7 @@ class Patterns:
 
     def firsts(self, members: Ints) -> Ints:
         """For each of ``members``, the first of them that looks the same."""
-        from multiagentic.labeling._kernels import find_firsts
+        from multiagentic.models.hypotheses._kernels import find_firsts
 
         found, table = members.copy(), np.full(2 << len(members).bit_length(), -1)
         find_firsts(self.labels, self.visible, self.keys, found, table)

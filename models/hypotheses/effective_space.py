@@ -10,9 +10,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from multiagentic.labeling.bits import Patterns, Subset, packed, unpacked
-from multiagentic.models import FiniteClass, HypothesisClass, LinearClass
-from multiagentic.models.classes import cones
+from multiagentic.models.hypotheses import cones
+from multiagentic.models.hypotheses.bitsets import Patterns, Subset, packed, unpacked
+from multiagentic.models.hypotheses.finite import FiniteClass
+from multiagentic.models.hypotheses.hypothesis_class import HypothesisClass
+from multiagentic.models.hypotheses.linear import LinearClass
 from multiagentic.solvers.arrays import Bools, Ints
 from multiagentic.solvers.threads import one_thread
 
@@ -24,7 +26,7 @@ class ListedSpace:
     """Exact, on bit sets. The first hypothesis of each kind stands for it."""
 
     def __init__(self, hypotheses: HypothesisClass, pool: Bools) -> None:
-        self.hypotheses, self.labels = hypotheses, hypotheses._listed()
+        self.hypotheses, self.labels = hypotheses, hypotheses.label_matrix()
         self.told = np.zeros(len(pool), dtype=np.int64)
         self._patterns = Patterns.of(self.labels, pool)
         self._kind = self._patterns.firsts(np.arange(len(self.labels)))
@@ -102,7 +104,7 @@ class SampledSpace:
 
     def voters(self, effective: bool, seed: Any = None) -> Subset:
         with one_thread():
-            drawn = self.hypotheses._sample(DRAWS, np.random.default_rng(seed))
+            drawn = self.hypotheses.sample_labels(DRAWS, np.random.default_rng(seed))
             found = Subset.of(drawn)
             return found.within(packed(self.identifiable(drawn, EFFORT))) if effective else found
 

@@ -1,21 +1,23 @@
 """Linear classifiers with an intercept. Equal rows are merged into one point."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy.special import ndtr
 
-from multiagentic.models.classes import cones, halfspaces
-from multiagentic.models.classes.base import (
+from multiagentic.models.hypotheses import cones, halfspaces
+from multiagentic.models.hypotheses.features import encoded, require_resolved
+from multiagentic.models.hypotheses.hypothesis_class import (
     ROUNDING,
     ConflictError,
+    Effort,
     Hypothesis,
     HypothesisClass,
     total,
 )
-from multiagentic.models.classes.features import encoded, require_resolved
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
@@ -42,18 +44,18 @@ class LinearClass(HypothesisClass):
     1.0
     """
 
-    _noun = "linear model"
+    noun = "linear model"
 
     def __init__(self, X: Any) -> None:
-        self._X, self._columns = encoded(X)
-        require_resolved(self._X, self._columns)
+        self.features, self.feature_names = encoded(X)
+        require_resolved(self.features, self.feature_names)
         distinct, self._first, self._point_of = np.unique(
-            self._X + 0.0, axis=0, return_index=True, return_inverse=True
+            self.features + 0.0, axis=0, return_index=True, return_inverse=True
         )
         self._point_of = self._point_of.ravel()
         with one_thread():
             self._points, self._centre, self._basis = cones.spread_out(distinct)
-        self._answers = np.zeros(len(self._X), dtype=np.int64)
+        self.given_labels = np.zeros(len(self.features), dtype=np.int64)
         self._S, self._inside = self._points[:0], self._points[0]
         # What is known of each point so far: its sign if it is decided, or that it is open.
         self._signs, self._open = np.zeros(len(distinct), np.int64), np.ones(len(distinct), bool)
@@ -63,17 +65,20 @@ class LinearClass(HypothesisClass):
             list(self._undecided(self._by_doubt))
         return np.asarray(self._signs[self._point_of])
 
-    def _narrow(self, places: Ints, labels: Bools) -> None:
-        asked = np.flatnonzero(self._answers)
-        S = self._points[self._point_of[asked]] * self._answers[asked, None]
+    def unit_rows(self) -> Floats:
+        return np.asarray(self._points[self._point_of])
+
+    def _restrict(self, places: Ints, labels: Bools) -> None:
+        asked = np.flatnonzero(self.given_labels)
+        S = self._points[self._point_of[asked]] * self.given_labels[asked, None]
         if len(clash := cones.conflict(S)):
-            raise ConflictError(asked[clash], self._noun)
+            raise ConflictError(asked[clash], self.noun)
         try:
             self._S, self._inside = S, cones.unit(inside_cone(S))
         except NoRoomError as error:
-            raise ConflictError(asked[error.rows], self._noun) from None
+            raise ConflictError(asked[error.rows], self.noun) from None
         self._signs, self._open = self._signs.copy(), np.zeros_like(self._open)
-        self._signs[self._point_of[asked]] = self._answers[asked]
+        self._signs[self._point_of[asked]] = self.given_labels[asked]
         for cached in ("_moments", "_scores", "_by_doubt"):
             vars(self).pop(cached, None)
 
@@ -109,17 +114,18 @@ class LinearClass(HypothesisClass):
                     self._open |= sides * (self._points @ rest) > 1e-4 * distance
             yield point
 
-    def _doubtful(self, count: int) -> Ints:
-        found = zip(range(count), self._undecided(self._by_doubt), strict=False)
-        return np.asarray(self._first[[point for _, point in found]])
+    def disagreement_region(self, *, count: int | None = None) -> Ints:
+        points = itertools.islice(self._undecided(self._by_doubt), count)
+        return np.asarray(self._first[list(points)])
 
-    def _first_decided(self, rows: Ints, count: int) -> Ints:
+    def agreement_region(self, rows: Ints, *, count: int | None = None) -> Ints:
+        count = len(rows) if count is None else count
         points, end = self._point_of[rows], 0
         while end < len(rows) and np.count_nonzero(self._signs[points[:end]]) < count:
             list(self._undecided(points[end : (end := 2 * end + count)]))
         return np.asarray(rows[self._signs[points] != 0][:count])
 
-    def _range(self, gains: Floats) -> tuple[float, float]:
+    def gain_bounds(self, gains: Floats) -> tuple[float, float]:
         settled = total(gains, self.decided() > 0)
         rest = self._merged(gains)[self._signs == 0]
         return settled + total(rest, rest < 0), settled + total(rest, rest > 0)
@@ -129,22 +135,18 @@ class LinearClass(HypothesisClass):
         sizes = np.bincount(self._point_of, np.abs(gains), len(self._points))
         return np.where(np.abs(merged) > 1e-15 * sizes, merged, 0.0)
 
-    def _spread_within(self, gains: Floats, limit: float) -> bool:
+    def has_diameter_within(self, gains: Floats, limit: float) -> bool:
         sizes, spread = np.abs(self._merged(gains)), 0.0
         for point in self._undecided(self._by_doubt[sizes[self._by_doubt] > 0]):
             if (spread := spread + sizes[point]) > limit + ROUNDING:
                 return False
         return True
 
-    def _best(self, gains: Floats, solver: str | None, clock: Clock, insist: bool) -> Hypothesis:
-        return self._search(gains, solver, clock, insist, 0)
-
-    def _extreme(self, gains: Floats, solver: str | None, clock: Clock) -> Hypothesis:
-        return self._search(gains, solver, clock, False, _MOST_POLISHED)
-
-    def _search(
-        self, gains: Floats, solver: str | None, clock: Clock, insist: bool, most_polished: int
+    def _maximize(
+        self, gains: Floats, effort: Effort, solver: str | None, clock: Clock
     ) -> Hypothesis:
+        insist = effort == "exact"
+        most_polished = _MOST_POLISHED if effort == "thorough" else 0
         merged = self._merged(gains)
         free = np.fromiter(self._undecided(self._by_doubt[merged[self._by_doubt] != 0], clock), int)
         free.sort()
@@ -172,7 +174,7 @@ class LinearClass(HypothesisClass):
                 w = _room(kept, w)
             bound -= least
         model = self._model(w)
-        value = total(gains, labels := self._labels(model))
+        value = total(gains, labels := self.predict(model))
         is_best = bound - value <= 1e-14 * np.abs(gains).sum()
         return Hypothesis(labels, model, value, value if is_best else bound)
 
@@ -181,21 +183,23 @@ class LinearClass(HypothesisClass):
         nudged = w + 1e-12 * np.random.default_rng(0).standard_normal(len(w))
         w = self._basis @ _room(self._points * np.sign(self._points @ nudged)[:, None], w)
         w /= np.abs(w).max()
-        model: dict[str, Any] = {"features": list(self._columns), "weights": w[:-1].tolist()}
+        model: dict[str, Any] = {"features": list(self.feature_names), "weights": w[:-1].tolist()}
         plain = model | {"intercept": float(w[-1] - self._centre @ w[:-1])}
         moved = model | {"intercept": float(w[-1]), "origin": self._centre.tolist()}
         # Far from 0, as with timestamps, an intercept has too few digits to stand for the origin.
-        return plain if (self._labels(plain) == self._labels(moved)).all() else moved
+        return plain if (self.predict(plain) == self.predict(moved)).all() else moved
 
-    def _labels(self, model: dict[str, Any]) -> Bools:
-        rows = self._X - np.array(model["origin"]) if "origin" in model else self._X
+    def predict(self, model: dict[str, Any]) -> Bools:
+        rows = self.features - np.array(model["origin"]) if "origin" in model else self.features
         return np.asarray(rows @ np.array(model["weights"]) + model["intercept"] > 0)
 
-    def _chance(self) -> Floats:
+    def vote_shares(self) -> Floats:
         """Approximate, so it does not tell which rows are decided."""
-        return np.where(self._answers, self._answers > 0, ndtr(self._scores)[self._point_of])
+        return np.where(
+            self.given_labels, self.given_labels > 0, ndtr(self._scores)[self._point_of]
+        )
 
-    def _sample(self, count: int, rng: np.random.Generator) -> Bools:
+    def sample_labels(self, count: int, rng: np.random.Generator) -> Bools:
         """Uniform on the cone's directions, by the billiard walk."""
         from multiagentic.solvers.walk.walking import Walk
 
@@ -206,12 +210,12 @@ class LinearClass(HypothesisClass):
             w = rng.standard_normal((count, self._points.shape[1]))
         return np.asarray((w @ self._points.T > 0)[:, self._point_of])
 
-    def _committee(self, count: int, rows: Ints, rng: np.random.Generator) -> Bools:
+    def committee(self, count: int, rows: Ints, rng: np.random.Generator) -> Bools:
         mean, root = self._moments
         w = mean + rng.standard_normal((count, len(mean))) @ root.T
         return np.asarray(w @ self._points[self._point_of[rows]].T > 0)
 
-    def _log_size(self) -> float:
+    def log_size(self) -> float:
         n, d = self._points.shape  # by Sauer's lemma, since d is the VC dimension
         return float(min(n * np.log(2), d * np.log(np.e * n / d)))
 

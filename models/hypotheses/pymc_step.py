@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from multiagentic.models.spaces.regions import Region
+from multiagentic.models.hypotheses.polytope import Region
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from multiagentic.labeling.bits import Words
+from multiagentic.models.hypotheses.bitsets import Words
 from multiagentic.solvers.arrays import Bools, Ints
 from multiagentic.solvers.compiling import kernel
 

@@ -47,14 +47,14 @@ class Region:
 
     def variable(self, name: str) -> Any:
         """A variable of the PyMC model in context, which ``pm.sample`` moves by the walk."""
-        from multiagentic.models.spaces.steps import variable
+        from multiagentic.models.hypotheses.pymc_step import variable
 
         return variable(self, name, f"{name}_weight")
 
     @functools.cached_property
     def model(self) -> Any:
         """A ``pm.Model`` with the one variable ``w``."""
-        from multiagentic.models.spaces.steps import pm, variable
+        from multiagentic.models.hypotheses.pymc_step import pm, variable
 
         with pm.Model() as model:
             variable(self, "w", "weight")

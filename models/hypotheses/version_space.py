@@ -37,6 +37,10 @@ class VersionSpace(ABC):
         batches = self._batches(both, self._count(draws), arrays.generator(rng))
         return _estimates(batches[:, len(X) :] - batches[:, : len(X)], "certainty", X)
 
+    def batch_means(self, X: Any, *, draws: int | None = None, rng: arrays.Seed = None) -> Floats:
+        """Nearly independent estimates of each row's probability; a single one is exact."""
+        return self._batches(X, self._count(draws), arrays.generator(rng))
+
     @abstractmethod
     def _batches(self, X: Any, draws: int, rng: np.random.Generator) -> Floats:
         """Nearly independent estimates of each row's chance; a single one is exact."""

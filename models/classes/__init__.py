@@ -1,1 +1,0 @@
-"""Classes of yes-or-no hypotheses on a fixed set of rows."""
