@@ -1,0 +1,1 @@
+"""The text of MPS and LP files. ``problems`` imports this package, which so never imports it."""
