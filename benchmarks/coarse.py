@@ -12,6 +12,7 @@ from scipy import linalg, special
 
 import multiagentic as ma
 from multiagentic.hierarchy import Maze
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.reproduce.hierarchy import corridor
 from multiagentic.reproduce.segments import ring
 
@@ -28,8 +29,8 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
     levels = Maze(corridor(rooms))._levels
     regions, options, kappa = levels.regions, levels.options, levels.stakes(np.ones(1)).kappa
     stage, owner = regions.stage, np.repeat(np.arange(len(regions.region)), np.diff(options.first))
-    live = np.flatnonzero(np.diff(stage.first))
-    aims = np.eye(stage.size)[regions.edges[options.kind] + options.place]
+    live = np.flatnonzero(np.diff(stage.pair_offsets))
+    aims = np.eye(stage.n_states)[regions.edges[options.kind] + options.place]
 
     def work() -> float:
         rng, tries = np.random.default_rng(0), np.zeros(len(stage.reward))
@@ -37,7 +38,7 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
         for _ in range(episodes):
             values, moves = kappa * aims, []
             for left in range(1, options.low + 1):
-                worths = stage.reward + 1 / np.maximum(tries, 1) + values[:, stage.target]
+                worths = stage.reward + 1 / np.maximum(tries, 1) + values[:, stage.next_state]
                 worths = np.where(tries > 0, worths, untried).reshape(len(aims), -1, 5)
                 values[:, live] = np.minimum(worths.max(axis=2), left + kappa)
                 moves.append(worths.argmax(axis=2))
@@ -52,7 +53,7 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
                 later = np.minimum(
                     np.maximum.reduceat(promises[-1], options.first[:-1]), left * options.low
                 )
-            state, earned = levels.parts.start.argmax(), 0.0
+            state, earned = levels.model.start.argmax(), 0.0
             for promise in reversed(promises):
                 option = (
                     options.first[state]
@@ -60,12 +61,13 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
                 )
                 place, low = starts[option], regions.edges[options.kind[options.task[option]]]
                 for move in reversed(moves):
-                    if stage.first[place] < stage.first[place + 1]:
+                    if stage.pair_offsets[place] < stage.pair_offsets[place + 1]:
                         pair = (
-                            stage.first[place] + move[options.task[option], stage.first[place] // 5]
+                            stage.pair_offsets[place]
+                            + move[options.task[option], stage.pair_offsets[place] // 5]
                         )
                         tries[pair] += 1
-                        place, earned = stage.target[pair], earned + stage.reward[pair]
+                        place, earned = stage.next_state[pair], earned + stage.reward[pair]
                 state = regions.home[regions.homes[regions.region[state]] + place - low]
         return round(earned)
 
@@ -81,8 +83,8 @@ def segments(episodes: int) -> Work:
 
 
 def numpy_segments(episodes: int) -> Work:
-    stage = ring(4)._parts.at(0)
-    P, reward, states = stage.matrix().toarray(), stage.reward, np.arange(9)
+    stage = model_of(ring(4)).stage_at(0)
+    P, reward, states = stage.transition_matrix().toarray(), stage.reward, np.arange(9)
 
     def refit(tally: dict[Any, Any], weights: Any) -> tuple[Any, Any]:
         rows = np.array([np.bincount(pairs, minlength=45) for pairs in tally], dtype=float)

@@ -9,6 +9,7 @@ from scipy import linalg, optimize, special, stats
 
 import multiagentic as ma
 from multiagentic.irl import feature_expectations
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.reproduce.irl.gridworlds import grid
 
 Work = Callable[[], float]
@@ -37,7 +38,10 @@ def dense_entropy(states: int) -> Work:
     mdp, features, log = demonstrations(states)
     target = feature_expectations(log, features=features, mdp=mdp)["observed"].to_numpy()
     size, ridge = len(features), 0.01 / EPISODES * np.ptp(features, axis=0) ** 2
-    P, values = mdp._parts.at(0).matrix().toarray().reshape(size, 4, size), np.zeros(size)
+    P, values = (
+        model_of(mdp).stage_at(0).transition_matrix().toarray().reshape(size, 4, size),
+        np.zeros(size),
+    )
     start = (
         np.bincount(mdp.states.get_indexer(log["state"][log["step"] == 0]), None, size) / EPISODES
     )

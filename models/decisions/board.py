@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.stage import Places, Stage, label, offsets, owners
+from multiagentic.models.decisions.names import name_at
+from multiagentic.models.decisions.ragged import Indices, offsets, row_indices
+from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.models.decisions.unrolling import Unrolled
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
@@ -19,8 +21,8 @@ class Grid(NamedTuple):
 
     stage: Stage
     start: Floats
-    rows: Places  # node n has the leader's options rows[n]:rows[n + 1]
-    columns: Places
+    rows: Indices  # node n has the leader's options rows[n]:rows[n + 1]
+    columns: Indices
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,7 +31,7 @@ class Side:
 
     title: str
     names: pd.Index
-    first: Places  # by node
+    first: Indices  # by node
     node: Ints  # by option
     action: Ints  # by option
     of_pair: Ints
@@ -56,24 +58,26 @@ class Side:
 
 @dataclass(frozen=True, kw_only=True)
 class Board:
-    parts: Parts
-    laid: Unrolled
+    model: TabularModel
+    unrolled: Unrolled
     node: Ints  # by pair
     leader: Side
     follower: Side
 
     @classmethod
-    def of(cls, parts: Parts, laid: Unrolled, leading: pd.Index, following: pd.Index) -> "Board":
+    def of(
+        cls, model: TabularModel, unrolled: Unrolled, leading: pd.Index, following: pd.Index
+    ) -> "Board":
         """A joint action's number is the leader's times ``len(following)``, plus the follower's."""
-        stage, sides = laid.stage, []
-        node, actions = stage.owners(), np.divmod(stage.action, len(following))
+        stage, sides = unrolled.stage, []
+        node, actions = stage.pair_states(), np.divmod(stage.action, len(following))
         for title, names, action, reward in (
             ("leader", leading, actions[0], stage.reward),
             ("follower", following, actions[1], stage.costs[0]),
         ):
             keys, of_pair = np.unique(node * len(names) + action, return_inverse=True)
             where, which = np.divmod(keys, len(names))
-            first = offsets(np.bincount(where, minlength=stage.size))
+            first = offsets(np.bincount(where, minlength=stage.n_states))
             sides.append(
                 Side(
                     title=title,
@@ -85,11 +89,11 @@ class Board:
                     reward=reward,
                 )
             )
-        board = cls(parts=parts, laid=laid, node=node, leader=sides[0], follower=sides[1])
+        board = cls(model=model, unrolled=unrolled, node=node, leader=sides[0], follower=sides[1])
         wanted = np.diff(sides[0].first).astype(np.int64) * np.diff(sides[1].first)
-        if len(odd := np.flatnonzero(wanted != np.diff(stage.first))):
+        if len(odd := np.flatnonzero(wanted != np.diff(stage.pair_offsets))):
             raise InputError(
-                f"{board.name(odd[0])} has {np.diff(stage.first)[odd[0]]} of the {wanted[odd[0]]} "
+                f"{board.name(odd[0])} has {np.diff(stage.pair_offsets)[odd[0]]} of the {wanted[odd[0]]} "
                 "pairs of its players' actions. They move at once, so list every pair; if they "
                 "take turns, give each turn a state"
             )
@@ -97,20 +101,23 @@ class Board:
 
     @property
     def stage(self) -> Stage:
-        return self.laid.stage
+        return self.unrolled.stage
 
     @property
     def grid(self) -> Grid:
-        return Grid(self.stage, self.laid.start, self.leader.first, self.follower.first)
+        return Grid(self.stage, self.unrolled.start, self.leader.first, self.follower.first)
 
     @property
     def is_deterministic(self) -> bool:
-        return len(self.stage.target) == len(self.node) and np.count_nonzero(self.laid.start) == 1
+        return (
+            len(self.stage.next_state) == len(self.node)
+            and np.count_nonzero(self.unrolled.start) == 1
+        )
 
     @property
     def is_tree(self) -> bool:
         """Deterministic, with one way to each node where someone acts."""
-        ways = np.bincount(self.stage.target, minlength=self.stage.size)
+        ways = np.bincount(self.stage.next_state, minlength=self.stage.n_states)
         return self.is_deterministic and bool((ways[self.node] <= 1).all())
 
     @property
@@ -118,13 +125,16 @@ class Board:
         return bool(np.array_equal(self.leader.reward, self.follower.reward))
 
     def name(self, node: int) -> str:
-        state, step = label(self.parts.states, self.laid.state[node]), self.laid.step[node]
-        return f"state {state!r} at step {self.parts.numbered(step)}"
+        state, step = (
+            name_at(self.model.states, self.unrolled.state[node]),
+            self.unrolled.step[node],
+        )
+        return f"state {state!r} at step {self.model.step_label(step)}"
 
     def places(self, nodes: Any) -> dict[str, Any]:
         """The columns that say where and when some nodes are."""
-        step, state = self.laid.step[nodes], self.laid.state[nodes]
-        return {"step": self.parts.numbered(step), "state": self.parts.states[state]}
+        step, state = self.unrolled.step[nodes], self.unrolled.state[nodes]
+        return {"step": self.model.step_label(step), "state": self.model.states[state]}
 
     def joint(self, policy: Floats, response: Floats) -> Floats:
         """Each pair's probability at its node."""
@@ -132,14 +142,16 @@ class Board:
 
     def layers(self) -> list[slice]:
         """The pairs of each step."""
-        edges = self.stage.first[np.searchsorted(self.laid.step, range(self.laid.horizon + 1))]
+        edges = self.stage.pair_offsets[
+            np.searchsorted(self.unrolled.step, range(self.unrolled.horizon + 1))
+        ]
         return list(map(slice, edges[:-1], edges[1:]))
 
     def backward(self, reward: Floats, values: Floats) -> Iterator[tuple[slice, Floats]]:
         """Each step's pairs and their worths, last first. The caller fills in ``values``."""
         stage = self.stage
         for pairs in reversed(self.layers()):
-            begin = stage.begin[pairs.start : pairs.stop + 1]
+            begin = stage.entry_offsets[pairs.start : pairs.stop + 1]
             entries = slice(begin[0], begin[-1])
-            later = stage.chance[entries] * values[stage.target[entries]]
-            yield pairs, reward[pairs] + np.bincount(owners(begin), later)
+            later = stage.probability[entries] * values[stage.next_state[entries]]
+            yield pairs, reward[pairs] + np.bincount(row_indices(begin), later)

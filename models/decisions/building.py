@@ -1,40 +1,22 @@
 """Stages from what users have: arrays, or a table with a row for each outcome."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from multiagentic.models.decisions import stage as stages
-from multiagentic.models.decisions.stage import END, Stage, label, labels, positions
+from multiagentic.models.decisions.columns import require_filled
+from multiagentic.models.decisions.names import name_at, name_index, positions_of
+from multiagentic.models.decisions.ragged import gather_rows, offsets
+from multiagentic.models.decisions.stage import END, make_stage, normalize_rows
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Ints
 
 OPTIONAL = ("probability", "step")  # columns of a table of outcomes
 _RESCALED = "Probabilities that were off by rounding were scaled to sum to 1."
-
-
-@dataclass(frozen=True, kw_only=True)
-class Parts:
-    """``steps`` numbers the stages of a time-varying model; any other has one stage."""
-
-    stages: tuple[Stage, ...]
-    steps: range | None
-    states: pd.Index
-    actions: pd.Index
-    costs: tuple[Hashable, ...]
-    start: Floats
-    notes: tuple[str, ...]
-
-    def at(self, step: int) -> Stage:
-        return self.stages[step if self.steps else 0]
-
-    def numbered(self, step: Any) -> Any:
-        """A step as the user's table counts it."""
-        return step + (self.steps.start if self.steps else 0)
 
 
 def from_arrays(
@@ -47,7 +29,7 @@ def from_arrays(
     terminal: Any,
     available: Any,
     costs: Mapping[Hashable, Any],
-) -> Parts:
+) -> TabularModel:
     if isinstance(rewards, pd.DataFrame):
         states = rewards.index if states is None else states
         actions = rewards.columns if actions is None else actions
@@ -74,7 +56,7 @@ def from_arrays(
     is_open = rewards != -np.inf
     if available is not None:
         is_open &= by_step(available, "available") != 0
-    ends = positions(states, arrays.names(terminal, "terminal"), "terminal")
+    ends = positions_of(states, arrays.names(terminal, "terminal"), "terminal")
     is_open[:, ends] = False
     built, notes = [], set()
     for step, given in enumerate(matrices):
@@ -86,12 +68,12 @@ def from_arrays(
         kept, counts = np.flatnonzero(is_open[step]), is_open[step].sum(axis=1)
 
         def name(pair: int, kept: Ints = kept, step: int = step) -> str:
-            state, action = label(states, kept[pair] // A), label(actions, kept[pair] % A)
+            state, action = name_at(states, kept[pair] // A), name_at(actions, kept[pair] % A)
             return f"action {action!r} in state {state!r}" + f" at step {step}" * is_varying
 
         if len(stuck := np.setdiff1d(np.flatnonzero(counts == 0), ends)):
             raise InputError(
-                f"state {label(states, stuck[0])!r} has no available action; if it ends the "
+                f"state {name_at(states, stuck[0])!r} has no available action; if it ends the "
                 "episode, list it in terminal"
             )
         reward = rewards[step].ravel()[kept]
@@ -100,11 +82,11 @@ def from_arrays(
         matrix = sparse.csr_array(given.reshape(S * A, S), dtype=np.float64)[kept]
         matrix.eliminate_zeros()
         advice = ". An unavailable action has the reward -inf; terminal= lists states that end"
-        if stages.rescale(matrix.indptr, matrix.data, name, advice):
+        if normalize_rows(matrix.indptr, matrix.data, name, advice):
             notes.add(_RESCALED)
         own = [price[step].ravel()[kept] for price in prices]
-        built.append(stages.assemble(counts, kept % A, reward, matrix, costs=own))
-    return Parts(
+        built.append(make_stage(counts, kept % A, reward, matrix, costs=own))
+    return TabularModel(
         stages=tuple(built),
         steps=range(len(built)) if is_varying else None,
         states=states,
@@ -122,12 +104,12 @@ def from_table(
     reward: str,
     costs: Sequence[Hashable],
     start: Any,
-) -> Parts:
+) -> TabularModel:
     """``action`` is each row's place among ``actions``; ``reward`` and ``costs`` name columns."""
     following = table["next_state"].astype(object)
     following = following.where(following.notna() & (following != ""), END)
-    places, found = pd.concat([filled(table, "state"), following]).factorize()
-    states, (state, target) = labels(found, "state"), places.reshape(2, -1)
+    places, found = pd.concat([require_filled(table, "state"), following]).factorize()
+    states, (state, target) = name_index(found, "state"), places.reshape(2, -1)
     chance = _numbers(table, "probability") if "probability" in table else np.ones(len(table))
     amounts = np.array([_numbers(table, column) for column in (reward, *costs)])
     step, steps = _steps(table)
@@ -140,13 +122,13 @@ def from_table(
         def name(pair: int, heads: Ints = heads) -> str:
             row = heads[pair]
             return (
-                f"action {label(actions, action[row])!r} in state {label(states, state[row])!r} "
+                f"action {name_at(actions, action[row])!r} in state {name_at(states, state[row])!r} "
                 f"(from row {table.index[row]})"
             )
 
         own = chance[rows]
         advice = "; there is no column 'probability'" * ("probability" not in table)
-        notes += [_RESCALED] * stages.rescale(begin, own, name, advice)
+        notes += [_RESCALED] * normalize_rows(begin, own, name, advice)
         is_sure = np.minimum.reduceat(amounts[:, rows], begin[:-1], axis=1)
         is_sure = is_sure == np.maximum.reduceat(amounts[:, rows], begin[:-1], axis=1)
         means = np.add.reduceat(amounts[:, rows] * own, begin[:-1], axis=1)
@@ -156,15 +138,15 @@ def from_table(
         matrix.eliminate_zeros()
         counts = np.bincount(state[heads], minlength=len(states))
         built.append(
-            stages.assemble(
-                counts, action[heads], means[0], matrix, costs=means[1:], outcome=outcome
+            make_stage(
+                counts, action[heads], means[0], matrix, costs=means[1:], outcome_reward=outcome
             )
         )
     ends = [name for name in states[state.max() + 1 :].tolist() if name != END]
     if ends:
         shown = ", ".join(map(str, ends[:8])) + f" and {len(ends) - 8:,} more" * (len(ends) > 8)
         notes.append(f"These states have no rows, so they end an episode: {shown}.")
-    parts = Parts(
+    model = TabularModel(
         stages=tuple(built),
         steps=steps,
         states=states,
@@ -173,41 +155,8 @@ def from_table(
         start=_start(start, states, state[step.argmin()]),
         notes=tuple(dict.fromkeys(notes)),
     )
-    _require_rows_where_reached(parts, state.max())
-    return parts
-
-
-def with_columns(
-    table: Any, *columns: Hashable, optional: Sequence[str] = (), what: str = "the table"
-) -> pd.DataFrame:
-    """The table, respelled, if it has rows and these columns."""
-    if not isinstance(table, pd.DataFrame) or table.empty:
-        raise InputError(f"{what} must be a DataFrame with at least one row")
-    found = respelled(table, *columns, *optional)
-    if absent := [column for column in columns if column not in found]:
-        raise InputError(f"the table has no column {absent[0]!r}, only {list(table.columns)}")
-    return found
-
-
-def respelled(table: pd.DataFrame, *columns: Hashable) -> pd.DataFrame:
-    """The table with these names for any columns that differ from them only in case or spacing."""
-    others = [name for name in table.columns if name not in columns]
-    spellings: dict[Hashable, Hashable] = {}
-    for column in columns:
-        found = [name for name in table.columns if name == column] or [
-            name for name in others if arrays.key(str(name)) == arrays.key(str(column))
-        ]
-        if len(found) > 1:
-            raise InputError(f"the table has more than one column for {column!r}: {found}")
-        spellings |= dict.fromkeys(found, column)
-    return table.rename(columns=spellings)
-
-
-def filled(table: pd.DataFrame, column: str) -> pd.Series:
-    cells = table[column].astype(object)
-    if (is_empty := cells.isna() | (cells == "")).any():
-        raise InputError(f"row {is_empty.idxmax()} has no {column}")
-    return cells
+    _require_rows_where_reached(model, state.max())
+    return model
 
 
 def _numbers(table: pd.DataFrame, column: Hashable) -> Floats:
@@ -226,17 +175,17 @@ def _steps(table: pd.DataFrame) -> tuple[Ints, range | None]:
     return step, range(int(found[0]), int(found[-1]) + 1)
 
 
-def _require_rows_where_reached(parts: Parts, last_with_rows: int) -> None:
+def _require_rows_where_reached(model: TabularModel, last_with_rows: int) -> None:
     """A state that is left out of one step would end the episode there without a word."""
-    reached = np.flatnonzero(parts.start)
-    for step, stage in zip(parts.steps or (), parts.stages, strict=False):
-        pairs, counts = stages.owned(stage.first, reached)
+    reached = np.flatnonzero(model.start)
+    for step, stage in zip(model.steps or (), model.stages, strict=False):
+        pairs, counts = gather_rows(stage.pair_offsets, reached)
         if len(odd := reached[(counts == 0) & (reached <= last_with_rows)]):
             raise InputError(
-                f"state {label(parts.states, odd[0])!r} can be reached at step {step}, but has "
+                f"state {name_at(model.states, odd[0])!r} can be reached at step {step}, but has "
                 "rows only for other steps"
             )
-        reached = np.unique(stage.target[stages.owned(stage.begin, pairs)[0]])
+        reached = np.unique(stage.next_state[gather_rows(stage.entry_offsets, pairs)[0]])
 
 
 def _matrices(transitions: Any) -> tuple[list[Any], bool]:
@@ -251,17 +200,17 @@ def _matrices(transitions: Any) -> tuple[list[Any], bool]:
 def _names(given: Any, size: int, what: str) -> pd.Index:
     if given is None:
         return pd.RangeIndex(size, name=what)
-    return labels(arrays.names(given, f"{what}s", size=size), what)
+    return name_index(arrays.names(given, f"{what}s", size=size), what)
 
 
 def _start(given: Any, states: pd.Index, default: int) -> Floats:
     start = np.zeros(len(states))
     if hasattr(given, "keys"):
         chances = arrays.vector([chance for _, chance in given.items()], "start")
-        np.add.at(start, positions(states, given.keys(), "start"), chances)
+        np.add.at(start, positions_of(states, given.keys(), "start"), chances)
     elif isinstance(given, list | np.ndarray):
         start += arrays.vector(given, "start", size=len(states))
     else:
-        start[default if given is None else positions(states, [given], "start")] = 1
-    stages.rescale(stages.offsets([len(start)]), start, lambda _: "the start")
+        start[default if given is None else positions_of(states, [given], "start")] = 1
+    normalize_rows(offsets([len(start)]), start, lambda _: "the start")
     return start

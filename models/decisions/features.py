@@ -5,24 +5,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.decisions.building import Parts, respelled
-from multiagentic.models.decisions.stage import label, labels
+from multiagentic.models.decisions.columns import normalize_columns
+from multiagentic.models.decisions.names import name_at, name_index
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats
 
 
-def listed(parts: Parts, given: Any) -> tuple[pd.Index, Floats, Floats]:
+def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Floats]:
     """Their names, and their values by pair and by state. A row with no action is for all."""
-    stage, S, A = parts.at(0), len(parts.states), len(parts.actions)
+    stage, S, A = model.stage_at(0), len(model.states), len(model.actions)
     if not isinstance(given, pd.DataFrame):
         values = arrays.floats(given, "features")
         if values.shape[:-1] not in ((S,), (S, A)) or not values.size:
             raise InputError(f"features must be {S} × d or {S} × {A} × d, not {values.shape}")
         names = pd.RangeIndex(values.shape[-1])
         if values.ndim == 2:
-            return names, values[stage.owners()], values
-        return names, values[stage.owners(), stage.action], np.zeros((S, len(names)))
-    given = respelled(given, "state", "action")
+            return names, values[stage.pair_states()], values
+        return names, values[stage.pair_states(), stage.action], np.zeros((S, len(names)))
+    given = normalize_columns(given, "state", "action")
     if keyed := [n for n in given.index.names if n in ("state", "action") and n not in given]:
         given = given.reset_index(keyed)
     if "state" not in given:
@@ -30,23 +31,25 @@ def listed(parts: Parts, given: Any) -> tuple[pd.Index, Floats, Floats]:
             raise InputError("the features need a column 'state', or an index of state and action")
         given = given.reset_index(names=["state", "action"][: given.index.nlevels])
     table = given.drop(columns=["state", "action"], errors="ignore")
-    names = labels(arrays.names(table.columns, "the list of features"), "feature")
+    names = name_index(arrays.names(table.columns, "the list of features"), "feature")
     if not (values := arrays.floats(table, "features")).size:
         raise InputError("the table of features has no numbers")
     moves = given["action"].astype(object) if "action" in given else pd.Series("", given.index)
-    state = parts.states.get_indexer(labels(given["state"], ""))
-    action = np.where(moves.isna() | (moves == ""), A, parts.actions.get_indexer(labels(moves, "")))
+    state = model.states.get_indexer(name_index(given["state"], ""))
+    action = np.where(
+        moves.isna() | (moves == ""), A, model.actions.get_indexer(name_index(moves, ""))
+    )
     is_used = (state >= 0) & (action >= 0)  # a log may never reach some that are listed
     keys, values = pd.Index((state * (A + 1) + action)[is_used]), values[is_used]
     if not keys.is_unique:
         twice = given["state"][is_used].iloc[keys.duplicated().argmax()]
         raise InputError(f"the features list state {twice!r} twice")
     general = keys.get_indexer(np.arange(S) * (A + 1) + A)
-    rows = keys.get_indexer(stage.owners() * (A + 1) + stage.action)
-    if ((rows := np.where(rows >= 0, rows, general[stage.owners()])) < 0).any():
+    rows = keys.get_indexer(stage.pair_states() * (A + 1) + stage.action)
+    if ((rows := np.where(rows >= 0, rows, general[stage.pair_states()])) < 0).any():
         pair = rows.argmin()
-        move = f", action {label(parts.actions, stage.action[pair])!r}" * ("action" in given)
+        move = f", action {name_at(model.actions, stage.action[pair])!r}" * ("action" in given)
         raise InputError(
-            f"the features lack state {label(parts.states, stage.owners()[pair])!r}{move}"
+            f"the features lack state {name_at(model.states, stage.pair_states()[pair])!r}{move}"
         )
     return names, values[rows], np.vstack([values, np.zeros(len(names))])[general]

@@ -10,9 +10,11 @@ from scipy.sparse import csgraph
 
 from multiagentic.models.decisions import building
 from multiagentic.models.decisions.board import Board
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.mdp import steps_to_take
-from multiagentic.models.decisions.stage import END, label, labels
+from multiagentic.models.decisions.columns import require_columns
+from multiagentic.models.decisions.mdp import resolve_horizon
+from multiagentic.models.decisions.names import name_at, name_index
+from multiagentic.models.decisions.stage import END
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.solvers import InputError, arrays, magnitudes
 
@@ -60,7 +62,7 @@ class MarkovGame:
             transitions = transitions.reshape(-1, S)
         leading, following = _names(leader_actions, A), _names(follower_actions, B)
         is_open = (leader != -np.inf) & (follower != -np.inf)
-        parts = building.from_arrays(
+        model = building.from_arrays(
             transitions,
             leader.reshape(S, -1),
             start=start,
@@ -70,7 +72,7 @@ class MarkovGame:
             available=is_open.reshape(S, -1),
             costs={"follower": np.where(is_open, follower, 0).reshape(S, -1)},
         )
-        self._board = _board(parts, horizon, leading, following)
+        self._board = _board(model, horizon, leading, following)
 
     @classmethod
     def one_step(cls, leader: Any, follower: Any) -> Self:
@@ -104,31 +106,31 @@ class MarkovGame:
         ``follower_reward``. An action is empty where that player does not move.
         """
         moves, rewards = ("leader_action", "follower_action"), ("leader_reward", "follower_reward")
-        table = building.with_columns(
+        table = require_columns(
             table, "state", "next_state", *moves, *rewards, optional=building.OPTIONAL
         )
         (a, leading), (b, following) = (
             cells.where(cells.notna() & (cells != ""), NO_MOVE).factorize()
             for cells in (table[column].astype(object) for column in moves)
         )
-        leading, following = labels(leading, "action"), labels(following, "action")
+        leading, following = name_index(leading, "action"), name_index(following, "action")
         joint = _joint(leading, following)
-        parts = building.from_table(
+        model = building.from_table(
             table, a * len(following) + b, joint, rewards[0], rewards[1:], start
         )
         game = cls.__new__(cls)
-        game._board = _board(parts, horizon, leading, following)
+        game._board = _board(model, horizon, leading, following)
         return game
 
     @property
     def states(self) -> pd.Index:
         """The states' names."""
-        return self._board.parts.states
+        return self._board.model.states
 
     @property
     def horizon(self) -> int:
         """The most steps in an episode."""
-        return self._board.laid.horizon
+        return self._board.unrolled.horizon
 
     def __repr__(self) -> str:
         board = self._board
@@ -143,7 +145,7 @@ def board_of(game: Any) -> Board:
 
 
 def _names(given: Names, size: int) -> pd.Index:
-    return labels(
+    return name_index(
         range(size) if given is None else arrays.names(given, "actions", size=size), "action"
     )
 
@@ -157,15 +159,17 @@ def _joint(leading: pd.Index, following: pd.Index) -> pd.Index:
     return pd.MultiIndex.from_product([leading, following])
 
 
-def _board(parts: Parts, horizon: int | None, leading: pd.Index, following: pd.Index) -> Board:
-    for stage in parts.stages:
-        magnitudes.require_scale(np.r_[stage.outcomes(), stage.costs[0]], "rewards")
-    if (horizon := steps_to_take(parts, horizon)) is None:
-        stage = parts.at(0)
-        links = stage.mixer(np.ones(len(stage.reward))) @ stage.matrix()
+def _board(
+    model: TabularModel, horizon: int | None, leading: pd.Index, following: pd.Index
+) -> Board:
+    for stage in model.stages:
+        magnitudes.require_scale(np.r_[stage.rewards_by_entry(), stage.costs[0]], "rewards")
+    if (horizon := resolve_horizon(model, horizon)) is None:
+        stage = model.stage_at(0)
+        links = stage.policy_matrix(np.ones(len(stage.reward))) @ stage.transition_matrix()
         group = csgraph.connected_components(links, connection="strong")[1]
         if (is_on_loop := (np.bincount(group)[group] > 1) | (links.diagonal() > 0)).any():
-            state = label(parts.states, is_on_loop.argmax())
+            state = name_at(model.states, is_on_loop.argmax())
             raise InputError(f"the game can return to state {state!r}, so it needs a horizon")
-        horizon = stage.size
-    return Board.of(parts, unroll(parts, horizon), leading, following)
+        horizon = stage.n_states
+    return Board.of(model, unroll(model, horizon), leading, following)

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.decisions import building
-from multiagentic.models.decisions.building import Parts
+from multiagentic.models.decisions.columns import require_columns, require_filled
+from multiagentic.models.decisions.names import name_index
 from multiagentic.models.decisions.policies import read_policy
-from multiagentic.models.decisions.stage import END, labels, owners
+from multiagentic.models.decisions.ragged import row_indices
+from multiagentic.models.decisions.stage import END
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Seed
 
@@ -44,7 +47,7 @@ class MDP:
         available: Any = None,
         costs: Mapping[Hashable, Any] | None = None,
     ) -> None:
-        self._parts = building.from_arrays(
+        self._model = building.from_arrays(
             transitions,
             rewards,
             start=start,
@@ -65,12 +68,14 @@ class MDP:
         next state, or one with no rows of its own, ends the episode.
         """
         costs = arrays.names(costs, "costs")
-        table = building.with_columns(
+        table = require_columns(
             table, "state", "action", "next_state", "reward", *costs, optional=building.OPTIONAL
         )
-        action, names = building.filled(table, "action").factorize()
-        actions = labels(names, "action")
-        return cls._of(building.from_table(table, action, actions, "reward", costs, start))
+        action, names = require_filled(table, "action").factorize()
+        actions = name_index(names, "action")
+        mdp = cls.__new__(cls)
+        mdp._model = building.from_table(table, action, actions, "reward", costs, start)
+        return mdp
 
     @classmethod
     def from_gymnasium(cls, env: Any, *, start: Any = None) -> Self:
@@ -102,39 +107,39 @@ class MDP:
     @property
     def states(self) -> pd.Index:
         """The states' names, in the order of every array by state."""
-        return self._parts.states
+        return self._model.states
 
     @property
     def actions(self) -> pd.Index:
         """The actions' names."""
-        return self._parts.actions
+        return self._model.actions
 
     @property
     def start(self) -> pd.Series:
         """The probability of each state in which an episode can begin."""
-        used = np.flatnonzero(self._parts.start)
-        return pd.Series(self._parts.start[used], self.states[used], name="probability")
+        used = np.flatnonzero(self._model.start)
+        return pd.Series(self._model.start[used], self.states[used], name="probability")
 
     @property
     def horizon(self) -> int | None:
         """The number of steps of a model that changes with time."""
-        return len(self._parts.steps) if self._parts.steps else None
+        return len(self._model.steps) if self._model.steps else None
 
     def to_table(self) -> pd.DataFrame:
         """As for ``from_table``. A cost is its mean over the action's outcomes."""
-        parts, tables = self._parts, []
-        for step, stage in enumerate(parts.stages):
-            pair = owners(stage.begin)
-            columns = {"step": parts.numbered(step)} if parts.steps else {}
+        model, tables = self._model, []
+        for step, stage in enumerate(model.stages):
+            pair = row_indices(stage.entry_offsets)
+            columns = {"step": model.step_label(step)} if model.steps else {}
             columns |= {
-                "state": parts.states[stage.owners()[pair]],
-                "action": parts.actions[stage.action[pair]],
-                "next_state": parts.states[stage.target],
-                "probability": stage.chance,
-                "reward": stage.outcomes(),
+                "state": model.states[stage.pair_states()[pair]],
+                "action": model.actions[stage.action[pair]],
+                "next_state": model.states[stage.next_state],
+                "probability": stage.probability,
+                "reward": stage.rewards_by_entry(),
             }
             tables.append(
-                pd.DataFrame(columns | dict(zip(parts.costs, stage.costs[:, pair], strict=True)))
+                pd.DataFrame(columns | dict(zip(model.costs, stage.costs[:, pair], strict=True)))
             )
         return pd.concat(tables, ignore_index=True)
 
@@ -149,7 +154,7 @@ class MDP:
             raise InputError(
                 "this needs Gymnasium: pip install 'multiagentic[gymnasium]'"
             ) from None
-        return Environment(self._parts, steps_to_take(self._parts, horizon))
+        return Environment(self._model, resolve_horizon(self._model, horizon))
 
     def simulate(
         self, policy: Any, *, episodes: int = 1, horizon: int | None = None, rng: Seed = None
@@ -161,24 +166,18 @@ class MDP:
         from multiagentic.models.decisions.simulation import simulate
 
         horizon = getattr(policy, "horizon", None) if horizon is None else horizon
-        if (horizon := steps_to_take(self._parts, horizon)) is None:
+        if (horizon := resolve_horizon(self._model, horizon)) is None:
             raise InputError("give a horizon: the most steps to simulate in an episode")
         return simulate(
-            self._parts,
-            read_policy(policy, self._parts, horizon),
+            self._model,
+            read_policy(policy, self._model, horizon),
             arrays.whole(episodes, "episodes"),
             horizon,
             arrays.generator(rng),
         )
 
-    @classmethod
-    def _of(cls, parts: Parts) -> Self:
-        model = cls.__new__(cls)
-        model._parts = parts
-        return model
-
     def __repr__(self) -> str:
-        count = sum(len(stage.chance) for stage in self._parts.stages)
+        count = sum(len(stage.probability) for stage in self._model.stages)
         steps = f", {self.horizon} steps" if self.horizon else ""
         return (
             f"<MDP: {len(self.states):,} states, {len(self.actions):,} actions, {count:,} "
@@ -186,16 +185,23 @@ class MDP:
         )
 
 
-def steps_to_take(parts: Parts, horizon: int | None) -> int | None:
+def resolve_horizon(model: TabularModel, horizon: int | None) -> int | None:
     if horizon is None:
-        return len(parts.steps) if parts.steps else None
+        return len(model.steps) if model.steps else None
     horizon = arrays.whole(horizon, "the horizon")
-    if parts.steps and horizon > len(parts.steps):
-        raise InputError(f"the model has {len(parts.steps)} steps, fewer than the horizon")
+    if model.steps and horizon > len(model.steps):
+        raise InputError(f"the model has {len(model.steps)} steps, fewer than the horizon")
     return horizon
 
 
-def parts_of(mdp: Any) -> Parts:
+def model_of(mdp: Any) -> TabularModel:
     if not isinstance(mdp, MDP):
         raise InputError(f"expected an MDP, not a {type(mdp).__name__}; see MDP and read_mdp")
-    return mdp._parts
+    return mdp._model
+
+
+def mdp_of(model: TabularModel) -> MDP:
+    """The public view of a model that is already checked."""
+    mdp = MDP.__new__(MDP)
+    mdp._model = model
+    return mdp

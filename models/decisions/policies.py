@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.stage import Stage, label, positions
+from multiagentic.models.decisions.names import name_at, positions_of
+from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Policy:
+class TabularPolicy:
     """``rows`` has one array for all steps, or one a step.
 
     An array of integers is each state's pair (-1 if it has none); of floats, each pair's weight.
@@ -22,7 +23,7 @@ class Policy:
 
     rows: Sequence[Any]
 
-    def weights(self, stage: Stage, step: int) -> Floats:
+    def probabilities(self, stage: Stage, step: int) -> Floats:
         row = self.rows[step if len(self.rows) > 1 else 0]
         if row.dtype.kind == "f":
             return np.asarray(row)
@@ -30,36 +31,38 @@ class Policy:
         weights[row[row >= 0]] = 1
         return weights
 
-    def likeliest(self, stage: Stage, step: int) -> Any:
+    def most_likely_pairs(self, stage: Stage, step: int) -> Any:
         row = self.rows[step if len(self.rows) > 1 else 0]
         if row.dtype.kind != "f":
             return row
-        pairs, owners = np.full(stage.size, -1), stage.owners()
-        tops = np.flatnonzero(row == stage.best(row)[owners])
+        pairs, owners = np.full(stage.n_states, -1), stage.pair_states()
+        tops = np.flatnonzero(row == stage.max_by_state(row)[owners])
         states, places = np.unique(owners[tops], return_index=True)
         pairs[states] = tops[places]
         return pairs
 
 
-class Wishes:
+class PolicyLookup:
     """A user's policy: the probability of an action in a state, at one step or at all."""
 
-    def __init__(self, given: Any, parts: Parts, actions: pd.Index, what: str) -> None:
-        table = _long(getattr(given, "probabilities", given), parts.states, actions, what)
-        self._sizes, self.what = (len(parts.states), len(actions)), what
+    def __init__(self, given: Any, model: TabularModel, actions: pd.Index, what: str) -> None:
+        table = _long_table(getattr(given, "probabilities", given), model.states, actions, what)
+        self._sizes, self.what = (len(model.states), len(actions)), what
         self.is_timed = "step" in table
         step: Any = 0
         if self.is_timed:
             step = arrays.vector(table["step"], f"{what}'s steps").astype(np.int64)
-            step = step - parts.numbered(0)
-        state = positions(parts.states, table["state"], what)
-        self._index = pd.Index(self._keys(step, state, positions(actions, table["action"], what)))
+            step = step - model.step_label(0)
+        state = positions_of(model.states, table["state"], what)
+        self._index = pd.Index(
+            self._keys(step, state, positions_of(actions, table["action"], what))
+        )
         self._chances = np.r_[arrays.vector(table["probability"], f"{what}'s probabilities"), 0]
         self._named = pd.Index(np.unique(self._index // len(actions)))
         if not self._index.is_unique or (self._chances < 0).any():
             raise InputError(f"{what} lists an action twice, or has a negative probability")
 
-    def weights(
+    def probabilities(
         self,
         step: Any,
         state: Ints,
@@ -92,26 +95,30 @@ class Wishes:
         return np.asarray((moment * self._sizes[0] + state) * self._sizes[1] + action)
 
 
-def read_policy(given: Any, parts: Parts, horizon: int | None) -> Policy:
-    if getattr(given, "_parts", None) is parts and given.horizon in (None, horizon):
-        own: Policy = given._policy
+def read_policy(given: Any, model: TabularModel, horizon: int | None) -> TabularPolicy:
+    if getattr(given, "_model", None) is model and given.horizon in (None, horizon):
+        own: TabularPolicy = given._policy
         return own
-    wishes = Wishes(given, parts, parts.actions, "the policy")
+    wishes = PolicyLookup(given, model, model.actions, "the policy")
     if wishes.is_timed and horizon is None:
         raise InputError("a policy that changes with the step needs a horizon")
 
     def row(step: int) -> Floats:
-        stage, when = parts.at(step), f" at step {parts.numbered(step)}" * wishes.is_timed
-        states = stage.owners()
-        return wishes.weights(
-            step, states, stage.action, states, lambda s: f"state {label(parts.states, s)!r}{when}"
+        stage, when = model.stage_at(step), f" at step {model.step_label(step)}" * wishes.is_timed
+        states = stage.pair_states()
+        return wishes.probabilities(
+            step,
+            states,
+            stage.action,
+            states,
+            lambda s: f"state {name_at(model.states, s)!r}{when}",
         )
 
-    is_varying = horizon and (wishes.is_timed or parts.steps)
-    return Policy([row(step) for step in range(horizon if horizon and is_varying else 1)])
+    is_varying = horizon and (wishes.is_timed or model.steps)
+    return TabularPolicy([row(step) for step in range(horizon if horizon and is_varying else 1)])
 
 
-def _long(given: Any, states: pd.Index, actions: pd.Index, what: str) -> pd.DataFrame:
+def _long_table(given: Any, states: pd.Index, actions: pd.Index, what: str) -> pd.DataFrame:
     """The columns state, action and probability, with step if the policy depends on it."""
     if isinstance(given, pd.Series) and given.index.names[-1] == "action":
         return given.rename("probability").reset_index()

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.policies import Policy
-from multiagentic.models.decisions.stage import Places
+from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.models.decisions.ragged import Indices
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 from multiagentic.solvers.compiling import kernel
@@ -14,7 +14,7 @@ MOST_STEPS = 5 * 10**7
 
 
 @kernel
-def draw(weights: Floats, low: int, high: int, uniform: float) -> int:
+def sample_index(weights: Floats, low: int, high: int, uniform: float) -> int:
     """A place from ``low`` up to ``high``, where the weights sum to 1."""
     last = low
     for place in range(low, high):
@@ -27,31 +27,35 @@ def draw(weights: Floats, low: int, high: int, uniform: float) -> int:
 
 
 @kernel
-def _draws(first: Places, weights: Floats, owners: Ints, uniforms: Floats) -> Ints:
+def _sample_rows(first: Indices, weights: Floats, owners: Ints, uniforms: Floats) -> Ints:
     found = np.empty(len(owners), dtype=np.int64)
     for i, owner in enumerate(owners):
-        found[i] = draw(weights, first[owner], first[owner + 1], uniforms[i])
+        found[i] = sample_index(weights, first[owner], first[owner + 1], uniforms[i])
     return found
 
 
 def simulate(
-    parts: Parts, policy: Policy, episodes: int, horizon: int, rng: np.random.Generator
+    model: TabularModel,
+    policy: TabularPolicy,
+    episodes: int,
+    horizon: int,
+    rng: np.random.Generator,
 ) -> pd.DataFrame:
     if episodes * horizon > MOST_STEPS:
         raise InputError(f"episodes × horizon is past the limit of {MOST_STEPS:,} steps")
-    episode, state = np.arange(episodes), rng.choice(len(parts.start), episodes, p=parts.start)
+    episode, state = np.arange(episodes), rng.choice(len(model.start), episodes, p=model.start)
     records = []
     for step in range(horizon):
-        stage = parts.at(step)
+        stage = model.stage_at(step)
         if step == 0 or len(policy.rows) > 1:
-            weights = policy.weights(stage, step)
-        is_live = stage.first[state + 1] > stage.first[state]
+            weights = policy.probabilities(stage, step)
+        is_live = stage.pair_offsets[state + 1] > stage.pair_offsets[state]
         episode, state = episode[is_live], state[is_live]
-        pair = _draws(stage.first, weights, state, rng.random(len(state)))
-        entry = _draws(stage.begin, stage.chance, pair, rng.random(len(state)))
-        reward = stage.outcome[entry] if len(stage.outcome) else stage.reward[pair]
-        following = stage.target[entry].astype(np.int64)
-        moment = np.full(len(state), parts.numbered(step))
+        pair = _sample_rows(stage.pair_offsets, weights, state, rng.random(len(state)))
+        entry = _sample_rows(stage.entry_offsets, stage.probability, pair, rng.random(len(state)))
+        reward = stage.outcome_reward[entry] if len(stage.outcome_reward) else stage.reward[pair]
+        following = stage.next_state[entry].astype(np.int64)
+        moment = np.full(len(state), model.step_label(step))
         records.append((episode, moment, state, stage.action[pair], reward, following))
         if not len(state := following):
             break
@@ -61,9 +65,9 @@ def simulate(
     table = {
         "episode": episode,
         "step": moment,
-        "state": parts.states[state],
-        "action": parts.actions[action],
+        "state": model.states[state],
+        "action": model.actions[action],
         "reward": reward,
-        "next_state": parts.states[following],
+        "next_state": model.states[following],
     }
     return pd.DataFrame(table).sort_values("episode", kind="stable", ignore_index=True)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.stage import Stage, assemble, offsets, owned, owners
+from multiagentic.models.decisions.ragged import gather_rows, offsets, row_indices
+from multiagentic.models.decisions.stage import Stage, make_stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
@@ -32,25 +33,27 @@ class Unrolled:
         return int(self.step[-1])
 
 
-def unroll(parts: Parts, horizon: int) -> Unrolled:
+def unroll(model: TabularModel, horizon: int) -> Unrolled:
     """It stops early if every episode has ended."""
-    reached = np.flatnonzero(parts.start)
-    start, nodes, layers = parts.start[reached], [reached], []
+    reached = np.flatnonzero(model.start)
+    start, nodes, layers = model.start[reached], [reached], []
     count, copied, pairs_before, entries_before = len(reached), 0, 0, 0
     for step in range(horizon):
-        stage = parts.at(step)
-        pairs, choices = owned(stage.first, reached)
+        stage = model.stage_at(step)
+        pairs, choices = gather_rows(stage.pair_offsets, reached)
         if not len(pairs):
             break
-        entries, sizes = owned(stage.begin, pairs)
+        entries, sizes = gather_rows(stage.entry_offsets, pairs)
         if (copied := copied + len(entries)) > MOST_ENTRIES or step >= MOST_STEPS:
             raise InputError(
                 f"the horizon is too long: this takes up to {MOST_STEPS:,} steps, with "
                 f"{MOST_ENTRIES:,} transitions over all of them"
             )
-        reached, target = np.unique(stage.target[entries], return_inverse=True)
+        reached, target = np.unique(stage.next_state[entries], return_inverse=True)
         outcome = (
-            stage.outcome[entries] if len(stage.outcome) else stage.reward[pairs].repeat(sizes)
+            stage.outcome_reward[entries]
+            if len(stage.outcome_reward)
+            else stage.reward[pairs].repeat(sizes)
         )
         layers.append(
             (
@@ -60,7 +63,7 @@ def unroll(parts: Parts, horizon: int) -> Unrolled:
                 stage.costs[:, pairs].T,
                 sizes,
                 count + target,
-                stage.chance[entries],
+                stage.probability[entries],
                 outcome,
                 pairs_before + pairs,
                 entries_before + entries,
@@ -68,9 +71,9 @@ def unroll(parts: Parts, horizon: int) -> Unrolled:
         )
         nodes.append(reached)
         count += len(reached)
-        if parts.steps:
+        if model.steps:
             pairs_before += len(stage.reward)
-            entries_before += len(stage.chance)
+            entries_before += len(stage.probability)
     if not layers:
         raise InputError("every episode starts in a terminal state, so there is nothing to decide")
     choices, action, reward, costs, sizes, target, chance, outcome, pair, entry = map(
@@ -79,9 +82,9 @@ def unroll(parts: Parts, horizon: int) -> Unrolled:
     matrix = sparse.csr_array((chance, target, offsets(sizes)), shape=(len(pair), count))
     choices = np.pad(choices, (0, len(reached)))
     return Unrolled(
-        stage=assemble(choices, action, reward, matrix, costs=costs.T, outcome=outcome),
+        stage=make_stage(choices, action, reward, matrix, costs=costs.T, outcome_reward=outcome),
         start=np.pad(start, (0, count - len(start))),
-        step=owners(offsets(list(map(len, nodes)))),
+        step=row_indices(offsets(list(map(len, nodes)))),
         state=np.concatenate(nodes),
         pair=pair,
         entry=entry,

@@ -17,6 +17,7 @@ from multiagentic.irl import (
     features,
     matching,
 )
+from multiagentic.models.decisions.mdp import model_of
 
 METHODS = [
     ("max-entropy", None),
@@ -94,7 +95,7 @@ def test_each_method_reaches_the_match_that_it_reports(seed, method, solver):
 @pytest.mark.parametrize("method", ["max-margin", "projection", "occupancy"])
 def test_a_target_out_of_reach_gets_the_nearest_match(method):
     P, phi, _, mdp = world(3, states=4)
-    own, target = features.World.of(mdp._parts, phi, 0.8), np.array([9.0, -9, 4])
+    own, target = features.World.of(model_of(mdp), phi, 0.8), np.array([9.0, -9, 4])
     corners = np.array([expectations(P, phi, one, 0.8) for one in pure_policies(4, 3)])
     gaps = ((corners - target) / own.units).T
     if method == "occupancy":
@@ -120,7 +121,7 @@ def test_a_soft_demonstrators_weights_are_recovered(discount, is_given):
     P, phi, weights, mdp = world(1)
     policy, log = soft_log(mdp, 10_000, 60, discount)
     own, exact = (
-        features.World.of(mdp._parts, phi, discount),
+        features.World.of(model_of(mdp), phi, discount),
         expectations(P, phi, policy, discount),
     )
     assert entropy.fit(own, exact, 1e-12, 1e-8).weights == pytest.approx(weights, abs=1e-4)

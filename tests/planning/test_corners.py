@@ -12,7 +12,7 @@ from scipy import optimize
 from support import EXAMPLES
 
 import multiagentic as ma
-from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.policies import TabularPolicy
 
 COLUMNS = ["state", "action", "next_state", "reward", "wear"]
 
@@ -53,7 +53,7 @@ def test_a_penalty_hides_no_worse_plan_from_the_program_or_its_check(solver):
     mdp = model(("a", "poor", "a", 1, 0), ("a", "good", "a", 2, 1), ("a", "ruin", "a", -1e9, 0))
     found = ma.plan(mdp, discount=0.5, limits={"wear": 1}, solver=solver)
     assert (found.value, found.verify()) == (pytest.approx(3), True)
-    poor = found._task.evaluate(Policy([np.array([1.0, 0, 0])]))
+    poor = found._task.evaluate(TabularPolicy([np.array([1.0, 0, 0])]))
     assert not dataclasses.replace(found, _solved=poor).verify()
 
 

@@ -11,8 +11,8 @@ from scipy.optimize import linprog
 from support import reference
 
 import multiagentic as ma
-from multiagentic.models.decisions.policies import Policy
-from multiagentic.planning import chains
+from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.planning import markov_chains
 
 REFERENCE = reference("mdps.json", {"gymnasium": [], "forest": None})
 
@@ -76,7 +76,7 @@ def test_a_long_corridor():
 
 
 def test_stopping_short_warns(monkeypatch):
-    monkeypatch.setattr(chains, "MOST_SWEEPS", 10)
+    monkeypatch.setattr(markov_chains, "MOST_SWEEPS", 10)
     mdp = ma.MDP(np.roll(np.eye(9), 1, axis=1)[:, None], np.eye(9)[:, :1])
     with pytest.warns(ma.ResultWarning, match="above the tolerance"):
         found = ma.plan(mdp, discount=0.999)
@@ -109,7 +109,7 @@ def test_a_soft_plan_is_its_own_softmax(discount):
 @pytest.mark.parametrize("aim", [{"discount": 0.9}, {"horizon": 4}, {"discount": 1}])
 def test_verify_rejects_wrong_values_and_policies(aim):
     found = ma.plan(ma.MDP(*dense(3, spread=2), terminal=[3]), **aim)
-    solved, worse = found._solved, Policy([np.array([1, 4, 7, -1])])
+    solved, worse = found._solved, TabularPolicy([np.array([1, 4, 7, -1])])
     assert found.verify()
     for wrong in (solved._replace(values=solved.values + 1e-5), solved._replace(policy=worse)):
         assert not dataclasses.replace(found, _solved=wrong).verify()

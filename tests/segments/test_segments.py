@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from support import EXAMPLES
 
 import multiagentic as ma
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.reproduce.segments import ring
 from multiagentic.segments import design, segment_design
 
@@ -101,7 +102,7 @@ def test_segments_differ_in_length_by_at_most_one():
 
 def test_moments_against_every_path():
     P, R = dense(0, 3, 2)
-    parts, segment, policy = ma.MDP(P, R)._parts, design.cuts(5, 2), np.array([1, 0, 1])
+    model, segment, policy = model_of(ma.MDP(P, R)), design.cuts(5, 2), np.array([1, 0, 1])
     expected = np.zeros((6, 6))
     for rest in itertools.product(range(3), repeat=4):
         path = np.array([0, *rest])
@@ -110,7 +111,9 @@ def test_moments_against_every_path():
             counts = np.bincount((2 * path + policy[path])[segment == part], minlength=6)
             expected += chance * np.outer(counts, counts)
     pairs = (2 * np.arange(3) + policy)[None]
-    assert design.moments(parts.at(0), parts.start, pairs, segment)[0] == pytest.approx(expected)
+    assert design.moments(model.stage_at(0), model.start, pairs, segment)[0] == pytest.approx(
+        expected
+    )
 
 
 @pytest.mark.parametrize(("segments", "z"), [(100, 5.00), (10, 5.45)])
@@ -131,8 +134,10 @@ def test_a_singular_design():
 def test_a_design_for_one_long_segment():
     """The first step's two actions are told apart only by a few steps in thousands."""
     mdp = ma.MDP(np.eye(3)[[[1, 2]] * 3], np.zeros((3, 2)))
-    found, parts = segment_design(mdp, 3000, 1), mdp._parts
-    each = design.moments(parts.at(0), parts.start, design.listed(parts, None), np.zeros(3000))
+    found, model = segment_design(mdp, 3000, 1), model_of(mdp)
+    each = design.moments(
+        model.stage_at(0), model.start, design.listed(model, None), np.zeros(3000)
+    )
     mixtures = np.random.default_rng(0).dirichlet(np.ones(len(each)), 200)
     least = np.linalg.eigvalsh(np.tensordot(mixtures, each, 1))[:, found.unseen]
     assert 0 < least.max() <= 1 / found.z

@@ -10,11 +10,13 @@ from scipy import optimize, sparse
 
 from multiagentic.blackswan.events import affordable, steady_task
 from multiagentic.models import MDP
-from multiagentic.models.decisions.policies import Policy
-from multiagentic.models.decisions.stage import Stage, assemble, owned, positions
+from multiagentic.models.decisions.names import positions_of
+from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.models.decisions.ragged import gather_rows
+from multiagentic.models.decisions.stage import Stage, make_stage
 from multiagentic.planning import Plan, planner
-from multiagentic.planning.result import records
-from multiagentic.planning.task import Task
+from multiagentic.planning.result import text_records
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 
@@ -60,7 +62,7 @@ class Adaptation:
             values
             | plain
             | {
-                "policy": records(self.before.probabilities.reset_index()),
+                "policy": text_records(self.before.probabilities.reset_index()),
                 "notes": list(self.notes),
             }
         )
@@ -105,11 +107,14 @@ def robust_policy(
         kind = "exact" if abs(found.change) <= found.slack else kind
         return pair.result(found.policy, kind, True, ())
     up, down = most.policy, least.policy
-    stage, steps = pair.tasks[0].parts.at(0), range(pair.tasks[0].horizon or 1)
+    stage, steps = pair.tasks[0].model.stage_at(0), range(pair.tasks[0].horizon or 1)
 
-    def mixed(share: float) -> Policy:
-        return Policy(
-            [share * up.weights(stage, t) + (1 - share) * down.weights(stage, t) for t in steps]
+    def mixed(share: float) -> TabularPolicy:
+        return TabularPolicy(
+            [
+                share * up.probabilities(stage, t) + (1 - share) * down.probabilities(stage, t)
+                for t in steps
+            ]
         )
 
     share = optimize.brentq(
@@ -119,7 +124,7 @@ def robust_policy(
 
 
 class _Tried(NamedTuple):
-    policy: Policy
+    policy: TabularPolicy
     change: float
     slack: float  # the most that the change may be off by
 
@@ -128,31 +133,35 @@ class _Tried(NamedTuple):
 class _Pair:
     """Two tasks with the same states and pairs, in the same order."""
 
-    tasks: tuple[Task, Task]
+    tasks: tuple[PlanningTask, PlanningTask]
 
     @classmethod
     def of(cls, before: MDP, after: MDP, discount: float | None, horizon: int | None) -> "_Pair":
         first, second = (steady_task(one, discount, horizon) for one in (before, after))
-        ours, theirs, stage = first.parts, second.parts, second.parts.at(0)
-        state = positions(ours.states, theirs.states, "the second model")
-        action = positions(ours.actions, theirs.actions, "the second model")[stage.action]
-        keys = state[stage.owners()] * len(ours.actions) + action
-        order, own = np.argsort(keys), ours.at(0)
-        if not np.array_equal(keys[order], own.owners() * len(ours.actions) + own.action):
+        ours, theirs, stage = first.model, second.model, second.model.stage_at(0)
+        state = positions_of(ours.states, theirs.states, "the second model")
+        action = positions_of(ours.actions, theirs.actions, "the second model")[stage.action]
+        keys = state[stage.pair_states()] * len(ours.actions) + action
+        order, own = np.argsort(keys), ours.stage_at(0)
+        if not np.array_equal(keys[order], own.pair_states() * len(ours.actions) + own.action):
             raise InputError("the two models must have the same actions in each state")
-        entries, sizes = owned(stage.begin, order)
-        layout = stage.chance[entries], state[stage.target[entries]], np.r_[0, np.cumsum(sizes)]
-        matrix = sparse.csr_array(layout, shape=(len(order), own.size))
-        aligned = assemble(np.diff(own.first), own.action, stage.reward[order], matrix)
-        start = np.bincount(state, theirs.start, own.size)
+        entries, sizes = gather_rows(stage.entry_offsets, order)
+        layout = (
+            stage.probability[entries],
+            state[stage.next_state[entries]],
+            np.r_[0, np.cumsum(sizes)],
+        )
+        matrix = sparse.csr_array(layout, shape=(len(order), own.n_states))
+        aligned = make_stage(np.diff(own.pair_offsets), own.action, stage.reward[order], matrix)
+        start = np.bincount(state, theirs.start, own.n_states)
         if not np.allclose(start, ours.start, rtol=1e-9, atol=0):
             raise InputError("the two models must have the same start; give start to both")
-        parts = dataclasses.replace(ours, stages=(aligned,), costs=())
-        return cls((first, dataclasses.replace(second, parts=parts)))
+        model = dataclasses.replace(ours, stages=(aligned,), costs=())
+        return cls((first, dataclasses.replace(second, model=model)))
 
-    def tried(self, policy: Policy) -> _Tried:
+    def tried(self, policy: TabularPolicy) -> _Tried:
         found = [task.evaluate(policy) for task in self.tasks]
-        old, new = (float(self.tasks[0].parts.start @ one.values) for one in found)
+        old, new = (float(self.tasks[0].model.start @ one.values) for one in found)
         slack = sum(float(one.error) for one in found) + 1e-12 * (abs(old) + abs(new))
         return _Tried(policy, new - old, slack)
 
@@ -161,25 +170,30 @@ class _Pair:
         return self.tried(self.tasks[1].solve().policy)
 
     def result(
-        self, policy: Policy, optimality: str, exists: bool, notes: tuple[str, ...]
+        self, policy: TabularPolicy, optimality: str, exists: bool, notes: tuple[str, ...]
     ) -> Adaptation:
-        old, new = (
-            planner.finish(task, task.evaluate(policy), is_optimal=False) for task in self.tasks
-        )
+        old, new = (planner.evaluated_plan(task, policy) for task in self.tasks)
         return Adaptation(old, new, optimality, exists, notes)
 
     def extreme(self, sign: int) -> tuple[_Tried, str]:
         """The policy with the highest change times ``sign``, and how sure that is."""
-        task, (old, new) = self.tasks[0], (one.parts.at(0) for one in self.tasks)
+        task, (old, new) = self.tasks[0], (one.model.stage_at(0) for one in self.tasks)
         simple = self._best(old._replace(reward=sign * (new.reward - old.reward)))
-        if task.horizon == 1 or not (old.matrix() - new.matrix()).count_nonzero():
+        if (
+            task.horizon == 1
+            or not (old.transition_matrix() - new.transition_matrix()).count_nonzero()
+        ):
             return self.tried(simple), "exact"
-        links, reached, places = old.matrix() + new.matrix(), task.parts.start > 0, []
+        links, reached, places = (
+            old.transition_matrix() + new.transition_matrix(),
+            task.model.start > 0,
+            [],
+        )
         for step in range(task.horizon or 1):
-            is_open = (np.diff(old.first) > 1) & (reached | (task.horizon is None))
+            is_open = (np.diff(old.pair_offsets) > 1) & (reached | (task.horizon is None))
             places += [(step, state) for state in np.flatnonzero(is_open)[:20]]
-            reached = (1.0 * reached[old.owners()]) @ links > 0
-        options = [range(*old.first[state : state + 2]) for _, state in places[:20]]
+            reached = (1.0 * reached[old.pair_states()]) @ links > 0
+        options = [range(*old.pair_offsets[state : state + 2]) for _, state in places[:20]]
         if np.prod([float(len(one)) for one in options]) > min(MOST_LISTED, affordable(task)):
             starts = (
                 simple,
@@ -193,19 +207,19 @@ class _Pair:
         def picked(picks: tuple[int, ...]) -> _Tried:
             for place, pick in zip(places, picks, strict=True):
                 rows[place] = pick
-            return self.tried(Policy(list(rows.copy())))
+            return self.tried(TabularPolicy(list(rows.copy())))
 
         best = max(map(picked, itertools.product(*options)), key=lambda one: sign * one.change)
         # Over a horizon the change is linear in each step's choices, so no mixture does better.
         return best, "exact" if task.horizon else "deterministic"
 
-    def _best(self, stage: Stage) -> Policy:
+    def _best(self, stage: Stage) -> TabularPolicy:
         return self.tasks[0].with_stages(stage).solve().policy
 
     def _climb(self, found: _Tried, sign: int) -> _Tried:
         """Each step's best choices given the other steps', from the last to the first."""
-        stages = [task.parts.at(0) for task in self.tasks]
-        states, discount = stages[0].owners(), self.tasks[0].discount
+        stages = [task.model.stage_at(0) for task in self.tasks]
+        states, discount = stages[0].pair_states(), self.tasks[0].discount
         for _ in range(_MOST_ROUNDS):
             policy = found.policy
             masses = [
@@ -218,13 +232,13 @@ class _Pair:
             rows = list(policy.rows)
             for step in reversed(range(len(rows))):
                 worths = [
-                    s.reward + discount * (s.matrix() @ v)
+                    s.reward + discount * (s.transition_matrix() @ v)
                     for s, v in zip(stages, values, strict=True)
                 ]
                 scores = sign * (masses[1][step] * worths[1] - masses[0][step] * worths[0])
-                rows[step] = Policy([scores]).likeliest(stages[0], 0)
+                rows[step] = TabularPolicy([scores]).most_likely_pairs(stages[0], 0)
                 values = [np.r_[own, 0][rows[step]] for own in worths]
-            if sign * ((new := self.tried(Policy(rows))).change - found.change) <= new.slack:
+            if sign * ((new := self.tried(TabularPolicy(rows))).change - found.change) <= new.slack:
                 break
             found = new
         return found

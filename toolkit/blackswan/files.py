@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from multiagentic.models.answers import readings
-from multiagentic.planning.files import names_in
+from multiagentic.planning.files import name_column
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
 
@@ -15,9 +15,9 @@ def read_choices(path: str | os.PathLike[str], format: dict[str, Any]) -> pd.Dat
     """``chosen`` may be written as yes and no."""
     names, numbers = ("trial", "lottery"), ("outcome", "probability")
     table = read_table(path, [(*names, *numbers, "chosen")], Format(**format))
-    cells = names_in(table, "chosen")
+    cells = name_column(table, "chosen")
     if not (signs := readings(cells.to_numpy(dtype=object))).all():
         row = cells.index[(signs == 0).argmax()]
         raise table.error(row, "chosen", f"{cells[row]!r} is neither yes nor no")
-    frame = pd.DataFrame({name: names_in(table, name) for name in names})
+    frame = pd.DataFrame({name: name_column(table, name) for name in names})
     return frame.assign(**{name: table.numbers(name) for name in numbers}, chosen=signs > 0)

@@ -10,7 +10,7 @@ import pandas as pd
 from multiagentic import plots, posteriors
 from multiagentic.blackswan.prospects import merged
 from multiagentic.models.choices.person import Person, power_value, tversky_kahneman
-from multiagentic.models.decisions.building import filled, with_columns
+from multiagentic.models.decisions.columns import require_columns, require_filled
 from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -107,10 +107,12 @@ def fit_person(
 
 def _lotteries(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
     """Trials × 2 × outcomes: each amount, and its side's running chance before and after it."""
-    table = with_columns(table, "trial", "lottery", "outcome", "probability", "chosen")
+    table = require_columns(table, "trial", "lottery", "outcome", "probability", "chosen")
     found, is_first = [], []
-    for trial, rows in table.groupby(filled(table, "trial").to_numpy(), sort=False):
-        sides = [one for _, one in rows.groupby(filled(rows, "lottery").to_numpy(), sort=False)]
+    for trial, rows in table.groupby(require_filled(table, "trial").to_numpy(), sort=False):
+        sides = [
+            one for _, one in rows.groupby(require_filled(rows, "lottery").to_numpy(), sort=False)
+        ]
         said = [set(one["chosen"]) for one in sides]
         if said not in ([{0}, {1}], [{1}, {0}]):
             raise InputError(

@@ -8,9 +8,9 @@ import math
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.stage import Stage
-from multiagentic.planning import chains
+from multiagentic.planning import markov_chains
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
 
 MOST_DENSE, _MOST_DOUBLINGS, _MOST_KEPT, _EFFORT = 600, 400, 3 * 10**7, 2 * 10**9
@@ -26,16 +26,16 @@ class Hitting:
     """
 
     def __init__(
-        self, stage: Stage, start: Floats, policy: Policy, is_hit: Bools, horizon: int | None
+        self, stage: Stage, start: Floats, policy: TabularPolicy, is_hit: Bools, horizon: int | None
     ) -> None:
-        hits = np.add.reduceat(stage.chance * is_hit, stage.begin[:-1])
-        safe = stage._replace(chance=stage.chance * ~is_hit).matrix()
+        hits = np.add.reduceat(stage.probability * is_hit, stage.entry_offsets[:-1])
+        safe = stage._replace(probability=stage.probability * ~is_hit).transition_matrix()
         self._powers: list[tuple[Floats, Floats]] = []
         self._tail, self.mean, self.last = (0.0, 0.0), math.inf, math.inf
         if horizon:
             mass, found, self.least = start, [0.0], 1.0
             for step in range(horizon):
-                mixer = stage.mixer(policy.weights(stage, step))
+                mixer = stage.policy_matrix(policy.probabilities(stage, step))
                 self.least = min(self.least, (mixer @ hits)[mass > 0].min(initial=1))
                 found.append(found[-1] + (flows := mass @ mixer) @ hits)
                 mass = flows @ safe
@@ -46,11 +46,11 @@ class Hitting:
                 else float((1 - self._found[:-1]).sum())
             )
             return
-        mixer = stage.mixer(policy.weights(stage, 0))
+        mixer = stage.policy_matrix(policy.probabilities(stage, 0))
         chain, hits = mixer @ safe, mixer @ hits
         chain.eliminate_zeros()
-        is_reached = np.isfinite(chains.distances(sparse.csr_array(chain.T), start > 0))
-        is_open = is_reached & np.isfinite(chains.distances(chain, hits > 0))
+        is_reached = np.isfinite(markov_chains.distances_to(sparse.csr_array(chain.T), start > 0))
+        is_open = is_reached & np.isfinite(markov_chains.distances_to(chain, hits > 0))
         self.least, is_certain = float(hits[is_reached].min()), bool((is_open == is_reached).all())
         spared = (chain @ (1.0 * ~is_open))[is_open]
         own = chain[is_open][:, is_open], start[is_open], hits[is_open], spared
@@ -116,10 +116,10 @@ def _mean(chain: Matrix, start: Floats, hits: Floats, hub: int) -> float:
     Those are short however rare a hit is, so their linear system is well conditioned.
     """
     trips = sparse.csr_array(chain * (np.arange(len(start)) != hub))
-    if not chains.can_factor(trips):
+    if not markov_chains.can_factor(trips):
         return math.nan
     try:
-        lengths, ends = chains.factor(trips, 1).solve(np.c_[np.ones(len(hits)), hits]).T
+        lengths, ends = markov_chains.lu_factor(trips, 1).solve(np.c_[np.ones(len(hits)), hits]).T
     except RuntimeError:  # singular: some trips never end, as far as rounding can tell
         return math.nan
     if not (lengths.min() > 0 and lengths.max() < 1e10 and ends[hub] > 1e-290):

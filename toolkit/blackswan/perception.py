@@ -10,11 +10,13 @@ import pandas as pd
 
 from multiagentic.blackswan.events import Events, affordable
 from multiagentic.models import MDP, Person
-from multiagentic.models.decisions.policies import Policy
-from multiagentic.models.decisions.stage import Stage, assemble, owners
+from multiagentic.models.decisions.mdp import mdp_of
+from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.models.decisions.ragged import row_indices
+from multiagentic.models.decisions.stage import Stage, make_stage
 from multiagentic.planning import Plan, planner
-from multiagentic.planning.result import records
-from multiagentic.planning.task import Task
+from multiagentic.planning.result import text_records
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -38,7 +40,7 @@ class Perceptions:
     def to_dict(self) -> dict[str, Any]:
         views = self.table.to_dict("index")
         return {
-            view: row | {"policy": records(self.plans[view].probabilities.reset_index())}
+            view: row | {"policy": text_records(self.plans[view].probabilities.reset_index())}
             for view, row in views.items()
         }
 
@@ -63,7 +65,7 @@ def perceive(
     ``horizon`` or both. The default person is ``Person().blinded(0.001)``.
     """
     events = Events.of(mdp, person, discount, horizon)
-    task, start, tries = events.task, events.task.parts.start, affordable(events.task)
+    task, start, tries = events.task, events.task.model.start, affordable(events.task)
     distorted = distorted_task(events)
     estimated = task.with_stages(
         _estimated(
@@ -78,18 +80,18 @@ def perceive(
         *preferred(Events(estimated, events.person), [*seeds, found["human"][0]], tries),
         "local",
     )
-    plans = {
-        v: planner.finish(task, task.evaluate(one[0]), is_optimal=False) for v, one in found.items()
-    }
+    plans = {v: planner.evaluated_plan(task, one[0]) for v, one in found.items()}
     true = pd.Series({view: one.value for view, one in plans.items()}).rename_axis("view")
     _, seems, kinds = zip(*found.values(), strict=True)
     costs = (true["ground"] - true).clip(lower=0)
     table = pd.DataFrame({"seems": seems, "true": true, "cost": costs, "optimality": kinds})
-    models = {"distorted": MDP._of(distorted.parts), "estimated": MDP._of(estimated.parts)}
+    models = {"distorted": mdp_of(distorted.model), "estimated": mdp_of(estimated.model)}
     return Perceptions(table, plans, models)
 
 
-def preferred(events: Events, seeds: list[Policy], tries: float) -> tuple[Policy, float]:
+def preferred(
+    events: Events, seeds: list[TabularPolicy], tries: float
+) -> tuple[TabularPolicy, float]:
     """Frank–Wolfe on the visits, from the best of several policies.
 
     The human value is not linear in the visits, so it has no Bellman equation, and the best policy
@@ -98,10 +100,10 @@ def preferred(events: Events, seeds: list[Policy], tries: float) -> tuple[Policy
     stage, task = events.stage, events.task
     rounds = int(np.clip(tries / 10, 2, _MOST_ROUNDS))
 
-    def visited(policy: Policy) -> Floats:
+    def visited(policy: TabularPolicy) -> Floats:
         return np.array([*events.visits(policy)])
 
-    def best_for(amounts: Floats) -> Policy:
+    def best_for(amounts: Floats) -> TabularPolicy:
         return task.with_stages(stage._replace(reward=events.by_pair(amounts))).solve().policy
 
     floors = np.quantile(np.unique(events.values), [0, 0.1, 0.3])
@@ -125,62 +127,66 @@ def preferred(events: Events, seeds: list[Policy], tries: float) -> tuple[Policy
     return max(ends, key=lambda one: one[1])
 
 
-def _listed(stage: Stage, most: float) -> Iterator[Policy]:
+def _listed(stage: Stage, most: float) -> Iterator[TabularPolicy]:
     """Every deterministic, stationary policy, if they are few."""
-    if np.log(np.maximum(np.diff(stage.first), 1)).sum() <= np.log(most + 0.5):
-        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.first))
-        yield from (Policy([np.array(one)]) for one in itertools.product(*choices))
+    if np.log(np.maximum(np.diff(stage.pair_offsets), 1)).sum() <= np.log(most + 0.5):
+        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.pair_offsets))
+        yield from (TabularPolicy([np.array(one)]) for one in itertools.product(*choices))
 
 
-def _policy(stage: Stage, visits: Floats, otherwise: Policy) -> Policy:
-    rows, states = [], stage.owners()
+def _policy(stage: Stage, visits: Floats, otherwise: TabularPolicy) -> TabularPolicy:
+    rows, states = [], stage.pair_states()
     for step, own in enumerate(visits):
         totals = np.bincount(states, own)[states]
         rows.append(
-            np.divide(own, totals, out=otherwise.weights(stage, step).copy(), where=totals > 0)
+            np.divide(
+                own, totals, out=otherwise.probabilities(stage, step).copy(), where=totals > 0
+            )
         )
-    return Policy(rows)
+    return TabularPolicy(rows)
 
 
-def distorted_task(events: Events) -> Task:
+def distorted_task(events: Events) -> PlanningTask:
     """Each chance is weighted alone, and each action's are then scaled to sum to 1.
 
     Entries with the same reward and next state are one outcome.
     """
-    stage, person, pair = events.stage, events.person, owners(events.stage.begin)
-    same = np.unique(events.of_entry * stage.size + stage.target, return_inverse=True)[1]
-    chance = np.minimum(np.bincount(same, stage.chance), 1)[same]
-    weights: Any = np.where(stage.outcomes() < 0, person.losses(chance), person.gains(chance))
+    stage, person, pair = events.stage, events.person, row_indices(events.stage.entry_offsets)
+    same = np.unique(events.of_entry * stage.n_states + stage.next_state, return_inverse=True)[1]
+    chance = np.minimum(np.bincount(same, stage.probability), 1)[same]
+    weights: Any = np.where(
+        stage.rewards_by_entry() < 0, person.losses(chance), person.gains(chance)
+    )
     weights = weights / np.bincount(same)[same]
-    weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, stage.chance)
+    weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, stage.probability)
     return events.task.with_stages(_rebuilt(stage, weights, events.values[events.of_entry]))
 
 
 def _estimated(stage: Stage, samples: int, rng: np.random.Generator) -> Stage:
     """A multinomial draw for each pair, one outcome after another."""
-    counts, sizes = np.zeros(len(stage.chance)), np.diff(stage.begin)
+    counts, sizes = np.zeros(len(stage.probability)), np.diff(stage.entry_offsets)
     left, mass, pairs = np.full(len(sizes), samples), np.ones(len(sizes)), np.arange(len(sizes))
     for place in range(sizes.max()):
         pairs = pairs[sizes[pairs] > place]
-        entry = stage.begin[pairs] + place
-        share = np.clip(stage.chance[entry] / np.maximum(mass[pairs], 1e-300), 0, 1)
+        entry = stage.entry_offsets[pairs] + place
+        share = np.clip(stage.probability[entry] / np.maximum(mass[pairs], 1e-300), 0, 1)
         drawn = rng.binomial(left[pairs], np.where(sizes[pairs] == place + 1, 1, share))
         counts[entry] = drawn
         left[pairs] -= drawn
-        mass[pairs] -= stage.chance[entry]
-    return _rebuilt(stage, counts, stage.outcomes())
+        mass[pairs] -= stage.probability[entry]
+    return _rebuilt(stage, counts, stage.rewards_by_entry())
 
 
 def _rebuilt(stage: Stage, weights: Floats, outcomes: Floats) -> Stage:
-    pair = owners(stage.begin)
+    pair = row_indices(stage.entry_offsets)
     chance = weights / np.bincount(pair, weights)[pair]
-    matrix = stage._replace(chance=chance).matrix().copy()
+    matrix = stage._replace(probability=chance).transition_matrix().copy()
     matrix.eliminate_zeros()
-    return assemble(
-        np.diff(stage.first),
+    return make_stage(
+        np.diff(stage.pair_offsets),
         stage.action,
         np.bincount(pair, chance * outcomes),
         matrix,
         costs=stage.costs,
-        outcome=outcomes[chance > 0],
+        outcome_reward=outcomes[chance > 0],
     )

@@ -16,9 +16,9 @@ from multiagentic.blackswan.events import Events
 from multiagentic.blackswan.hitting import Hitting
 from multiagentic.models import MDP, Person
 from multiagentic.models.choices.person import ROUNDING, increments, slopes
-from multiagentic.models.decisions.policies import Policy, read_policy
-from multiagentic.models.decisions.stage import owners
-from multiagentic.planning.result import records
+from multiagentic.models.decisions.policies import TabularPolicy, read_policy
+from multiagentic.models.decisions.ragged import row_indices
+from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools
 
@@ -40,7 +40,7 @@ class BlackSwans:
     value: float
     perceived_value: float
     _events: Events
-    _policy: Policy
+    _policy: TabularPolicy
     _is_swan: Bools
     _limits: tuple[float, float]  # C and ε
 
@@ -77,7 +77,7 @@ class BlackSwans:
     @property
     def notes(self) -> tuple[str, ...]:
         """On the model, and on any part of the wait that is not known."""
-        last, found = self._hitting.last, self._events.task.parts.notes
+        last, found = self._hitting.last, self._events.task.model.notes
         mean = ", nor is its mean" * math.isnan(self.mean_time)
         short = f"The wait is not known past {last:.3g} steps{mean}: the chain settles too slowly."
         return (*found, short) if last < math.inf else found
@@ -135,7 +135,7 @@ class BlackSwans:
     def to_dict(self) -> dict[str, Any]:
         times = {"mean": self.mean_time, **self.bounds()}
         return {
-            "swans": records(self.table.assign(next_state=self.table["next_state"].map(str))),
+            "swans": text_records(self.table.assign(next_state=self.table["next_state"].map(str))),
             "reason": self.reason,
             "value": self.value,
             "perceived_value": self.perceived_value,
@@ -187,7 +187,7 @@ class BlackSwans:
     def _hitting(self) -> Hitting:
         events = self._events
         is_hit, task = self._is_swan[events.of_entry], events.task
-        return Hitting(events.stage, task.parts.start, self._policy, is_hit, task.horizon)
+        return Hitting(events.stage, task.model.start, self._policy, is_hit, task.horizon)
 
 
 def black_swans(
@@ -219,7 +219,7 @@ def black_swans(
     if (is_smooth := arrays.choice(form, "form", FORMS) == "continuous") and not is_by_reward:
         raise InputError("the continuous form is always in order of reward")
     task, stage, curve = events.task, events.stage, events.person.losses
-    own = task.solve().policy if policy is None else read_policy(policy, task.parts, task.horizon)
+    own = task.solve().policy if policy is None else read_policy(policy, task.model, task.horizon)
     chances, amounts = events.chances(events.visits(own)), events.amounts
     met = np.flatnonzero(chances)
     met = met[
@@ -233,13 +233,13 @@ def black_swans(
     else:
         weights = increments(curve, chances[met])
     met, weights = met[amounts[met] < 0], weights[amounts[met] < 0]
-    pair, names = owners(stage.begin)[events.entry[met]], task.parts.states
+    pair, names = row_indices(stage.entry_offsets)[events.entry[met]], task.model.states
     is_single = np.bincount(events.of_entry)[met] == 1
-    following = names[stage.target[events.entry[met]]].astype(object)
+    following = names[stage.next_state[events.entry[met]]].astype(object)
     losses = pd.DataFrame(
         {
-            "state": names[stage.owners()[pair]],
-            "action": task.parts.actions[stage.action[pair]],
+            "state": names[stage.pair_states()[pair]],
+            "action": task.model.actions[stage.action[pair]],
             "next_state": following.where(is_single, "(several)"),
             "probability": chances[met],
             "perceived_probability": weights,

@@ -106,10 +106,10 @@ def blackswan(
 
 def _fitted(choices: Path, seed: int, format: options.Reading) -> Any:
     from multiagentic.blackswan.files import read_choices
-    from multiagentic.planning.files import naming
+    from multiagentic.planning.files import errors_naming
 
     table = read_choices(choices, format.keywords())
-    with naming(choices), output.notes_only():
+    with errors_naming(choices), output.notes_only():
         return ma.fit_person(table, rng=seed)
 
 

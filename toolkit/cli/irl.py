@@ -41,7 +41,7 @@ def irl(
     Example: multiagentic irl examples/offers.csv --features examples/offer-features.csv
     """
     from multiagentic.irl import files
-    from multiagentic.planning.files import naming
+    from multiagentic.planning.files import errors_naming
 
     options.require_outputs(out, plot, [file, features, transitions])
     options.require_outputs(rewarded, None, [file, features, transitions, out])
@@ -59,7 +59,7 @@ def irl(
             numbers = files.features(features, ["state"], others) if features else None
             mdp = files.transitions(transitions, others) if transitions else None
             log = files.trajectories(table)
-            with naming(file):
+            with errors_naming(file):
                 found = ma.inverse_rl(log, features=numbers, mdp=mdp, complete=complete, **settings)
             shown, posterior = found.table, None
         else:

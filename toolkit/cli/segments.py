@@ -42,11 +42,11 @@ def segments(
     if learn is None:
         if unknown or start or any(v is not None for v in (horizon, count, price, method, noise)):
             raise ma.InputError("these flags are for a model; give --learn EPISODES too")
-        from multiagentic.planning.files import naming
+        from multiagentic.planning.files import errors_naming
         from multiagentic.segments.files import read_log
 
         log = read_log(file, feedback, format.keywords())
-        with naming(file), output.notes_only():
+        with errors_naming(file), output.notes_only():
             found = ma.segment_rewards(log, feedback)
         meaning = "Low and high are a 95% interval, if a segment's feedback depends only on the "
         meaning += (

@@ -20,7 +20,7 @@ from multiagentic.hierarchy.hierarchy import Hierarchy
 from multiagentic.hierarchy.levels import HierarchicalPolicy
 from multiagentic.hierarchy.questions import Asker, Question
 from multiagentic.models.choices import logistic
-from multiagentic.models.decisions.features import listed
+from multiagentic.models.decisions.features import read_features
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -139,18 +139,27 @@ class Comparisons:
         regions, goals = hierarchy._given
         steps = {"low_steps": hierarchy.low_steps, "high_steps": hierarchy.high_steps}
         levels = Hierarchy(hierarchy.mdp, regions, goals=goals, share=False, **steps)._levels
-        names, by_pair, by_state = listed(levels.parts, features)
+        names, by_pair, by_state = read_features(levels.model, features)
         if len(names) > MOST_FEATURES:
             raise InputError(f"there may be up to {MOST_FEATURES} features")
-        stage = levels.parts.at(0)
-        by_pair = by_pair + stage.matrix() @ (by_state * (np.diff(stage.first) == 0)[:, None])
+        stage = levels.model.stage_at(0)
+        by_pair = by_pair + stage.transition_matrix() @ (
+            by_state * (np.diff(stage.pair_offsets) == 0)[:, None]
+        )
         sizes = np.abs(by_pair).max(axis=0)
         self._names, self._units = names.rename("feature"), np.where(sizes > 0, sizes, 1)
         self._asker = Asker(
             levels, by_pair[levels.pair] / self._units, pd.Series(self._units, names)
         )
         options = levels.options
-        known = by_pair, stage.target, stage.chance, options.first, options.goal, [*steps.values()]
+        known = (
+            by_pair,
+            stage.next_state,
+            stage.probability,
+            options.first,
+            options.goal,
+            [*steps.values()],
+        )
         digits = np.concatenate([np.ravel(one) for one in known]).astype("<f4")
         self._checksum = hashlib.sha256(digits.tobytes()).hexdigest()
 

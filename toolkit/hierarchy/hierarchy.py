@@ -13,11 +13,13 @@ from scipy.sparse import csgraph
 from multiagentic.hierarchy.kernels import Options, Stakes
 from multiagentic.hierarchy.levels import HierarchicalPolicy, Levels
 from multiagentic.models import MDP
-from multiagentic.models.decisions.mdp import parts_of
+from multiagentic.models.decisions.mdp import model_of
+from multiagentic.models.decisions.names import name_at, name_index, positions_of
+from multiagentic.models.decisions.ragged import offsets, row_indices
 from multiagentic.models.decisions.regions import Regions, cut
-from multiagentic.models.decisions.stage import Stage, label, labels, offsets, owners, positions
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.planning import plan
-from multiagentic.planning.result import records
+from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Ints
 
@@ -44,13 +46,13 @@ class Hierarchy:
         high_steps: int | None = None,
         share: bool = True,
     ) -> None:
-        parts, self.mdp = parts_of(mdp), mdp
-        if parts.steps or len(parts.states) > MOST_STATES:
+        model, self.mdp = model_of(mdp), mdp
+        if model.steps or len(model.states) > MOST_STATES:
             raise InputError(
                 f"a hierarchy needs a model of up to {MOST_STATES:,} states that is the same at "
                 "every step"
             )
-        is_live = np.diff(parts.at(0).first) > 0
+        is_live = np.diff(model.stage_at(0).pair_offsets) > 0
         if not hasattr(regions, "__iter__"):
             raise InputError("regions must map each state to its region, or list those")
         if not (goals is None or callable(goals) or isinstance(goals, Mapping)):
@@ -58,9 +60,9 @@ class Hierarchy:
                 "goals must be a dict from regions to states, or a function of a state"
             )
         if hasattr(regions, "keys"):
-            regions = dict.fromkeys(parts.states[~is_live]) | dict(regions.items())
-        given = list(arrays.by_label(regions, parts.states, "regions"))
-        if len(given) != len(is_live) or not parts.start[is_live].any():
+            regions = dict.fromkeys(model.states[~is_live]) | dict(regions.items())
+        given = list(arrays.by_label(regions, model.states, "regions"))
+        if len(given) != len(is_live) or not model.start[is_live].any():
             raise InputError("regions needs one name a state, and the start must not be terminal")
         region = np.full(len(given), -1)
         region[is_live], names = pd.Series(given, dtype=object)[is_live].factorize(
@@ -69,12 +71,12 @@ class Hierarchy:
         if np.bincount(region[is_live]).max() > MOST_IN_REGION:
             raise InputError(f"a region may have up to {MOST_IN_REGION:,} states")
         self._given = given, goals
-        found, pair = cut(parts.at(0), region, share=share)
-        names = labels(names, "region")
+        found, pair = cut(model.stage_at(0), region, share=share)
+        names = name_index(names, "region")
         options = _options(
-            found, self._goals(found, names, goals), parts.start, low_steps, high_steps
+            found, self._goals(found, names, goals), model.start, low_steps, high_steps
         )
-        self._levels = Levels(parts=parts, names=names, regions=found, pair=pair, options=options)
+        self._levels = Levels(model=model, names=names, regions=found, pair=pair, options=options)
 
     @property
     def low_steps(self) -> int:
@@ -103,13 +105,13 @@ class Hierarchy:
             levels.plan_task(task, none, Stakes(1.0, 0.0, 0.0), moves)
             for task, moves in enumerate(levels.empty_moves())
         ]
-        states = owners(options.first)
-        used = np.flatnonzero(is_entry(options, levels.parts.start)[states])
+        states = row_indices(options.first)
+        used = np.flatnonzero(is_entry(options, levels.model.start)[states])
         table = pd.DataFrame(
             {
                 "region": levels.names[regions.region[states[used]]],
-                "state": levels.parts.states[states[used]],
-                "goal": levels.parts.states[options.goal[used]],
+                "state": levels.model.states[states[used]],
+                "goal": levels.model.states[options.goal[used]],
                 "possible": [most[options.task[o]][regions.place[states[o]]] for o in used],
                 "reached": reached[used],
             }
@@ -127,20 +129,22 @@ class Hierarchy:
         """Each state's goals, as places of its region."""
         states, found = self.mdp.states, [np.zeros(0, dtype=np.int64)] * len(self.mdp.states)
         if isinstance(goals, Mapping):
-            positions(names, goals, "goals")
+            positions_of(names, goals, "goals")
         for region, name in enumerate(names):
             home = regions.home[regions.homes[region] : regions.homes[region + 1]]
             is_inside = regions.region[home] == region
             for state in home[is_inside]:
-                given = goals(label(states, state)) if callable(goals) else (goals or {}).get(name)
+                given = (
+                    goals(name_at(states, state)) if callable(goals) else (goals or {}).get(name)
+                )
                 if given is None:
                     found[state] = np.flatnonzero(~is_inside | is_inside.all())
                     continue
-                wanted = positions(states, arrays.names(given, "a list of goals"), "a goal")
+                wanted = positions_of(states, arrays.names(given, "a list of goals"), "a goal")
                 found[state] = pd.Index(home).get_indexer(wanted)
                 if not len(wanted) or (found[state] < 0).any():
                     raise InputError(
-                        f"state {label(states, state)!r} needs goals that lie in its region, or "
+                        f"state {name_at(states, state)!r} needs goals that lie in its region, or "
                         f"one step outside it, not {states[wanted].tolist()}"
                     )
         return found
@@ -184,7 +188,7 @@ class GoalCheck:
             **{name: self.table[name].map(str) for name in ("region", "goal")}
         )
         plain = {name: getattr(self, name) for name in ("ok", "value", "flat_value", "loss")}
-        return plain | {"goals": records(table), "notes": list(self.notes)}
+        return plain | {"goals": text_records(table), "notes": list(self.notes)}
 
     def __repr__(self) -> str:
         return (
@@ -201,11 +205,11 @@ def _spare_steps(stage: Stage, moves: int) -> int:
     """If moves are random, as many again; and more where even the surest move can go nowhere, so
     that all are made 999 times in 1,000.
     """
-    if len(stage.chance) == len(stage.reward):
+    if len(stage.probability) == len(stage.reward):
         return 0
-    pair, state = owners(stage.begin), stage.owners()
-    leaves = np.bincount(pair, stage.chance * (stage.target != state[pair]))
-    surest = stage.best(leaves.astype(np.float64))[state[leaves > 0]].min(initial=1)
+    pair, state = row_indices(stage.entry_offsets), stage.pair_states()
+    leaves = np.bincount(pair, stage.probability * (stage.next_state != state[pair]))
+    surest = stage.max_by_state(leaves.astype(np.float64))[state[leaves > 0]].min(initial=1)
     return max(moves, int(np.ceil(special.nbdtrik(0.999, moves, np.clip(surest, 0.1, 0.99)))))
 
 
@@ -213,7 +217,7 @@ def _options(
     regions: Regions, goals: list[Ints], start: Any, low: int | None, high: int | None
 ) -> Options:
     first, place = offsets(list(map(len, goals))), np.concatenate(goals)
-    state = owners(first)
+    state = row_indices(first)
     region, stage = regions.region[state], regions.stage
     goal, kind = regions.home[regions.homes[region] + place], regions.kind[region]
     tasks, task = np.unique(np.c_[kind, place], axis=0, return_inverse=True)
@@ -223,7 +227,7 @@ def _options(
     if low is None:
         used, links = (
             is_entry(options, start)[state],
-            stage.mixer(np.ones(len(stage.reward))) @ stage.matrix(),
+            stage.policy_matrix(np.ones(len(stage.reward))) @ stage.transition_matrix(),
         )
         ends = np.unique(
             (np.c_[regions.place[state], place] + regions.edges[kind, None])[used], axis=0

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multiagentic.models.decisions.ragged import Indices
 from multiagentic.models.decisions.regions import Regions
-from multiagentic.models.decisions.simulation import draw
-from multiagentic.models.decisions.stage import Places, Stage
+from multiagentic.models.decisions.simulation import sample_index
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -16,12 +17,12 @@ class Options(NamedTuple):
     a *cluster* a task with a start, so the options of one cluster are equivalent.
     """
 
-    first: Places  # by state
-    goal: Places  # by option, as are the next two
-    task: Places
-    cluster: Places
-    kind: Places  # by task, as is the next
-    place: Places
+    first: Indices  # by state
+    goal: Indices  # by option, as are the next two
+    task: Indices
+    cluster: Indices
+    kind: Indices  # by task, as is the next
+    place: Indices
     low: int  # the steps of an option, and the options of an episode
     high: int
 
@@ -45,15 +46,15 @@ class Stakes(NamedTuple):
 
 @kernel
 def plan_task(
-    regions: Regions, kind: int, goal: int, beliefs: Beliefs, stakes: Stakes, chosen: Places
+    regions: Regions, kind: int, goal: int, beliefs: Beliefs, stakes: Stakes, chosen: Indices
 ) -> Floats:
     """Fills in the pair for each step and place, and returns the places' values."""
     low, steps, is_final = regions.edges[kind], len(chosen), regions.is_final
     size, stage = regions.edges[kind + 1] - low, regions.stage
     reward, chance, doubts, variance = beliefs
     # Unsigned indices spare numba its test for negative ones.
-    first, begin = stage.first.view(np.uint32), stage.begin.view(np.uint32)
-    target, shift = stage.target.view(np.uint32), np.uint32(low)
+    first, begin = stage.pair_offsets.view(np.uint32), stage.entry_offsets.view(np.uint32)
+    target, shift = stage.next_state.view(np.uint32), np.uint32(low)
     later, values = np.zeros(size), np.zeros(size)
     later[goal] = stakes.kappa
     for step in range(steps - 1, -1, -1):
@@ -82,7 +83,7 @@ def plan_task(
 
 @kernel
 def roll(
-    regions: Regions, kind: int, start: int, chosen: Places, visits: Floats
+    regions: Regions, kind: int, start: int, chosen: Indices, visits: Floats
 ) -> tuple[Floats, float, float]:
     """Where an option ends, its reward, and its idle steps. Its pairs are added to ``visits``."""
     stage, low, earned, idled = regions.stage, regions.edges[kind], 0.0, 0.0
@@ -97,13 +98,13 @@ def roll(
             elif here > 0:
                 earned += here * stage.reward[pair]
                 visits[pair] += here
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    mass[step + 1, stage.target[entry] - low] += here * stage.chance[entry]
+                for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
+                    mass[step + 1, stage.next_state[entry] - low] += here * stage.probability[entry]
     return mass[-1], earned, idled
 
 
 @kernel
-def follow(stage: Stage, start: Floats, choices: Places) -> Floats:
+def follow(stage: Stage, start: Floats, choices: Indices) -> Floats:
     """Steps × options: the chance that each is taken."""
     found, mass = np.zeros((len(choices), len(stage.reward))), start
     for step in range(len(choices)):
@@ -111,8 +112,8 @@ def follow(stage: Stage, start: Floats, choices: Places) -> Floats:
         for state, option in enumerate(choices[step]):
             if option >= 0 and mass[state] > 0:
                 found[step, option] = mass[state]
-                for entry in range(stage.begin[option], stage.begin[option + 1]):
-                    following[stage.target[entry]] += mass[state] * stage.chance[entry]
+                for entry in range(stage.entry_offsets[option], stage.entry_offsets[option + 1]):
+                    following[stage.next_state[entry]] += mass[state] * stage.probability[entry]
         mass = following
     return found
 
@@ -122,8 +123,8 @@ class Memory(NamedTuple):
     uses: Floats  # by task and place, as are the next two
     scores: Floats  # the sum of the rewards less kappa for each miss
     hopes: Floats
-    is_stale: Places  # by kind
-    moves: Places  # by task
+    is_stale: Indices  # by kind
+    moves: Indices  # by task
     later: Floats  # the high level's values, by step and state
 
 
@@ -155,7 +156,7 @@ def episodes(
     regions: Regions,
     options: Options,
     start: Floats,
-    goals: Places,
+    goals: Indices,
     beliefs: Beliefs,
     memory: Memory,
     stakes: Stakes,
@@ -163,7 +164,7 @@ def episodes(
     noise: float,
     rng: np.random.Generator,
     earned: Floats,
-    choices: Places,
+    choices: Indices,
 ) -> float:
     """Fills in each episode's exact value. Of the next episode, it fills in the ``choices`` for
     each step and each state that may be met, and returns the promise.
@@ -214,7 +215,7 @@ def episodes(
         if episode == len(earned):
             break
         earned[episode] = total
-        state = int(sources[draw(shares, 0, len(shares), rng.random())])
+        state = int(sources[sample_index(shares, 0, len(shares), rng.random())])
         for count in range(options.high):
             option = pick(count, state)[0]
             if option < 0:
@@ -226,8 +227,15 @@ def episodes(
                 if pair < 0:
                     score += stakes.idle * (1 - regions.is_final[low + place])
                     continue
-                drawn = draw(stage.chance, stage.begin[pair], stage.begin[pair + 1], rng.random())
-                reward = stage.outcome[drawn] + (noise * rng.standard_normal() if noise else 0.0)
+                drawn = sample_index(
+                    stage.probability,
+                    stage.entry_offsets[pair],
+                    stage.entry_offsets[pair + 1],
+                    rng.random(),
+                )
+                reward = stage.outcome_reward[drawn] + (
+                    noise * rng.standard_normal() if noise else 0.0
+                )
                 memory.tries[pair] += 1
                 share = 1 / memory.tries[pair]
                 surprise = reward - beliefs.reward[pair] if share < 1 else 0.0
@@ -238,9 +246,9 @@ def episodes(
                     beliefs.variance[pair] + share * surprise**2
                 )
                 beliefs.doubt[pair] = np.sqrt(share)
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
+                for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
                     beliefs.chance[entry] += share * ((entry == drawn) - beliefs.chance[entry])
-                score, place = score + reward, int(stage.target[drawn] - low)
+                score, place = score + reward, int(stage.next_state[drawn] - low)
             state = int(regions.home[regions.homes[regions.region[state]] + place])
             memory.uses[task, began] += 1
             memory.scores[task, began] += score - stakes.kappa * (state != options.goal[option])

@@ -10,7 +10,7 @@ from multiagentic.hierarchy.hierarchy import Hierarchy
 from multiagentic.hierarchy.kernels import Beliefs, Memory
 from multiagentic.hierarchy.levels import HierarchicalPolicy
 from multiagentic.planning.optimism import CHUNK, UNTRIED
-from multiagentic.planning.regret import Regret, run_all
+from multiagentic.planning.regret import Regret, replicate_runs
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -21,8 +21,11 @@ _DELTA = 0.05
 def printed_bonus(hierarchy: Hierarchy, episodes: int, noise: float) -> float:
     """Lemma 79's, times √uses, with Remark 26's bound for rewards of κ's size."""
     regions, options = hierarchy._levels.regions, hierarchy._levels.options
-    stakes = hierarchy._levels.stakes(regions.stage.outcome)
-    pairs, clusters = np.diff(regions.stage.first[regions.edges]).max(), options.cluster.max() + 1
+    stakes = hierarchy._levels.stakes(regions.stage.outcome_reward)
+    pairs, clusters = (
+        np.diff(regions.stage.pair_offsets[regions.edges]).max(),
+        options.cluster.max() + 1,
+    )
     union = 2 * math.log(int(clusters) * options.high * episodes / _DELTA)
     largest = stakes.kappa + options.low * (stakes.highest - stakes.idle + 2 * noise)
     return largest * (math.sqrt(options.low * int(pairs)) + union)
@@ -41,12 +44,12 @@ class _Learner:
         self.levels, self.noise, self.rng = hierarchy._levels, noise, rng
         stage, options = self.levels.regions.stage, self.levels.options
         size, moves = len(stage.reward), self.levels.empty_moves()
-        stakes = self.levels.stakes(stage.outcome)
+        stakes = self.levels.stakes(stage.outcome_reward)
         span = stakes.highest - stakes.idle + 2 * noise
         idle = self.levels.stakes(stage.reward).idle
         self.stakes = stakes._replace(idle=idle, varied=2 * bonus, rare=bonus * span)
         self.beliefs = Beliefs(
-            UNTRIED * rng.uniform(1, 2, size), 0 * stage.chance, np.zeros(size), np.zeros(size)
+            UNTRIED * rng.uniform(1, 2, size), 0 * stage.probability, np.zeros(size), np.zeros(size)
         )
         uses, scores, hopes = np.zeros((3, *moves[:, 0].shape))
         self.memory = Memory(
@@ -69,7 +72,7 @@ class _Learner:
         self.promise = kernels.episodes(
             levels.regions,
             levels.options,
-            levels.parts.start,
+            levels.model.start,
             self.goals,
             self.beliefs,
             self.memory,
@@ -122,7 +125,7 @@ def hier_ucb_vi(
             (learner := max(learners, key=lambda one: one.promise)).play(earned[low : low + turn])
         return earned, learner
 
-    earned, last = run_all(run, episodes, runs, rng, jobs)
+    earned, last = replicate_runs(run, episodes, runs, rng, jobs)
     optimum = max(one.best.value for one in choices)
     return Regret(
         method="Hier-UCB-VI" + " (variant)" * (theory is None),

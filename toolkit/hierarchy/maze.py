@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import ndimage, sparse
 
 from multiagentic import plots
+from multiagentic.componentss import MDP
 from multiagentic.hierarchy.hierarchy import MOST_STATES, Hierarchy
 from multiagentic.hierarchy.levels import HierarchicalPolicy
-from multiagentic.models import MDP
 from multiagentic.solvers import InputError, arrays
 
 GROUND = "~*^%"
@@ -128,10 +128,10 @@ def _cells(text: str) -> Any:
     if len(rows) * (width := max(map(len, rows))) > 4 * MOST_STATES:
         raise InputError(f"the map is too large for a maze of up to {MOST_STATES:,} cells")
     cells = np.pad([list(row.ljust(width, "#")) for row in rows], 1, constant_values="#")
-    parts = ndimage.label(cells != "#")[0]
-    if not np.isin(parts[cells == "S"], parts[cells == "E"]).all():
+    components = ndimage.label(cells != "#")[0]
+    if not np.isin(components[cells == "S"], components[cells == "E"]).all():
         raise InputError("walls shut a start off from every exit")
-    return np.where(np.isin(parts, parts[cells == "S"]), cells, "#")
+    return np.where(np.isin(components, components[cells == "S"]), cells, "#")
 
 
 def _rooms(cells: Any) -> Any:

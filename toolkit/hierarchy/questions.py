@@ -11,8 +11,9 @@ import pandas as pd
 from multiagentic.hierarchy import design, kernels
 from multiagentic.hierarchy.hierarchy import is_entry
 from multiagentic.hierarchy.levels import Levels, Outcomes
-from multiagentic.models.decisions.simulation import draw
-from multiagentic.models.decisions.stage import Stage, owners
+from multiagentic.models.decisions.ragged import row_indices
+from multiagentic.models.decisions.simulation import sample_index
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.solvers.arrays import Floats
 
 _Side = tuple[str, Floats, list[int]]  # of a comparison: its words, features and options
@@ -39,7 +40,9 @@ class Asker:
     @cached_property
     def low_pool(self) -> design.Pool:
         options = self.levels.options
-        used = np.flatnonzero(is_entry(options, self.levels.parts.start)[owners(options.first)])
+        used = np.flatnonzero(
+            is_entry(options, self.levels.model.start)[row_indices(options.first)]
+        )
         extremes = (functools.partial(self._low_extreme, option) for option in used.tolist())
         return design.pool(extremes, self.features.shape[1], np.random.default_rng(0))
 
@@ -92,8 +95,8 @@ class Asker:
 
     @cached_property
     def _words(self) -> tuple[list[str], ...]:
-        parts = self.levels.parts
-        return tuple(list(map(str, one)) for one in (parts.states, parts.actions, self.units.index))
+        model = self.levels.model
+        return tuple(list(map(str, one)) for one in (model.states, model.actions, self.units.index))
 
     def _totals(self, features: Floats) -> str:
         """What the rater is to judge by, in the user's units."""
@@ -109,14 +112,14 @@ class Asker:
             if (pair := row[place]) < 0:
                 break
             entries.append(_drawn(stage, pair, rng))
-            place = stage.target[entries[-1]] - low
+            place = stage.next_state[entries[-1]] - low
         return option, state, tuple(entries)
 
     def _way(self, option: int, state: int, entries: tuple[int, ...]) -> _Side:
         regions, (names, actions, _) = self.levels.regions, self._words
         stage, region, goal = regions.stage, regions.region[state], self.levels.options.goal[option]
-        pairs = np.searchsorted(stage.begin, entries, side="right") - 1
-        places = stage.target[list(entries)] - regions.edges[regions.kind[region]]
+        pairs = np.searchsorted(stage.entry_offsets, entries, side="right") - 1
+        places = stage.next_state[list(entries)] - regions.edges[regions.kind[region]]
         path, total = regions.home[regions.homes[region] + places], self.features[pairs].sum(axis=0)
         steps = (
             f"{actions[stage.action[k]]} to {names[s]}" for k, s in zip(pairs, path, strict=True)
@@ -128,13 +131,13 @@ class Asker:
         self, outcomes: Outcomes, choices: Any, rng: np.random.Generator
     ) -> tuple[int, tuple[int, ...]]:
         """The first state of one episode, and the options that it takes."""
-        start, taken = self.levels.parts.start, []
-        first = state = draw(start, 0, len(start), rng.random())
+        start, taken = self.levels.model.start, []
+        first = state = sample_index(start, 0, len(start), rng.random())
         for row in choices:
             if (option := int(row[state])) < 0:
                 break
             taken.append(option)
-            state = outcomes.stage.target[_drawn(outcomes.stage, option, rng)]
+            state = outcomes.stage.next_state[_drawn(outcomes.stage, option, rng)]
         return first, tuple(taken)
 
     def _list(self, by_option: Floats, state: int, options: tuple[int, ...]) -> _Side:
@@ -145,7 +148,9 @@ class Asker:
 
 
 def _drawn(stage: Stage, pair: int, rng: np.random.Generator) -> int:
-    return draw(stage.chance, stage.begin[pair], stage.begin[pair + 1], rng.random())
+    return sample_index(
+        stage.probability, stage.entry_offsets[pair], stage.entry_offsets[pair + 1], rng.random()
+    )
 
 
 def _question(level: str, first: _Side, second: _Side) -> Question:

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.choices.regions import Regions
-from multiagentic.models.decisions.building import respelled
-from multiagentic.models.decisions.stage import label, labels, positions, require_moderate
+from multiagentic.models.decisions.columns import normalize_columns
+from multiagentic.models.decisions.names import name_at, name_index, positions_of
+from multiagentic.models.decisions.stage import require_moderate
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
@@ -23,7 +24,7 @@ class Arms:
 
     @classmethod
     def of(cls, given: Any) -> Self:
-        if isinstance(given, pd.DataFrame) and "arm" in (given := respelled(given, "arm")):
+        if isinstance(given, pd.DataFrame) and "arm" in (given := normalize_columns(given, "arm")):
             given = given.set_index("arm")
         values = require_moderate(arrays.floats(given, "features"), "a feature")
         if values.ndim != 2 or not 2 <= len(values) <= MOST_ARMS or not values.size:
@@ -31,8 +32,8 @@ class Arms:
         if values.shape[1] > MOST_FEATURES:
             raise InputError(f"there are more than {MOST_FEATURES:,} features")
         frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(values)
-        arms = labels(arrays.names(frame.index, "the list of arms"), "arm")
-        names = labels(arrays.names(frame.columns, "the list of features"), "feature")
+        arms = name_index(arrays.names(frame.index, "the list of arms"), "arm")
+        names = name_index(arrays.names(frame.columns, "the list of features"), "feature")
         if not (regions := Regions(values)).can_win.any():
             raise InputError("the arms do not differ in their features, so choices show nothing")
         return cls(pd.DataFrame(values, arms, names), regions)
@@ -43,14 +44,14 @@ class Arms:
         chosen, amounts = _listed(choices, names)
         if amounts is not None:
             amounts = arrays.vector(amounts, "the counts")
-        counts = np.bincount(positions(names, chosen, "a choice"), amounts, len(names)) * 1.0
+        counts = np.bincount(positions_of(names, chosen, "a choice"), amounts, len(names)) * 1.0
         if not counts.any() or (amounts is not None and (amounts < 0).any()):
             raise InputError("there must be at least one choice, and no count below 0")
         if counts.max() > MOST_CHOICES:
             raise InputError(f"a count is past the limit of {MOST_CHOICES:.0e}")
         if len(odd := np.flatnonzero((counts > 0) & ~self.regions.can_win)):
             raise InputError(
-                f"the arm {label(names, odd[0])!r} was chosen, but its features are a mixture of "
+                f"the arm {name_at(names, odd[0])!r} was chosen, but its features are a mixture of "
                 "other arms', so no weights make it the best. Add a feature that sets it apart, or "
                 "leave those choices out"
             )
@@ -78,7 +79,7 @@ def checked_sigma(sigma: float) -> float:
 def _listed(choices: Any, names: pd.Index) -> tuple[Any, Any]:
     """The arms that are named, and their counts unless each is one choice."""
     if isinstance(choices, pd.DataFrame):
-        choices = respelled(choices, "arm", "count", "agent")
+        choices = normalize_columns(choices, "arm", "count", "agent")
     if isinstance(choices, pd.DataFrame) and "arm" in (*choices, choices.index.name):
         chosen = choices.get("arm", choices.index)
         if "count" not in choices and chosen.is_unique and set(choices) - {"arm", "agent"}:

@@ -14,7 +14,7 @@ from multiagentic.irl import directions
 from multiagentic.irl.arms import Arms, checked_sigma
 from multiagentic.irl.likelihood import Likelihood
 from multiagentic.models.choices.regions import POINTS
-from multiagentic.models.decisions.stage import label
+from multiagentic.models.decisions.names import name_at
 from multiagentic.solvers import Certificate, ResultWarning
 from multiagentic.solvers.arrays import Floats, Seed
 
@@ -221,7 +221,7 @@ def fitted(arms: Arms, counts: Floats, sigma: float) -> BanditFit:
     likelihood = Likelihood(regions, counts, 0.0 if regions.has_best_fit(counts > 0) else PRIOR**-2)
     point = likelihood.mode()
     weights = pd.Series(sigma * point @ regions.basis, arms.features.columns, name="weight")
-    best = label(arms.features.index, (arms.features.to_numpy() @ weights.to_numpy()).argmax())
+    best = name_at(arms.features.index, (arms.features.to_numpy() @ weights.to_numpy()).argmax())
     return BanditFit(
         weights=weights,
         best_arm=best,

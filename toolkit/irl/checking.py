@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from multiagentic.irl.features import Chain, World
-from multiagentic.models.decisions.policies import Policy
-from multiagentic.planning.task import Task
+from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Floats
 
@@ -32,19 +32,23 @@ class Found:
 def check_features(world: World, chances: Floats, matched: Floats) -> Certificate:
     """Evaluates the policy backward for a random reward, which must bring what was matched."""
     weights = np.random.default_rng(0).standard_normal(len(matched)) / world.units
-    solved = Task(world.rewarded(weights), world.discount, None).evaluate(Policy([chances]))
-    fault = abs(world.parts.start @ solved.values - weights @ matched)
+    solved = PlanningTask(world.rewarded(weights), world.discount, None).evaluate(
+        TabularPolicy([chances])
+    )
+    fault = abs(world.model.start @ solved.values - weights @ matched)
     ok = fault <= solved.error + 1e-7 * (1 + np.abs(weights) @ np.abs(matched))
     return Certificate(bool(ok), "formula", f"the policy has the stated features, to {fault:.1g}")
 
 
 def check_match(world: World, found: Found) -> Certificate:
     """No policy outdoes the optimum of the proving reward, which bounds how near any can come."""
-    visits, rest = Chain(world, found.chances).visits(world.parts.start), 1 - world.discount
+    visits, rest = Chain(world, found.chances).visits(world.model.start), 1 - world.discount
     matched = visits @ world.features
     distance = np.linalg.norm((matched - found.target) * rest / world.units, found.order)
-    best = Task(world.rewarded(found.weights), world.discount, None, float(not found.order)).solve()
-    most, slack = world.parts.start @ best.values, found.tolerance + 1e-7
+    best = PlanningTask(
+        world.rewarded(found.weights), world.discount, None, float(not found.order)
+    ).solve()
+    most, slack = world.model.start @ best.values, found.tolerance + 1e-7
     if not found.order:
         lost = most - found.weights @ matched + special.xlogy(visits, found.chances + 1e-300).sum()
         if lost > best.error + 1e-7 * (1 / rest + abs(most)):

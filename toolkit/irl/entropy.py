@@ -12,7 +12,7 @@ from scipy import optimize
 from multiagentic.irl import directions
 from multiagentic.irl.checking import Found
 from multiagentic.irl.features import Chain, World
-from multiagentic.planning.kernels import soft_backup
+from multiagentic.planning.kernels import soft_bellman_backup
 from multiagentic.solvers import SolverError, arrays
 from multiagentic.solvers.arrays import Floats
 
@@ -25,13 +25,13 @@ class Dual:
 
     def __init__(self, world: World, target: Floats, ridge: float, chain: Chain) -> None:
         self.world, self.target, self.ridge = world, target / world.units, ridge
-        self.values, self.owners = np.zeros(world.stage.size), world.stage.owners()
+        self.values, self.owners = np.zeros(world.stage.n_states), world.stage.pair_states()
         self.chain = chain
         self._move(np.zeros(len(target)))
 
     def loss(self, weights: Floats) -> tuple[float, Floats]:
         self.at(weights)
-        value = self.world.parts.start @ self.values - weights @ self.target
+        value = self.world.model.start @ self.values - weights @ self.target
         slope = self.visits @ self.world.features / self.world.units - self.target
         return float(value + self.ridge * weights @ weights / 2), slope + self.ridge * weights
 
@@ -55,11 +55,11 @@ class Dual:
         It can also undo what a new one gained, so after a few renewals every step has its own.
         """
         world, before, new = self.world, np.inf, np.empty(len(self.values))
-        stage = world.rewarded(weights / world.units).at(0)
+        stage = world.rewarded(weights / world.units).stage_at(0)
         self.weights, self.policy = weights.copy(), np.empty(len(stage.reward))
         renewals = 0 if world.is_narrow else _RENEWALS
         for _ in range(_MOST_STEPS):
-            soft_backup(stage, world.discount, 1.0, self.values, new, self.policy)
+            soft_bellman_backup(stage, world.discount, 1.0, self.values, new, self.policy)
             residual = np.abs(change := new - self.values).max()
             is_close = residual <= 1e-8 * (1 + np.abs(stage.reward).max())
             if is_close or residual > 0.7 * before or renewals >= _RENEWALS:
@@ -69,7 +69,7 @@ class Dual:
                 break
         else:
             raise SolverError("the soft values did not converge; lower the discount")
-        self.visits = self.chain.visits(world.parts.start)
+        self.visits = self.chain.visits(world.model.start)
 
 
 def fit(world: World, target: Floats, ridge: float, tolerance: float) -> Found:
@@ -115,8 +115,10 @@ def _unidentified(world: World, even: Chain) -> tuple[Floats, tuple[str, ...]]:
         return np.zeros((0, len(names))), (remark,)
     rewards = arrays.dense(world.features) / units
     values = np.column_stack([even.values(one) for one in rewards.T])
-    advantages = rewards + world.discount * (world.matrix @ values) - values[world.stage.owners()]
-    advantages = advantages[even.visits(world.parts.start) > 0]
+    advantages = (
+        rewards + world.discount * (world.matrix @ values) - values[world.stage.pair_states()]
+    )
+    advantages = advantages[even.visits(world.model.start) > 0]
     sizes, vectors = np.linalg.eigh(advantages.T @ advantages)
     if not len(free := vectors.T[sizes < max(1e-10, 1e-13 * sizes.max())]):
         return free, ()

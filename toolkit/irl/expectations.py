@@ -57,14 +57,16 @@ def _means(log: Log, world: World, shares: Floats, is_cut: Bools) -> tuple[Float
     after = shares * factors[lengths - 1] * discount
     tails = after * (is_cut & (lengths == longest))
     recent = gains * (np.arange(longest) >= 9 * longest // 10)
-    has_ended = log.stops @ (np.diff(stage.first) == 0)  # a log may go on in an absorbing state
+    has_ended = log.stops @ (
+        np.diff(stage.pair_offsets) == 0
+    )  # a log may go on in an absorbing state
     endings = shares * recent[lengths - 1] * has_ended / (recent @ running)
     future = tails / (1 - discount + discount * endings.sum())
     amounts = shares[log.path] * factors[log.time]
     amounts += (log.time >= longest // 2) * future[log.path] / (longest - longest // 2)
     visits = np.bincount(log.pair, amounts, len(stage.reward)).astype(np.float64)
     arrivals = (after + discount * future.sum() * endings) @ log.stops
-    if (stays := np.repeat(arrivals, np.diff(stage.first))).any():
+    if (stays := np.repeat(arrivals, np.diff(stage.pair_offsets))).any():
         habits = np.bincount(log.pair, shares[log.path], len(visits)).astype(np.float64)
         visits += stays * world.policy_of(habits) / (1 - discount)
     return np.asarray(visits @ world.by_pair + arrivals @ world.at_end), float(tails.sum())

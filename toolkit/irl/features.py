@@ -11,50 +11,50 @@ from scipy import sparse
 from scipy.sparse import linalg
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.features import listed
-from multiagentic.models.decisions.mdp import parts_of
+from multiagentic.models.decisions.features import read_features
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.models.decisions.stage import Stage
-from multiagentic.planning import chains, solving
+from multiagentic.models.decisions.tabular import TabularModel
+from multiagentic.planning import dynamic_programming, markov_chains
 from multiagentic.solvers import InputError, SolverError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Matrix
 
 _NARROW = 300  # the envelope for each state, up to which factoring beats iterating
 
 
-def dynamics(mdp: MDP | pd.DataFrame) -> Parts:
+def dynamics(mdp: MDP | pd.DataFrame) -> TabularModel:
     """Of a model, or of its table, which needs no rewards."""
     if isinstance(mdp, pd.DataFrame):
         mdp = MDP.from_table(mdp.assign(reward=0.0))
-    if (parts := parts_of(mdp)).steps:
+    if (model := model_of(mdp)).steps:
         raise InputError("inverse RL needs a model that is the same at every step")
-    return parts
+    return model
 
 
 @dataclass(frozen=True, kw_only=True)
 class World:
     """``by_pair`` is earned for an action, and ``at_end`` once, on reaching a terminal state."""
 
-    parts: Parts
+    model: TabularModel
     discount: float
     names: pd.Index
     by_pair: Matrix
     at_end: Matrix
 
     @classmethod
-    def of(cls, parts: Parts, features: Any, discount: float) -> "World":
+    def of(cls, model: TabularModel, features: Any, discount: float) -> "World":
         if not isinstance(discount, int | float | np.number) or not 0 < discount < 1:
             raise InputError(f"the discount must lie strictly between 0 and 1, not {discount!r}")
-        stage = parts.at(0)
-        is_end = sparse.diags_array(1.0 * (np.diff(stage.first) == 0))
+        stage = model.stage_at(0)
+        is_end = sparse.diags_array(1.0 * (np.diff(stage.pair_offsets) == 0))
         if features is None:
-            names, by_state = parts.states, sparse.eye_array(stage.size, format="csr")
-            by_pair = by_state[stage.owners()]
+            names, by_state = model.states, sparse.eye_array(stage.n_states, format="csr")
+            by_pair = by_state[stage.pair_states()]
         else:
-            names, by_pair, by_state = listed(parts, features)
+            names, by_pair, by_state = read_features(model, features)
             magnitudes.require_column_scales(np.vstack([by_pair, by_state]), names)
         return cls(
-            parts=parts,
+            model=model,
             discount=float(discount),
             names=names.rename("feature"),
             by_pair=by_pair,
@@ -63,11 +63,11 @@ class World:
 
     @property
     def stage(self) -> Stage:
-        return self.parts.at(0)
+        return self.model.stage_at(0)
 
     @cached_property
     def matrix(self) -> Matrix:
-        return self.stage.matrix()
+        return self.stage.transition_matrix()
 
     @cached_property
     def features(self) -> Matrix:
@@ -78,7 +78,7 @@ class World:
     def units(self) -> Floats:
         """Each feature's range, so that no fit depends on its units."""
         both = self.by_pair
-        if (is_end := np.diff(self.stage.first) == 0).any():  # all is 0 after an end
+        if (is_end := np.diff(self.stage.pair_offsets) == 0).any():  # all is 0 after an end
             both = arrays.stack(arrays.stack(both, self.at_end[is_end]), 0 * both[[0]])
         high, low = (arrays.dense(one(axis=0)).ravel() for one in (both.max, both.min))
         size = np.maximum(high, -low)
@@ -86,12 +86,12 @@ class World:
 
     @cached_property
     def is_narrow(self) -> bool:
-        links = self.stage.mixer(np.ones(len(self.stage.reward))) @ self.matrix
-        return chains.envelope(links) <= _NARROW * self.stage.size
+        links = self.stage.policy_matrix(np.ones(len(self.stage.reward))) @ self.matrix
+        return markov_chains.envelope_size(links) <= _NARROW * self.stage.n_states
 
     def centred(self, target: Floats) -> tuple["World", Floats]:
         """The same problem with features near 0. Where nothing ends, a shift changes no policy."""
-        if sparse.issparse(self.by_pair) or (np.diff(self.stage.first) == 0).any():
+        if sparse.issparse(self.by_pair) or (np.diff(self.stage.pair_offsets) == 0).any():
             return self, target
         shift = np.where(np.abs(self.by_pair[0]) > 10 * self.units, self.by_pair[0], 0)
         if not shift.any():
@@ -99,19 +99,21 @@ class World:
         moved = dataclasses.replace(self, by_pair=self.by_pair - shift)
         return moved, target - shift / (1 - self.discount)
 
-    def rewarded(self, weights: Floats) -> Parts:
-        stage = self.stage._replace(reward=self.features @ weights, outcome=np.zeros(0))
-        return dataclasses.replace(self.parts, stages=(stage,))
+    def rewarded(self, weights: Floats) -> TabularModel:
+        stage = self.stage._replace(reward=self.features @ weights, outcome_reward=np.zeros(0))
+        return dataclasses.replace(self.model, stages=(stage,))
 
     def best(self, weights: Floats) -> tuple[Floats, Floats]:
         """The optimal policy for these weights, and its visits."""
-        stage = self.rewarded(weights).at(0)
-        policy = solving.discounted(stage, self.discount).policy.weights(stage, 0)
-        return policy, Chain(self, policy).visits(self.parts.start)
+        stage = self.rewarded(weights).stage_at(0)
+        policy = dynamic_programming.modified_policy_iteration(
+            stage, self.discount
+        ).policy.probabilities(stage, 0)
+        return policy, Chain(self, policy).visits(self.model.start)
 
     def policy_of(self, visits: Floats) -> Floats:
         """The one Markov policy with these visits. Where there are none, it picks at random."""
-        owners = self.stage.owners()
+        owners = self.stage.pair_states()
         totals, even = np.bincount(owners, visits)[owners], 1 / np.bincount(owners)[owners]
         return np.asarray(np.divide(visits, totals, out=even, where=totals > 1e-300))
 
@@ -120,9 +122,9 @@ class Chain:
     """Many solves under one policy: by sparse factors where those are cheap, else by LGMRES."""
 
     def __init__(self, world: World, policy: Floats) -> None:
-        self._mixer = world.stage.mixer(policy)
+        self._mixer = world.stage.policy_matrix(policy)
         chain = self._mixer @ world.matrix
-        self._factors = chains.factor(chain, world.discount) if world.is_narrow else None
+        self._factors = markov_chains.lu_factor(chain, world.discount) if world.is_narrow else None
         if not world.is_narrow:
             self._system = sparse.csr_array(
                 sparse.eye_array(chain.shape[0]) - world.discount * chain

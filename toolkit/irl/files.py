@@ -9,7 +9,8 @@ import pandas as pd
 
 from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
-from multiagentic.planning.files import names_in, naming, noted, read_transitions
+from multiagentic.models.decisions.mdp import mdp_of
+from multiagentic.planning.files import errors_naming, name_column, read_transitions, with_notes
 from multiagentic.solvers import InputError
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
@@ -28,8 +29,8 @@ def read_behaviour(path: File, format: Format) -> Table:
 
 def trajectories(table: Table) -> pd.DataFrame:
     named = filter(table.has, ("agent", "episode", "state", "action", "next_state"))
-    frame = pd.DataFrame({name: names_in(table, name) for name in named})
-    with naming(table.path):
+    frame = pd.DataFrame({name: name_column(table, name) for name in named})
+    with errors_naming(table.path):
         for name in filter(frame.__contains__, ("agent", "state", "action")):
             require_one_spelling(frame[name].unique().tolist())
     return frame.assign(step=table.numbers("step"))
@@ -37,7 +38,7 @@ def trajectories(table: Table) -> pd.DataFrame:
 
 def choices(table: Table, arms: pd.Index) -> dict[str, float]:
     """One row is one choice, unless there is a column ``count``."""
-    chosen = names_in(table, column := next(filter(table.has, ARMS)))
+    chosen = name_column(table, column := next(filter(table.has, ARMS)))
     if (is_odd := ~chosen.isin(arms)).any():
         row = is_odd.idxmax()
         raise table.error(row, column, f"the features have no arm {chosen[row]!r}")
@@ -65,11 +66,11 @@ def features(path: File, keys: Sequence[str], format: Format) -> pd.DataFrame:
         {name: table.numbers(name) for name in table.frame.columns if name not in taken},
         table.frame.index,
     )
-    return frame.set_index([names_in(table, name).rename(name) for name in used])
+    return frame.set_index([name_column(table, name).rename(name) for name in used])
 
 
 def transitions(path: File, format: Format) -> MDP:
     """As for ``read_mdp``, with no reward."""
     frame, notes = read_transitions(path, ["action"], [], [], format)
-    with naming(path):
-        return MDP._of(noted(dynamics(frame), notes))
+    with errors_naming(path):
+        return mdp_of(with_notes(dynamics(frame), notes))

@@ -14,10 +14,11 @@ from multiagentic.irl import checking, entropy, expectations, matching
 from multiagentic.irl.features import Chain, World, dynamics
 from multiagentic.irl.logs import Log
 from multiagentic.models import MDP
-from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.mdp import mdp_of
+from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.planning import Plan, planner
-from multiagentic.planning.result import records
-from multiagentic.planning.task import Task
+from multiagentic.planning.result import text_records
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import Certificate, InputError, ResultWarning, arrays
 
 TOLERANCES = {"max-entropy": 1e-6, "max-margin": 1e-4, "projection": 2e-3, "occupancy": 0.0}
@@ -53,9 +54,11 @@ class Imitation:
     def mdp(self) -> MDP:
         """The model with the reward that was learnt, for ``plan``. It starts where the log does."""
         if self.weights is not None:
-            return MDP._of(self._world.rewarded(self.weights.to_numpy()))
+            return mdp_of(self._world.rewarded(self.weights.to_numpy()))
         warnings.warn(note := f"{_NO_REWARD}, so this model's are 0.", ResultWarning, stacklevel=3)
-        return MDP._of(dataclasses.replace(self._plan._parts, notes=(note,)))
+        return mdp_of(
+            dataclasses.replace(self._world.rewarded(np.zeros(len(self.match))), notes=(note,))
+        )
 
     def rewarded(self, mdp: MDP | pd.DataFrame, *, features: Any = None) -> MDP:
         """Another model, such as one with a road closed, under the reward that was learnt.
@@ -72,7 +75,7 @@ class Imitation:
                 f"give features= with the columns that were learnt from; {odd.tolist()[0]!r} is in "
                 "only one of the two"
             )
-        return MDP._of(world.rewarded(known.loc[world.names].to_numpy()))
+        return mdp_of(world.rewarded(known.loc[world.names].to_numpy()))
 
     @property
     def policy(self) -> pd.Series:
@@ -114,7 +117,7 @@ class Imitation:
             "weights": None if self.weights is None else self.weights.rename(str).to_dict(),
             "match": {str(name): row for name, row in match.to_dict("index").items()},
             "mismatch": self.mismatch,
-            "policy": records(self.table),
+            "policy": text_records(self.table),
             "certificate": self.certificate().to_dict(),
             "notes": list(self.notes),
         }
@@ -132,8 +135,8 @@ class Imitation:
 
     @cached_property
     def _plan(self) -> Plan:
-        task = Task(self._world.rewarded(np.zeros(len(self.match))), self.discount, None)
-        return planner.finish(task, task.evaluate(Policy([self._found.chances])), is_optimal=False)
+        task = PlanningTask(self._world.rewarded(np.zeros(len(self.match))), self.discount, None)
+        return planner.evaluated_plan(task, TabularPolicy([self._found.chances]))
 
 
 def inverse_rl(
@@ -174,7 +177,7 @@ def inverse_rl(
         found = matching.exact(near, means, solver)
     else:
         found = matching.apprentice(near, means, method, goal, solver)
-    matched = Chain(world, found.chances).visits(world.parts.start) @ world.features
+    matched = Chain(world, found.chances).visits(world.model.start) @ world.features
     faults = found.faults
     match = _table(world, target).assign(matched=matched)
     allowed = 4 * np.nan_to_num(target.errors, nan=np.inf) + 0.02 * world.units / (1 - discount)
@@ -185,7 +188,7 @@ def inverse_rl(
         )
     for fault in faults:
         warnings.warn(fault, ResultWarning, stacklevel=2)
-    notes = (*world.parts.notes, *log.faults, *target.notes, *found.remarks, *faults)
+    notes = (*world.model.notes, *log.faults, *target.notes, *found.remarks, *faults)
     return Imitation(
         method=method, match=match, weights=weights, notes=notes, _world=world, _found=found
     )
@@ -216,7 +219,7 @@ def _read(
         levels = pd.MultiIndex.from_product([range(size) for size in values.shape[:-1]])
         features = pd.DataFrame(values.reshape(len(levels), -1), levels)
     log = Log.of(table, mdp, is_complete)
-    world = World.of(log.parts, features, discount)
+    world = World.of(log.model, features, discount)
     for fault in log.faults:
         warnings.warn(fault, ResultWarning, stacklevel=3)
     return log, world, expectations.observed(log, world, is_complete)

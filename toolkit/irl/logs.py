@@ -10,9 +10,13 @@ from scipy import sparse
 
 from multiagentic.irl.features import dynamics
 from multiagentic.models import MDP
-from multiagentic.models.decisions.building import Parts, filled, with_columns
-from multiagentic.models.decisions.stage import END, Stage, label, labels, owners
-from multiagentic.models.decisions.strays import stray_notes
+from multiagentic.models.decisions.columns import require_columns, require_filled
+from multiagentic.models.decisions.mdp import model_of
+from multiagentic.models.decisions.names import name_at, name_index
+from multiagentic.models.decisions.ragged import row_indices
+from multiagentic.models.decisions.split_episodes import split_episode_notes
+from multiagentic.models.decisions.stage import END, Stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Ints, Matrix
 
@@ -21,9 +25,9 @@ _ELSEWHERE = ", or has another agent or episode"
 
 @dataclass(frozen=True, kw_only=True)
 class Log:
-    """``parts`` starts where the trajectories do. Each agent counts once, however many it has."""
+    """``model`` starts where the trajectories do. Each agent counts once, however many it has."""
 
-    parts: Parts
+    model: TabularModel
     path: Ints  # by row, as are the next two
     time: Ints
     pair: Ints
@@ -34,26 +38,26 @@ class Log:
     @classmethod
     def of(cls, table: Any, mdp: MDP | pd.DataFrame | None, is_complete: bool) -> "Log":
         rows, faults = _ordered(table)
-        parts = _estimated(rows, is_complete) if mdp is None else dynamics(mdp)
-        stage = parts.at(0)
-        is_end = np.diff(stage.first) == 0
-        state = _known(rows, "state", parts.states)
+        model = _estimated(rows, is_complete) if mdp is None else dynamics(mdp)
+        stage = model.stage_at(0)
+        is_end = np.diff(stage.pair_offsets) == 0
+        state = _known(rows, "state", model.states)
         is_last = np.r_[np.diff(rows["path"]) != 0, True]
         is_step = rows["action"].notna().to_numpy() & ~(is_last & is_end[state])
         if not is_step.any():
             raise InputError("the log has no action in a state that is not terminal")
         rows, state = rows[is_step], state[is_step]
-        keys = pd.Index(stage.owners() * len(parts.actions) + stage.action)
-        pair = keys.get_indexer(state * len(parts.actions) + _known(rows, "action", parts.actions))
+        keys = pd.Index(stage.pair_states() * len(model.actions) + stage.action)
+        pair = keys.get_indexer(state * len(model.actions) + _known(rows, "action", model.actions))
         _refuse(rows, pair < 0, "action {action!r} is unavailable in state {state!r}")
         is_last = np.r_[np.diff(rows["path"]) != 0, True]
-        stops = _stops(rows, parts, pair, is_last)
+        stops = _stops(rows, model, pair, is_last)
         path = pd.factorize(rows["path"])[0]
         agent = pd.factorize(rows["agent"][is_last])[0]
         shares = 1 / np.bincount(agent)[agent] / (agent.max() + 1)
-        start = np.bincount(state[rows["time"] == 0], shares, stage.size).astype(np.float64)
+        start = np.bincount(state[rows["time"] == 0], shares, stage.n_states).astype(np.float64)
         return cls(
-            parts=dataclasses.replace(parts, start=start),
+            model=dataclasses.replace(model, start=start),
             path=path,
             pair=pair,
             agent=agent,
@@ -68,7 +72,7 @@ def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
 
     None is for what is not given.
     """
-    table = with_columns(
+    table = require_columns(
         table,
         "step",
         "state",
@@ -76,9 +80,9 @@ def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
         optional=("agent", "episode", "next_state"),
         what="the log",
     )
-    rows = pd.DataFrame({"row": table.index, "state": filled(table, "state").to_numpy()})
+    rows = pd.DataFrame({"row": table.index, "state": require_filled(table, "state").to_numpy()})
     ids = [name for name in ("agent", "episode") if name in table]
-    keys = [filled(table, name).factorize()[0] for name in ids]
+    keys = [require_filled(table, name).factorize()[0] for name in ids]
     keys = keys or [np.zeros(len(rows), dtype=np.int64)]
     rows["agent"], rows["path"] = keys[0], keys[0] * (keys[-1].max() + 1) + keys[-1]
     rows["step"] = pd.to_numeric(table["step"], errors="coerce").to_numpy(
@@ -92,7 +96,7 @@ def _ordered(table: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
         rows[name] = pd.Series(
             cells.where(cells.notna() & (cells != ""), empty).to_numpy(), dtype=object
         )
-    strays = stray_notes(table[ids], (rows["step"].diff() == 1).to_numpy()) if ids else ()
+    strays = split_episode_notes(table[ids], (rows["step"].diff() == 1).to_numpy()) if ids else ()
     rows = rows.sort_values(["path", "step"], kind="stable", ignore_index=True)
     goes_on, jump = rows["path"].diff(-1) == 0, -rows["step"].diff(-1)
     _refuse(rows, goes_on & (jump == 0), "step {step:g} stands twice; add a column 'episode'")
@@ -124,7 +128,7 @@ def _late_starts(firsts: pd.DataFrame) -> tuple[str, ...]:
     )
 
 
-def _estimated(rows: pd.DataFrame, is_complete: bool) -> Parts:
+def _estimated(rows: pd.DataFrame, is_complete: bool) -> TabularModel:
     """The observed shares of outcomes. An action whose outcome was never seen stays in place."""
     rows = rows[rows["action"].notna()]
     following, is_last = rows["next_state"], np.r_[np.diff(rows["path"]) != 0, True]
@@ -140,59 +144,65 @@ def _estimated(rows: pd.DataFrame, is_complete: bool) -> Parts:
     table["probability"] = 1 / np.bincount(pair[is_kept])[pair[is_kept]]
     same = table.groupby([table["pair"], table["next_state"].factorize()[0]], sort=False)
     table["probability"] = same["probability"].transform("sum")
-    parts = MDP.from_table(table[same.cumcount() == 0])._parts
-    live, tried = rows["state"].nunique(), len(parts.at(0).reward)
+    model = model_of(MDP.from_table(table[same.cumcount() == 0]))
+    live, tried = rows["state"].nunique(), len(model.stage_at(0).reward)
     note = (
         f"Transitions are estimated from the log, which tries {tried:,} of the "
-        f"{live * len(parts.actions):,} pairs of its states and actions. No other is considered."
+        f"{live * len(model.actions):,} pairs of its states and actions. No other is considered."
     )
-    if len(final := parts.states[_is_final(parts.at(0))].drop(END, errors="ignore")):
+    if len(final := model.states[_is_final(model.stage_at(0))].drop(END, errors="ignore")):
         note += (
             " The states that it never leaves are taken to be final: "
             f"{', '.join(map(str, final[:4]))}{f' and {len(final) - 4:,} more' * (len(final) > 4)}."
         )
-    return dataclasses.replace(parts, notes=(note,))
+    return dataclasses.replace(model, notes=(note,))
 
 
 def _is_final(stage: Stage) -> Bools:
     """Terminal or absorbing."""
-    sources = np.repeat(stage.owners(), np.diff(stage.begin))
-    return np.asarray(np.bincount(sources, stage.target != sources, stage.size) == 0)
+    sources = np.repeat(stage.pair_states(), np.diff(stage.entry_offsets))
+    return np.asarray(np.bincount(sources, stage.next_state != sources, stage.n_states) == 0)
 
 
-def _stops(rows: pd.DataFrame, parts: Parts, pair: Ints, is_last: Bools) -> Matrix:
+def _stops(rows: pd.DataFrame, model: TabularModel, pair: Ints, is_last: Bools) -> Matrix:
     """Checks each step. Where the log does not say, a last action that can end the episode, or that
     most likely leads to an absorbing state, is taken to have done so.
     """
-    stage = parts.at(0)
-    is_end, is_final, which = np.diff(stage.first) == 0, _is_final(stage), owners(stage.begin)
+    stage = model.stage_at(0)
+    is_end, is_final, which = (
+        np.diff(stage.pair_offsets) == 0,
+        _is_final(stage),
+        row_indices(stage.entry_offsets),
+    )
     is_given = (rows["next_state"].notna() & (rows["next_state"] != END)).to_numpy()
     following = np.full(len(rows), -1)
-    following[is_given] = _known(rows[is_given], "next_state", parts.states)
-    is_possible = np.isin(pair * stage.size + following, which * stage.size + stage.target)
+    following[is_given] = _known(rows[is_given], "next_state", model.states)
+    is_possible = np.isin(
+        pair * stage.n_states + following, which * stage.n_states + stage.next_state
+    )
     # A model from Gymnasium has one end state, in place of each that a log ends in.
-    can_end = np.isin(pair, which[stage.target == parts.states.get_indexer([END])[0]])
-    is_added = is_last & can_end & ~np.isin(following, stage.owners()[pair])
+    can_end = np.isin(pair, which[stage.next_state == model.states.get_indexer([END])[0]])
+    is_added = is_last & can_end & ~np.isin(following, stage.pair_states()[pair])
     fault = "action {action!r} cannot lead from state {state!r} to {next_state!r}"
     _refuse(rows, is_given & ~is_possible & ~is_added, fault)
-    is_likely = np.bincount(which, stage.chance * is_final[stage.target]) > 0.5
-    chances = stage.chance * np.where(
-        is_likely[which], is_final[stage.target], is_end[stage.target]
+    is_likely = np.bincount(which, stage.probability * is_final[stage.next_state]) > 0.5
+    chances = stage.probability * np.where(
+        is_likely[which], is_final[stage.next_state], is_end[stage.next_state]
     )
-    found = stage._replace(chance=chances).matrix()[pair[is_last]].tocoo()
+    found = stage._replace(probability=chances).transition_matrix()[pair[is_last]].tocoo()
     named = np.where(is_given & is_possible, following, -1)[is_last]
     is_guess, said = (named[found.row] < 0) & (found.data > 0), np.flatnonzero(named >= 0)
     said = said[is_final[named[said]]]
     path, state = np.r_[found.row[is_guess], said], np.r_[found.col[is_guess], named[said]]
     shares = np.r_[found.data[is_guess], np.ones(len(said))]
     shares /= np.bincount(path, shares)[path]
-    return sparse.csr_array((shares, (path, state)), (len(named), stage.size))
+    return sparse.csr_array((shares, (path, state)), (len(named), stage.n_states))
 
 
 def _known(rows: pd.DataFrame, column: str, names: pd.Index) -> Ints:
     codes, distinct = rows[column].factorize()
-    found = names.get_indexer(labels(distinct, ""))[codes]
-    sample = f"its first is {label(names, 0)!r}".replace("{", "{{").replace("}", "}}")
+    found = names.get_indexer(name_index(distinct, ""))[codes]
+    sample = f"its first is {name_at(names, 0)!r}".replace("{", "{{").replace("}", "}}")
     _refuse(rows, found < 0, f"the model has no {names.name} {{{column}!r}}; {sample}")
     return np.asarray(found, dtype=np.int64)
 

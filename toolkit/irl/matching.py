@@ -5,7 +5,7 @@ from scipy import sparse
 
 from multiagentic.irl.checking import Found
 from multiagentic.irl.features import Chain, World
-from multiagentic.planning.program import flow
+from multiagentic.planning.occupancy_lp import flow_constraints
 from multiagentic.solvers import LinearProgram, QuadraticProgram, SolverError, solve
 from multiagentic.solvers.arrays import Floats
 
@@ -21,7 +21,7 @@ def apprentice(
     policy may reach a noisy target, so we stop once none can come ``tolerance`` nearer.
     """
     scale = (1 - world.discount) / world.units
-    visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.parts.start)
+    visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.model.start)
     kept, gaps = [visits], [gap := (visits @ world.features - target) * scale]
     floor, proof = 0.0, 0 * gap
     for _ in range(MOST_ROUNDS[method]):
@@ -55,13 +55,16 @@ def apprentice(
 def exact(world: World, target: Floats, solver: str | None) -> Found:
     """The occupancy program that minimizes the sum of the features' gaps."""
     stage, count = world.stage, len(target)
-    is_live, each = np.diff(stage.first) > 0, sparse.eye_array(count)
+    is_live, each = np.diff(stage.pair_offsets) > 0, sparse.eye_array(count)
     features = sparse.diags_array(1 / world.units) @ sparse.csr_array(world.features.T)
-    blocks = [[flow(stage, world.discount)[is_live], None, None], [features, each, -each]]
+    blocks = [
+        [flow_constraints(stage, world.discount)[is_live], None, None],
+        [features, each, -each],
+    ]
     program = LinearProgram(
         np.r_[np.zeros(len(stage.reward)), np.ones(2 * count)],
         A_eq=sparse.block_array(blocks),
-        b_eq=np.r_[world.parts.start[is_live], target / world.units],
+        b_eq=np.r_[world.model.start[is_live], target / world.units],
     )
     if (solution := solve(program, solver=solver)).status != "optimal":
         raise SolverError(f"the matching program ended as {solution.status}: {solution.message}")

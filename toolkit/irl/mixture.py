@@ -11,7 +11,7 @@ from scipy import special
 from multiagentic.irl.features import World, dynamics
 from multiagentic.models import MDP
 from multiagentic.models.decisions import simulation
-from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.stage import require_moderate
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
@@ -48,7 +48,7 @@ class Mixture:
                 f"agents × horizon is past the limit of {simulation.MOST_STEPS:,} steps"
             )
         logs = [
-            simulation.simulate(self._world.parts, Policy([one]), 1, horizon, generator)
+            simulation.simulate(self._world.model, TabularPolicy([one]), 1, horizon, generator)
             for one in self._policies
         ]
         agents = self.values.index.repeat([len(log) for log in logs])
@@ -97,7 +97,7 @@ def uniform_mixture(
         agents = true + arrays.generator(rng).normal(0, spread, (int(agents), size))
     elif isinstance(agents, pd.DataFrame) and set(agents.columns) == set(world.names):
         agents = agents[world.names]
-    if not len(own := arrays.matrix(agents, "agents", size)):
+    if not len(own := arrays.transition_matrix(agents, "agents", size)):
         raise InputError("there must be at least one agent")
     largest = max(abs(world.by_pair).max(), abs(world.at_end).max())
     weighty = require_moderate(np.vstack([true, own]), "a weight")

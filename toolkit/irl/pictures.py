@@ -17,7 +17,7 @@ _MOST_CELLS, _MOST_ARROWS = 10**6, 2500
 def imitation(
     world: World, chances: Floats, weights: pd.Series | None, match: pd.DataFrame, width: int | None
 ) -> Any:
-    cells = _cells(world.parts.states, width)
+    cells = _cells(world.model.states, width)
     is_grid = bool(np.isfinite(cells).any())
     size = (6.0, max(5.0, plots.height(len(match))))
     drawing, (*others, axes) = plots.figure(1 + (is_grid or weights is not None), size=size)
@@ -68,9 +68,9 @@ def _grid(
     axes: Any, world: World, chances: Floats, weights: pd.Series | None, cells: Floats
 ) -> None:
     stage, is_known = world.stage, np.isfinite(cells[:, 0])
-    mixer = stage.mixer(chances)
+    mixer = stage.policy_matrix(chances)
     visits = np.bincount(
-        stage.owners(), Chain(world, chances).visits(world.parts.start), stage.size
+        stage.pair_states(), Chain(world, chances).visits(world.model.start), stage.n_states
     )
     shade = visits
     if weights is not None:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from multiagentic.models.decisions.board import Board
 from multiagentic.payments.offers import Terms
-from multiagentic.planning.solving import typical
+from multiagentic.planning.dynamic_programming import typical_size
 from multiagentic.solvers import LinearProgram, solve
 from multiagentic.solvers.arrays import Floats
 
@@ -19,15 +19,15 @@ def commit(board: Board, terms: Terms, solver: str | None) -> tuple[Floats, floa
     policy, bound, doubt = np.zeros(len(board.leader.node)), 0.0, 0.0
     for node in np.unique(board.node):
         rows = slice(*board.leader.first[node : node + 2])
-        pairs, height = slice(*board.stage.first[node : node + 2]), rows.stop - rows.start
+        pairs, height = slice(*board.stage.pair_offsets[node : node + 2]), rows.stop - rows.start
         leader, follower = (
             side.reward[pairs].reshape(height, -1) for side in (board.leader, board.follower)
         )
         losses = leader.max() - leader
-        unit = typical(losses) or 1
+        unit = typical_size(losses) or 1
         policy[rows], least = _mixture(losses / unit, follower, terms, unit, solver)
-        bound += board.laid.start[node] * (leader.max() - unit * least)
-        doubt += board.laid.start[node] * 1e-7 * unit * (1 + least)
+        bound += board.unrolled.start[node] * (leader.max() - unit * least)
+        doubt += board.unrolled.start[node] * 1e-7 * unit * (1 + least)
     return policy, float(bound), float(doubt)
 
 
@@ -36,7 +36,7 @@ def _mixture(
 ) -> tuple[Floats, float]:
     """The mixture, and a loss that no leader avoids: by the duals, not by the solver's word."""
     height, width = losses.shape
-    scale = typical(follower.max(axis=1, keepdims=True) - follower) or 1
+    scale = typical_size(follower.max(axis=1, keepdims=True) - follower) or 1
     gains = [(follower - follower[:, [b]]).T / scale for b in range(width)]  # of leaving b
     blocks = [sparse.csr_array(np.c_[gain, -np.ones(width)]) for gain in gains]
     is_chance, price = np.tile(np.r_[np.ones(height), 0], width), terms.kappa * scale / unit

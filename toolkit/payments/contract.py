@@ -12,7 +12,7 @@ from scipy import special
 from multiagentic.models.decisions.board import Board, Side
 from multiagentic.payments import kernels, limits, offers
 from multiagentic.payments.offers import Offer, Terms
-from multiagentic.planning.result import records
+from multiagentic.planning.result import text_records
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Floats
 
@@ -53,7 +53,7 @@ class Contract:
     def bound(self) -> float:
         """No leader earns more than this, whatever it commits to and pays."""
         if self._temperature:  # a follower who errs can be exploited
-            return float(self._board.laid.start @ limits.together(self._board, self._earned)[0])
+            return float(self._board.unrolled.start @ limits.together(self._board, self._earned)[0])
         return max(self.value, min(self._bound, limits.ceiling(self._board, self._terms)))
 
     @cached_property
@@ -100,8 +100,8 @@ class Contract:
     def certificate(self) -> Certificate:
         """Solves the follower's problem again, by other code, and works out both values."""
         board, offer, terms, heat = self._board, self._offer, self._terms, self._temperature
-        own, size = board.follower.reward + offer.pay, board.stage.size
-        joint, start = board.joint(offer.policy, offer.response), board.laid.start
+        own, size = board.follower.reward + offer.pay, board.stage.n_states
+        joint, start = board.joint(offer.policy, offer.response), board.unrolled.start
         best = _best_values(board, offer.policy, own, heat)
         entropy = heat * special.entr(offer.response)[board.follower.of_pair]
         entropy *= offer.policy[board.leader.of_pair]
@@ -146,10 +146,10 @@ class Contract:
             "kappa": self._terms.kappa,
             "unpaid_value": self.unpaid.value,
             "gain": self.gain,
-            "payments": records(self.payments),
-            "play": records(self.table),
-            "policy": records(self.policy.reset_index()),
-            "response": records(self.response.reset_index()),
+            "payments": text_records(self.payments),
+            "play": text_records(self.table),
+            "policy": text_records(self.policy.reset_index()),
+            "response": text_records(self.response.reset_index()),
             "certificate": self.certificate().to_dict(),
             "notes": list(self.notes),
         }
@@ -192,7 +192,7 @@ def contract(
         method=method,
         optimality=optimality,
         follower_value=float(offer.visits @ (board.follower.reward + offer.pay)),
-        notes=(*board.parts.notes, *notes),
+        notes=(*board.model.notes, *notes),
         _board=board,
         _terms=terms,
         _offer=offer,
@@ -201,14 +201,14 @@ def contract(
 
 
 def _values(board: Board, joint: Floats, reward: Floats, extra: Any) -> Floats:
-    values, extra = np.zeros(board.stage.size), np.broadcast_to(extra, len(joint))
+    values, extra = np.zeros(board.stage.n_states), np.broadcast_to(extra, len(joint))
     for pairs, worths in board.backward(reward, values):
         np.add.at(values, board.node[pairs], joint[pairs] * worths + extra[pairs])
     return values
 
 
 def _best_values(board: Board, policy: Floats, reward: Floats, temperature: float) -> Floats:
-    values, follower = np.zeros(board.stage.size), board.follower
+    values, follower = np.zeros(board.stage.n_states), board.follower
     for pairs, worths in board.backward(reward, values):
         options, which = np.unique(follower.of_pair[pairs], return_inverse=True)
         nodes, heads = np.unique(follower.node[options], return_index=True)

@@ -6,11 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from multiagentic.models.decisions.board import Board, Grid
-from multiagentic.models.decisions.stage import Places
+from multiagentic.models.decisions.ragged import Indices
 from multiagentic.payments.kernels import arrivals, respond
 from multiagentic.payments.offers import Terms
 from multiagentic.planning import optimism
-from multiagentic.planning.optimism import Bonus, Tally, hope, play
+from multiagentic.planning.optimism import (
+    Estimates,
+    ExplorationBonus,
+    optimistic_value_iteration,
+    play_episode,
+)
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -21,7 +26,7 @@ class Rules(NamedTuple):
     An untried one is paid ``prize``: once if ``is_flat``, else for each step that is left.
     """
 
-    bonus: Bonus
+    bonus: ExplorationBonus
     premium: float
     prize: float
     is_flat: bool
@@ -45,20 +50,22 @@ def learn(
     then repeats those policies unpaid.
     """
     rng, grid = np.random.default_rng(seed), board.grid
-    tally = seen = optimism.new_tally(board.laid, rng)
+    tally = seen = optimism.initial_estimates(board.unrolled, rng)
     if is_indicator:  # it knows the transitions, and one visit shows a reward
         tally = seen._replace(chance=np.zeros(len(seen.chance)))
-        tally.chance[board.laid.entry] = grid.stage.chance
-    highest, span = optimism.reward_range(board.laid, grid.stage.outcome)
+        tally.chance[board.unrolled.entry] = grid.stage.probability
+    highest, span = optimism.reward_range(board.unrolled, grid.stage.outcome_reward)
     if is_indicator:
         tally.reward.fill(highest)
     span += 2 * noise
     prize, scale = span * (not terms.is_unpaid), bonus * span * (not is_indicator)
-    rules = Rules(Bonus(scale, 0.0, 0.0, highest), premium, prize, is_indicator, noise, terms.rate)
+    rules = Rules(
+        ExplorationBonus(scale, 0.0, 0.0, highest), premium, prize, is_indicator, noise, terms.rate
+    )
     length = episodes
     if terms.is_upfront:
         length = math.ceil(episodes ** (1 / 2 if is_indicator else 2 / 3) - 1e-9)
-    found, chosen = np.zeros((length, 4)), np.empty(grid.stage.size, dtype=np.int32)
+    found, chosen = np.zeros((length, 4)), np.empty(grid.stage.n_states, dtype=np.int32)
     for low in range(0, length, optimism.CHUNK):
         part = found[low : low + optimism.CHUNK]
         _episodes(grid, tally, seen, rules, terms.is_upfront, rng, chosen, part)
@@ -71,12 +78,12 @@ def learn(
 @kernel
 def _episodes(
     grid: Grid,
-    tally: Tally,
-    seen: Tally,
+    tally: Estimates,
+    seen: Estimates,
     rules: Rules,
     is_replayed: bool,
     rng: np.random.Generator,
-    chosen: Places,
+    chosen: Indices,
     found: Floats,
 ) -> None:
     """A row of ``found`` is an episode's reward, the pay earned and offered, and the reward that
@@ -85,16 +92,18 @@ def _episodes(
     stage, reward = grid.stage, grid.stage.reward
     values, played = np.zeros(len(chosen)), np.empty(len(chosen), dtype=np.int32)
     for episode in range(len(found)):
-        hope(stage, tally, rules.bonus, values, chosen)
+        optimistic_value_iteration(stage, tally, rules.bonus, values, chosen)
         policy, pay = np.zeros(grid.rows[len(chosen)]), np.zeros(len(reward))
         own, other = reward.copy(), reward.copy()
         for node, pair in enumerate(chosen):
             if pair < 0:
                 continue
             width, left = grid.columns[node + 1] - grid.columns[node], tally.left[node]
-            row = (pair - stage.first[node]) // width
+            row = (pair - stage.pair_offsets[node]) // width
             policy[grid.rows[node] + row] = 1
-            for k in range(stage.first[node] + row * width, stage.first[node] + (row + 1) * width):
+            for k in range(
+                stage.pair_offsets[node] + row * width, stage.pair_offsets[node] + (row + 1) * width
+            ):
                 pay[k] = rules.prize * (1.0 if rules.is_flat else left)
                 if tally.tries[tally.pair[k]] > 0:
                     doubt = tally.doubt[tally.pair[k]]
@@ -107,7 +116,9 @@ def _episodes(
             played[node], low, high = -1, grid.columns[node], grid.columns[node + 1]
             for column in range(low, high):
                 if response[column] > 0:
-                    played[node] = pair - (pair - stage.first[node]) % (high - low) + column - low
+                    played[node] = (
+                        pair - (pair - stage.pair_offsets[node]) % (high - low) + column - low
+                    )
                     weights[played[node]] = 1
         mass, can_learn = arrivals(grid, weights), not rules.is_flat
         for node, pair in enumerate(played):
@@ -123,4 +134,4 @@ def _episodes(
                 for column in range(4):
                     found[later, column] = found[episode, column]
             return
-        play(stage, grid.start, played, rules.noise, seen, rng)
+        play_episode(stage, grid.start, played, rules.noise, seen, rng)

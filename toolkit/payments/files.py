@@ -18,7 +18,7 @@ def read_markov_game(
     """
     actions, rewards = ["leader_action", "follower_action"], ["leader_reward", "follower_reward"]
     frame, notes = files.read_transitions(path, actions, rewards, [], Format(**format))
-    with files.naming(path):
-        game = MarkovGame.from_table(frame, horizon=horizon, start=files.as_text(start))
-    game._board = dataclasses.replace(game._board, parts=files.noted(game._board.parts, notes))
+    with files.errors_naming(path):
+        game = MarkovGame.from_table(frame, horizon=horizon, start=files.start_as_text(start))
+    game._board = dataclasses.replace(game._board, model=files.with_notes(game._board.model, notes))
     return game

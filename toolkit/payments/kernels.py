@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiagentic.models.decisions.board import Grid
-from multiagentic.models.decisions.stage import Places
+from multiagentic.models.decisions.ragged import Indices
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -28,10 +28,12 @@ def respond(
             continue
         for row in range(grid.rows[node], grid.rows[node + 1]):
             for column in range(low, high if policy[row] > 0 else low):
-                pair = stage.first[node] + (row - grid.rows[node]) * (high - low) + column - low
+                pair = (
+                    stage.pair_offsets[node] + (row - grid.rows[node]) * (high - low) + column - low
+                )
                 mine, yours, size = own[pair], other[pair], abs(own[pair])
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    chance, target = stage.chance[entry], stage.target[entry]
+                for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
+                    chance, target = stage.probability[entry], stage.next_state[entry]
                     mine += chance * values[target]
                     yours += chance * theirs[target]
                     size += chance * sizes[target]
@@ -64,11 +66,11 @@ def arrivals(grid: Grid, weights: Floats) -> Floats:
     """The chance of reaching each node, when pairs are played with these weights."""
     stage, mass = grid.stage, grid.start.copy()
     for node in range(len(mass)):
-        for pair in range(stage.first[node], stage.first[node + 1]):
+        for pair in range(stage.pair_offsets[node], stage.pair_offsets[node + 1]):
             flow = mass[node] * weights[pair]
             if flow > 0:
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    mass[stage.target[entry]] += flow * stage.chance[entry]
+                for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
+                    mass[stage.next_state[entry]] += flow * stage.probability[entry]
     return mass
 
 
@@ -91,15 +93,15 @@ def top_up(
     sizes = np.zeros(len(values))
     for node in range(len(values) - 1, -1, -1):
         low, high, top = grid.columns[node], grid.columns[node + 1], grid.rows[node]
-        likeliest, pair, wanted, rival = top, stage.first[node], -1, -np.inf
+        likeliest, pair, wanted, rival = top, stage.pair_offsets[node], -1, -np.inf
         for row in range(top, grid.rows[node + 1]):
             likeliest = row if policy[row] > policy[likeliest] else likeliest
             for column in range(low, high):
                 worth = reward[pair] + pay[pair]
                 size = abs(worth)
-                for entry in range(stage.begin[pair], stage.begin[pair + 1]):
-                    worth += stage.chance[entry] * values[stage.target[entry]]
-                    size += stage.chance[entry] * sizes[stage.target[entry]]
+                for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
+                    worth += stage.probability[entry] * values[stage.next_state[entry]]
+                    size += stage.probability[entry] * sizes[stage.next_state[entry]]
                 worths[column] += policy[row] * worth
                 sizes[node] += policy[row] * size * is_wanted[column]
                 pair += 1
@@ -113,7 +115,7 @@ def top_up(
         if need > 1e-3 * TIE * sizes[node]:
             values[node] += need
             for row in range(top, grid.rows[node + 1]):
-                pair = stage.first[node] + (row - top) * (high - low) + wanted - low
+                pair = stage.pair_offsets[node] + (row - top) * (high - low) + wanted - low
                 if is_upfront:
                     pay[pair] += need / policy[row] if row == likeliest else 0.0
                 elif policy[row] > 0:
@@ -121,7 +123,7 @@ def top_up(
 
 
 @kernel
-def project(first: Places, points: Floats) -> Floats:
+def project(first: Indices, points: Floats) -> Floats:
     """The nearest probabilities, group by group, by Michelot's method."""
     found = np.empty(len(points))
     for group in range(len(first) - 1):

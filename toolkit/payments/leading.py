@@ -65,8 +65,8 @@ def lead(
 def _default(board: Board) -> str:
     if _agreed(board) is not None:
         return "cooperative"
-    if board.laid.horizon == 1 or board.is_tree:
-        return "one-step" if board.laid.horizon == 1 else "tree"
+    if board.unrolled.horizon == 1 or board.is_tree:
+        return "one-step" if board.unrolled.horizon == 1 else "tree"
     is_small = board.leader.has_choice.sum() <= MOST_CHOICES and len(board.node) <= milp.MOST_PAIRS
     return "milp" if is_small else "local"
 
@@ -75,7 +75,7 @@ def _agreed(board: Board) -> Offer | None:
     """The leader's favourite play, if the follower goes along with it unpaid."""
     values, chosen = limits.together(board, board.leader.reward)
     offer = offers.answered(board, UNPAID, board.leader.pure(chosen))
-    is_met = offer.value >= board.laid.start @ values - 0.01 * offers.slack(board, offer)
+    is_met = offer.value >= board.unrolled.start @ values - 0.01 * offers.slack(board, offer)
     return offer if is_met or board.is_cooperative else None
 
 
@@ -93,8 +93,10 @@ def _search(
         return trees.plan_tree(board, terms, solver), "path", np.inf, []
     seeds, bound, notes, found = [], np.inf, [], []
     if method == "one-step":
-        if board.laid.horizon > 1:
-            raise InputError(f"the game has {board.laid.horizon} steps, too many for 'one-step'")
+        if board.unrolled.horizon > 1:
+            raise InputError(
+                f"the game has {board.unrolled.horizon} steps, too many for 'one-step'"
+            )
         policy, bound, doubt = commitment.commit(board, terms, solver)
         offer = offers.settled(board, terms, policy)
         if offer.value >= bound - doubt - offers.slack(board, offer):

@@ -10,7 +10,7 @@ from multiagentic.payments import exploring, offers, surveying
 from multiagentic.payments.contract import contract
 from multiagentic.payments.leading import lead
 from multiagentic.payments.offers import Terms
-from multiagentic.planning.regret import Regret, run_all
+from multiagentic.planning.regret import Regret, replicate_runs
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Seed
 
@@ -59,7 +59,9 @@ def learn_to_lead(
     if is_survey and not board.is_tree:
         raise InputError("the method 'paths' needs one start, no chance, and one way to a state")
     stage = board.stage
-    is_sure = np.array_equal(stage.outcome, stage.reward.repeat(np.diff(stage.begin)))
+    is_sure = np.array_equal(
+        stage.outcome_reward, stage.reward.repeat(np.diff(stage.entry_offsets))
+    )
     if method == "indicator" and (noise or not is_sure):
         raise InputError(
             "the method 'indicator' looks at a reward once, so it allows no noise, and no reward "
@@ -72,7 +74,7 @@ def learn_to_lead(
         run = functools.partial(surveying.unpaid, board, noise)
     else:
         run = functools.partial(surveying.paid, board, terms, scale, noise)
-    (earned, spent), last = run_all(run, episodes, runs, rng, jobs)
+    (earned, spent), last = replicate_runs(run, episodes, runs, rng, jobs)
     best = lead(game, payment=payment, kappa=kappa, method="tree" if is_survey else None)
     policy, pay = np.split(last, [len(board.leader.node)])
     final = offers.answered(board, terms, policy, pay if len(pay) else None)
@@ -85,5 +87,5 @@ def learn_to_lead(
         optimum=best.value,
         losses=losses,
         learned=contract(board, terms, final, method, "given"),
-        notes=board.parts.notes,
+        notes=board.model.notes,
     )

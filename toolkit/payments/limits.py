@@ -4,17 +4,17 @@ import numpy as np
 from scipy import sparse
 
 from multiagentic.models.decisions.board import Board, Side
-from multiagentic.models.decisions.stage import Places
+from multiagentic.models.decisions.ragged import Indices
 from multiagentic.payments.offers import Terms
-from multiagentic.planning.kernels import backup
+from multiagentic.planning.kernels import bellman_backup
 from multiagentic.solvers import LinearProgram, SolverError, solve
 from multiagentic.solvers.arrays import Floats
 
 
-def together(board: Board, reward: Floats) -> tuple[Floats, Places]:
+def together(board: Board, reward: Floats) -> tuple[Floats, Indices]:
     """Each node's value and best pair, if both players work for one reward."""
-    values, chosen = np.zeros(board.stage.size), np.zeros(board.stage.size, dtype=np.int32)
-    backup(board.stage._replace(reward=reward), 1.0, values, values, chosen, True)
+    values, chosen = np.zeros(board.stage.n_states), np.zeros(board.stage.n_states, dtype=np.int32)
+    bellman_backup(board.stage._replace(reward=reward), 1.0, values, values, chosen, True)
     return values, chosen
 
 
@@ -24,15 +24,15 @@ def losses(board: Board, reward: Floats) -> tuple[Floats, float]:
     Any play earns the total less its losses, so sums that no choice changes drop out.
     """
     values = together(board, reward)[0]
-    later = board.stage.matrix() @ values
+    later = board.stage.transition_matrix() @ values
     found = values[board.node] - reward - later
     is_noise = found <= 1e-14 * (np.abs(reward) + np.abs(later))
-    return np.where(is_noise, 0, found), float(board.laid.start @ values)
+    return np.where(is_noise, 0, found), float(board.unrolled.start @ values)
 
 
 def ceiling(board: Board, terms: Terms) -> float:
     """No leader earns more, mixed or not: the follower keeps at least what it can secure."""
-    start, secured = board.laid.start, np.zeros(board.stage.size)
+    start, secured = board.unrolled.start, np.zeros(board.stage.n_states)
     for pairs, worths in board.backward(board.follower.reward, secured):
         nodes, found = _extreme(board.follower, pairs, -worths)
         secured[nodes] = -found
@@ -46,7 +46,7 @@ def ceiling(board: Board, terms: Terms) -> float:
 
 def punishment(board: Board, *, mixed: bool, solver: str | None = None) -> tuple[Floats, Floats]:
     """The leader's policy that holds the follower lowest from every node, and those values."""
-    leader, values = board.leader, np.zeros(board.stage.size)
+    leader, values = board.leader, np.zeros(board.stage.n_states)
     policy = np.zeros(len(leader.node))
     for pairs, worths in board.backward(board.follower.reward, values):
         nodes, upper = _extreme(leader, pairs, worths)
@@ -61,7 +61,7 @@ def punishment(board: Board, *, mixed: bool, solver: str | None = None) -> tuple
     return policy, values
 
 
-def _highest(side: Side, pairs: slice, worths: Floats) -> tuple[Places, Floats]:
+def _highest(side: Side, pairs: slice, worths: Floats) -> tuple[Indices, Floats]:
     """A step's options of one player, and the highest worth that each can lead to."""
     own = side.of_pair[pairs]
     options = np.arange(own[0], own[-1] + 1, dtype=np.int32)
@@ -70,7 +70,7 @@ def _highest(side: Side, pairs: slice, worths: Floats) -> tuple[Places, Floats]:
     return options, highest
 
 
-def _extreme(side: Side, pairs: slice, worths: Floats) -> tuple[Places, Floats]:
+def _extreme(side: Side, pairs: slice, worths: Floats) -> tuple[Indices, Floats]:
     """A step's nodes, and at each the least over this player's options of that highest worth."""
     options, highest = _highest(side, pairs, worths)
     nodes, heads = np.unique(side.node[options], return_index=True)
@@ -79,7 +79,7 @@ def _extreme(side: Side, pairs: slice, worths: Floats) -> tuple[Places, Floats]:
 
 def _mix(
     board: Board,
-    pairs: Places,
+    pairs: Indices,
     worths: Floats,
     gaps: Floats,
     policy: Floats,

@@ -30,7 +30,7 @@ def objective(
     wanted = board.leader.reward - terms.rate * pay + weight * own
     price = terms.kappa * terms.is_upfront
     value, by_policy, by_pay = -price * pay.sum(), np.zeros(len(policy)), np.full(len(pay), -price)
-    reach = np.zeros(board.stage.size)
+    reach = np.zeros(board.stage.n_states)
     for factor, reward, heat, slope in (
         (1.0, wanted, weight * temperature, weight - terms.rate),
         (-weight, own, temperature, 1.0),
@@ -38,9 +38,9 @@ def objective(
         response, values = kernels.respond(board.grid, policy, reward, reward, heat)
         joint = board.joint(policy, response)
         mass = kernels.arrivals(board.grid, joint)
-        worths = reward + board.stage.matrix() @ values - values[board.node]
+        worths = reward + board.stage.transition_matrix() @ values - values[board.node]
         chances = mass[board.node] * response[board.follower.of_pair]
-        value += factor * board.laid.start @ values
+        value += factor * board.unrolled.start @ values
         by_policy += factor * np.bincount(board.leader.of_pair, chances * worths)
         by_pay += factor * slope * mass[board.node] * joint
         reach += mass
@@ -62,7 +62,7 @@ def plan_locally(
     # Smoothing washes a start out, so each is also tried with little of it.
     tries = [(one, first) for one in (*starts, *seeds) for first in (0, _COLD)]
     scatter = np.random.default_rng(0)
-    for _ in range(min(_MOST_SCATTERED, _EFFORT // len(board.stage.target))):
+    for _ in range(min(_MOST_SCATTERED, _EFFORT // len(board.stage.next_state))):
         tries.append((leader.rounded(scatter.random(len(leader.node))), _COLD))
     for offer in itertools.chain.from_iterable(_ascend(board, terms, *one) for one in tries):
         best = offer if offer.value > best.value + 1e-12 * abs(best.value) else best

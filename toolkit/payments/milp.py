@@ -15,8 +15,8 @@ from scipy import sparse
 from multiagentic.models.decisions.board import Board, Side
 from multiagentic.payments import limits, offers
 from multiagentic.payments.offers import Offer, Terms
-from multiagentic.planning.program import flow
-from multiagentic.planning.solving import typical
+from multiagentic.planning.dynamic_programming import typical_size
+from multiagentic.planning.occupancy_lp import flow_constraints
 from multiagentic.solvers import InputError, LinearProgram, solve
 from multiagentic.solvers.arrays import Floats, Matrix
 from multiagentic.solvers.solving import Clock
@@ -43,7 +43,7 @@ def plan_exactly(
     ours, total = limits.losses(board, board.leader.reward)
     theirs = limits.losses(board, board.follower.reward)[0]
     follower = replace(board.follower, reward=-theirs)
-    unit, offer = typical(ours) or 1, None
+    unit, offer = typical_size(ours) or 1, None
     while True:
         leader = replace(board.leader, reward=-np.minimum(ours, _WIDEST * unit))
         program = _program(replace(board, leader=leader, follower=follower), terms, is_placed, unit)
@@ -52,10 +52,12 @@ def plan_exactly(
             return offer, np.inf, _LATE if solution.status == "time_limit" else _FAILED
         found = _offer(board, terms, solution.x, is_placed)
         offer = offer if offer and offer.value >= found.value else found
-        if theirs.max() > _WIDEST * typical(theirs):  # the solver's bound is then often too low
+        if theirs.max() > _WIDEST * typical_size(
+            theirs
+        ):  # the solver's bound is then often too low
             return offer, np.inf, "proves nothing with follower's rewards of such different sizes"
         bound = total + unit * solution.bound
-        slack = 1e-6 * (typical(ours) + abs(total - bound)) + offers.slack(board, offer)
+        slack = 1e-6 * (typical_size(ours) + abs(total - bound)) + offers.slack(board, offer)
         if offer.value >= bound - slack:
             return offer, max(bound, offer.value), ""
         if solution.status != "optimal" or ours.max() <= _WIDEST * unit:
@@ -74,12 +76,12 @@ def _offer(board: Board, terms: Terms, point: Floats, is_placed: bool) -> Offer:
 
 
 def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> LinearProgram:
-    leader, follower, stage, start = board.leader, board.follower, board.stage, board.laid.start
+    leader, follower, stage, start = board.leader, board.follower, board.stage, board.unrolled.start
     scale = np.abs(follower.reward).max() or 1
     reward, kappa = follower.reward / scale, terms.kappa * scale / unit
     lowest = limits.punishment(board, mixed=False)[1] / scale
-    highest, matrix = limits.together(board, reward)[0], stage.matrix()
-    is_live, pairs = np.diff(stage.first) > 0, len(reward)
+    highest, matrix = limits.together(board, reward)[0], stage.transition_matrix()
+    is_live, pairs = np.diff(stage.pair_offsets) > 0, len(reward)
     # No optimum pays more than all the leader can gain, or than making up every node's worst loss.
     most = (highest + limits.together(board, -reward)[0]).sum() if not terms.is_unpaid else 0
     if is_placed:
@@ -89,11 +91,13 @@ def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> Linear
     over = np.maximum(reward + matrix @ highest + most * is_placed - lowest[board.node], 0)
     under = np.maximum(highest[board.node] - reward - matrix @ lowest, 0)
     picks, replies, each = _taken(leader), _taken(follower), sparse.eye_array(pairs)
-    gap = matrix - sparse.eye_array(stage.size, format="csr")[board.node]  # a pair over its node
+    gap = (
+        matrix - sparse.eye_array(stage.n_states, format="csr")[board.node]
+    )  # a pair over its node
     variables: dict[str, Any] = {  # the objective, the bounds, and whether they are whole
         "pick": (np.zeros(len(leader.node)), 0, 1, True),
         "visits": (leader.reward / unit, 0, 1, False),
-        "value": (np.zeros(stage.size), lowest, highest, False),
+        "value": (np.zeros(stage.n_states), lowest, highest, False),
         "pay": (np.full(pairs if is_placed else 1, -kappa), 0, most, False),
     }
     owed = {"visits": -reward[None], "value": start[None]}
@@ -106,7 +110,7 @@ def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> Linear
     ]
     equal: list[tuple[dict[str, Any], Any]] = [
         ({"pick": _by_node(leader)[is_live]}, 1),
-        ({"visits": flow(stage, 1.0)[is_live]}, start[is_live]),
+        ({"visits": flow_constraints(stage, 1.0)[is_live]}, start[is_live]),
     ]
     if is_placed:
         variables["reply"] = (np.zeros(len(follower.node)), 0, 1, True)

@@ -130,12 +130,14 @@ def least_pay(
     mixer = sparse.csr_array((weights, (follower.of_pair, np.arange(len(weights)))))
     mixer.eliminate_zeros()
     paid = np.flatnonzero(is_wanted[follower.of_pair] & (weights > 0))
-    here = sparse.eye_array(board.stage.size, format="csr")[follower.node]
-    rows = sparse.hstack([mixer[:, paid], mixer @ board.stage.matrix() - here], format="csr")
+    here = sparse.eye_array(board.stage.n_states, format="csr")[follower.node]
+    rows = sparse.hstack(
+        [mixer[:, paid], mixer @ board.stage.transition_matrix() - here], format="csr"
+    )
     is_watched = np.isin(follower.node, follower.node[is_wanted])
     lead = margin * (is_watched & ~is_wanted)
     limits = -(mixer @ follower.reward + lead).reshape(count) / scale
-    free = np.where(np.diff(board.stage.first) > 0, np.inf, 0)
+    free = np.where(np.diff(board.stage.pair_offsets) > 0, np.inf, 0)
     program = LinearProgram(
         np.r_[np.ones(len(paid)), np.zeros(len(free))],
         A_ub=rows[~is_wanted],

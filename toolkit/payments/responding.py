@@ -8,10 +8,11 @@ import pandas as pd
 
 from multiagentic.models import MarkovGame
 from multiagentic.models.decisions.board import Board, Side
-from multiagentic.models.decisions.building import with_columns
+from multiagentic.models.decisions.columns import require_columns
 from multiagentic.models.decisions.markov_game import board_of
-from multiagentic.models.decisions.policies import Wishes
-from multiagentic.models.decisions.stage import positions, require_moderate
+from multiagentic.models.decisions.names import positions_of
+from multiagentic.models.decisions.policies import PolicyLookup
+from multiagentic.models.decisions.stage import require_moderate
 from multiagentic.payments import offers
 from multiagentic.payments.contract import Contract, contract
 from multiagentic.payments.offers import Terms
@@ -85,9 +86,9 @@ def _reached(board: Board, policy: Floats, response: Floats) -> Any:
 
 
 def _weights(board: Board, side: Side, given: Any, *, partial: bool = False) -> Floats:
-    wishes = Wishes(given, board.parts, side.names, f"the {side.title}'s policy")
-    step, state = board.laid.step[side.node], board.laid.state[side.node]
-    return wishes.weights(step, state, side.action, side.node, board.name, partial=partial)
+    wishes = PolicyLookup(given, board.model, side.names, f"the {side.title}'s policy")
+    step, state = board.unrolled.step[side.node], board.unrolled.state[side.node]
+    return wishes.probabilities(step, state, side.action, side.node, board.name, partial=partial)
 
 
 def _pay(board: Board, given: Any) -> Floats:
@@ -100,19 +101,19 @@ def _pay(board: Board, given: Any) -> Floats:
             raise InputError("the keys of payments must be (state, follower's action)")
         rows = [(*key, amount) for key, amount in given.items()]
         given = pd.DataFrame(rows, columns=["state", "follower_action", "amount"], dtype=object)
-    given = with_columns(
+    given = require_columns(
         given, "state", "follower_action", "amount", optional=("leader_action", "step")
     )
     amounts = require_moderate(arrays.vector(given["amount"], "the amounts"), "a payment")
-    theirs = [positions(board.parts.states, given["state"], "a payment")]
-    ours = [board.laid.state[board.node]]
+    theirs = [positions_of(board.model.states, given["state"], "a payment")]
+    ours = [board.unrolled.state[board.node]]
     for side in (board.leader, board.follower):
         if (column := f"{side.title}_action") in given:
-            theirs.append(positions(side.names, given[column], "a payment"))
+            theirs.append(positions_of(side.names, given[column], "a payment"))
             ours.append(side.action[side.of_pair])
     if "step" in given:
         theirs.append(arrays.vector(given["step"], "the steps").astype(np.int64))
-        ours.append(board.parts.numbered(board.laid.step[board.node]))
+        ours.append(board.model.step_label(board.unrolled.step[board.node]))
     keys, pairs = pd.MultiIndex.from_arrays(theirs), pd.MultiIndex.from_arrays(ours)
     for is_wrong, fault in (
         (amounts < 0, "is negative"),

@@ -26,8 +26,8 @@ def paid(
     Paying exactly the estimated need fails about half of the time, for ever. So each wanted action
     leads by ``bonus`` times a high-probability bound on the error of a difference of two paths.
     """
-    rng, ends, depth = np.random.default_rng(seed), trees.leaves(board), board.laid.horizon
-    span = reward_range(board.laid, board.follower.reward)[1]
+    rng, ends, depth = np.random.default_rng(seed), trees.leaves(board), board.unrolled.horizon
+    span = reward_range(board.unrolled, board.follower.reward)[1]
     looks = _looks(len(ends), episodes, noise / (span or noise or 1))
     counts = np.zeros(len(board.node) + 1)
     counts[ends], ways = looks, trees.parents(board)
@@ -50,7 +50,7 @@ def unpaid(board: Board, noise: float, episodes: int, seed: int) -> tuple[Floats
     rng, ends, ways = np.random.default_rng(seed), trees.leaves(board), trees.parents(board)
     if len(ends) > MOST_PATHS_UNPAID:
         raise InputError(f"the tree has {len(ends):,} paths, past the {MOST_PATHS_UNPAID:,} tried")
-    span = reward_range(board.laid, board.leader.reward)[1]
+    span = reward_range(board.unrolled, board.leader.reward)[1]
     looks = _looks(len(ends), episodes, noise / (span or noise or 1))
     earned, scores = [], []
     for end in ends:

@@ -14,7 +14,7 @@ def plan_tree(board: Board, terms: Terms, solver: str | None, margin: float = 0.
     what the path itself gives, so the paper's program for each path is not needed.
     """
     policy, punished = limits.punishment(board, mixed=True, solver=solver)
-    leader, follower, target = board.leader, board.follower, board.stage.target
+    leader, follower, target = board.leader, board.follower, board.stage.next_state
     tempting = np.full(len(leader.node), -np.inf)
     np.maximum.at(tempting, leader.of_pair, follower.reward + punished[target])
     # On arriving by each pair: both players' rewards, their size, and the best temptation passed.
@@ -38,14 +38,14 @@ def plan_tree(board: Board, terms: Terms, solver: str | None, margin: float = 0.
 
 def parents(board: Board) -> Ints:
     """The pair that leads to each node, or -1 for the root."""
-    found = np.full(board.stage.size, -1)
-    found[board.stage.target] = np.arange(len(board.node))
+    found = np.full(board.stage.n_states, -1)
+    found[board.stage.next_state] = np.arange(len(board.node))
     return found
 
 
 def leaves(board: Board) -> Ints:
     """The last pair of each path."""
-    return np.flatnonzero(np.diff(board.stage.first)[board.stage.target] == 0)
+    return np.flatnonzero(np.diff(board.stage.pair_offsets)[board.stage.next_state] == 0)
 
 
 def path_to(board: Board, ways: Ints, pair: int) -> Ints:

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.building import Parts
+from multiagentic.models.decisions.mdp import mdp_of
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
@@ -26,9 +27,9 @@ def read_mdp(
     """
     costs = [str(name) for name in arrays.names(costs, "costs")]
     frame, notes = read_transitions(path, ["action"], ["reward"], costs, Format(**format))
-    with naming(path):
-        model = MDP.from_table(frame, start=as_text(start), costs=costs)
-    return MDP._of(noted(model._parts, notes))
+    with errors_naming(path):
+        model = MDP.from_table(frame, start=start_as_text(start), costs=costs)
+    return mdp_of(with_notes(model._model, notes))
 
 
 def read_transitions(
@@ -42,14 +43,14 @@ def read_transitions(
     table = read_table(path, [("state", *actions, one, *rewards) for one in _NEXT], format)
     following = next(one for one in _NEXT if table.has(one))
     frame = pd.DataFrame(
-        {"state": names_in(table, "state"), "next_state": names_in(table, following)}
+        {"state": name_column(table, "state"), "next_state": name_column(table, following)}
     )
     for name in actions:
-        frame[name] = names_in(table, name)
+        frame[name] = name_column(table, name)
     numeric = [*rewards, *costs, *filter(table.has, ("probability", "step"))]
     for name in numeric:
         frame[name] = _numbers(table, name)
-    with naming(path):
+    with errors_naming(path):
         for names in (pd.concat([frame["state"], frame["next_state"]]), *map(frame.get, actions)):
             require_one_spelling(names.unique().tolist())
     used = {table.column(name) for name in ("state", following, *actions, *numeric)}
@@ -57,23 +58,23 @@ def read_transitions(
     return frame, [f"These columns were not used: {', '.join(unused)}."] * bool(unused)
 
 
-def names_in(table: Table, column: str) -> pd.Series:
+def name_column(table: Table, column: str) -> pd.Series:
     """Text. pandas writes whole numbers as 2.0 in a column with gaps, which is still the name 2."""
     return table.text(column, required=False).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
-def as_text(start: Any) -> Any:
+def start_as_text(start: Any) -> Any:
     if hasattr(start, "keys"):
         return {str(state): chance for state, chance in start.items()}
     return start if start is None or isinstance(start, list) else str(start)
 
 
-def noted(parts: Parts, notes: Sequence[str]) -> Parts:
-    return dataclasses.replace(parts, notes=(*parts.notes, *notes))
+def with_notes(model: TabularModel, notes: Sequence[str]) -> TabularModel:
+    return dataclasses.replace(model, notes=(*model.notes, *notes))
 
 
 @contextlib.contextmanager
-def naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except InputError as error:

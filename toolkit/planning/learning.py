@@ -3,13 +3,20 @@
 import numpy as np
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.mdp import parts_of, steps_to_take
-from multiagentic.models.decisions.stage import Places, Stage
+from multiagentic.models.decisions.mdp import model_of, resolve_horizon
+from multiagentic.models.decisions.ragged import Indices
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.unrolling import unroll
-from multiagentic.planning import optimism, planner, program
-from multiagentic.planning.optimism import Bonus, Tally, hope, play
-from multiagentic.planning.regret import Regret, run_all
-from multiagentic.planning.task import Task
+from multiagentic.planning import occupancy_lp, optimism, planner
+from multiagentic.planning.kernels import forward_occupancy
+from multiagentic.planning.optimism import (
+    Estimates,
+    ExplorationBonus,
+    optimistic_value_iteration,
+    play_episode,
+)
+from multiagentic.planning.regret import Regret, replicate_runs
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.compiling import kernel
@@ -33,34 +40,37 @@ def ucb_vi(
     rewards that the learner sees. Each of the independent ``runs`` plays so many ``episodes`` of up
     to ``horizon`` steps; ``jobs`` processes share the runs.
     """
-    if (horizon := steps_to_take(parts_of(mdp), horizon)) is None:
+    if (horizon := resolve_horizon(model_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
-    task = Task.of(mdp, None, horizon, 0.0)
-    laid, best = unroll(task.parts, horizon), task.solve()
-    magnitudes.require_scale(laid.stage.outcome, "rewards")
-    highest, span = optimism.reward_range(laid, laid.stage.outcome)
+    task = PlanningTask.of(mdp, None, horizon, 0.0)
+    unrolled, best = unroll(task.model, horizon), task.solve()
+    magnitudes.require_scale(unrolled.stage.outcome_reward, "rewards")
+    highest, span = optimism.reward_range(unrolled, unrolled.stage.outcome_reward)
     noise = magnitudes.nonnegative(noise, "noise")
     scale = arrays.number(bonus, "the bonus", 0, 1e6)
-    extra = Bonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)
+    extra = ExplorationBonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)
 
-    def run(episodes: int, seed: int) -> tuple[Floats, Places]:
+    def run(episodes: int, seed: int) -> tuple[Floats, Indices]:
         rng, earned = np.random.default_rng(seed), np.empty(episodes)
-        tally, chosen = optimism.new_tally(laid, rng), np.empty(laid.stage.size, dtype=np.int32)
+        tally, chosen = (
+            optimism.initial_estimates(unrolled, rng),
+            np.empty(unrolled.stage.n_states, dtype=np.int32),
+        )
         for low in range(0, episodes, optimism.CHUNK):
             part = earned[low : low + optimism.CHUNK]
-            _episodes(laid.stage, laid.start, tally, extra, noise, rng, chosen, part)
+            _episodes(unrolled.stage, unrolled.start, tally, extra, noise, rng, chosen, part)
         return earned, chosen
 
-    earned, chosen = run_all(run, episodes, runs, rng, jobs)
-    taken = np.bincount(chosen[chosen >= 0], minlength=len(laid.pair)).astype(np.float64)
-    last = program.policy_of(task, laid, taken)
-    optimum = float(task.parts.start @ best.values)
+    earned, chosen = replicate_runs(run, episodes, runs, rng, jobs)
+    taken = np.bincount(chosen[chosen >= 0], minlength=len(unrolled.pair)).astype(np.float64)
+    last = occupancy_lp.policy_from_occupancy(task, unrolled, taken)
+    optimum = float(task.model.start @ best.values)
     return Regret(
         method="UCB-VI",
         optimum=optimum,
         losses={"policy": np.maximum(optimum - earned, 0)},
-        learned=planner.finish(task, task.evaluate(last), is_optimal=False),
-        notes=task.parts.notes,
+        learned=planner.evaluated_plan(task, last),
+        notes=task.model.notes,
     )
 
 
@@ -68,25 +78,17 @@ def ucb_vi(
 def _episodes(
     stage: Stage,
     start: Floats,
-    tally: Tally,
-    bonus: Bonus,
+    tally: Estimates,
+    bonus: ExplorationBonus,
     noise: float,
     rng: np.random.Generator,
-    chosen: Places,
+    chosen: Indices,
     earned: Floats,
 ) -> None:
     values, mass = np.zeros(len(start)), np.empty(len(start))
-    begin, target = stage.begin.view(np.uint32), stage.target.view(np.uint32)
     for episode in range(len(earned)):
-        hope(stage, tally, bonus, values, chosen)
+        optimistic_value_iteration(stage, tally, bonus, values, chosen)
         for node in range(len(start)):
             mass[node] = start[node]
-        total = 0.0
-        for node, pair in enumerate(chosen):
-            here = mass[node]
-            if pair >= 0 and here > 0:
-                total += here * stage.reward[pair]
-                for entry in range(begin[pair], begin[pair + 1]):
-                    mass[target[entry]] += here * stage.chance[entry]
-        earned[episode] = total
-        play(stage, start, chosen, noise, tally, rng)
+        earned[episode] = forward_occupancy(stage, chosen, None, mass, mass, None, 0)
+        play_episode(stage, start, chosen, noise, tally, rng)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from multiagentic.models.decisions.simulation import draw
-from multiagentic.models.decisions.stage import Places, Stage
+from multiagentic.models.decisions.ragged import Indices
+from multiagentic.models.decisions.simulation import sample_index
+from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.unrolling import Unrolled
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
@@ -18,9 +19,9 @@ UNTRIED = 1e250  # an untried pair's worth is between this and twice this, at ra
 CHUNK = 1000  # episodes between returns to Python, so that an interrupt is heard
 
 
-class Tally(NamedTuple):
-    pair: Places  # by unrolled pair: its place among the estimates below
-    entry: Places  # by unrolled pair: the place of its first outcome in ``chance``
+class Estimates(NamedTuple):
+    pair: Indices  # by unrolled pair: its place among the estimates below
+    entry: Indices  # by unrolled pair: the place of its first outcome in ``chance``
     left: Floats  # by node: the steps that remain
     tries: Floats
     reward: Floats
@@ -29,7 +30,7 @@ class Tally(NamedTuple):
     chance: Floats
 
 
-class Bonus(NamedTuple):
+class ExplorationBonus(NamedTuple):
     """After n tries a reward gets ``(flat · left + varied · s) / √n + rare / n``.
 
     ``left`` is the steps that remain, and s the deviation of reward plus next value so far.
@@ -41,33 +42,35 @@ class Bonus(NamedTuple):
     highest: float  # no step is hoped to bring more
 
 
-def new_tally(laid: Unrolled, rng: np.random.Generator) -> Tally:
-    size, heads = int(laid.pair.max()) + 1, laid.entry[laid.stage.begin[:-1]]
-    left = (laid.horizon - laid.step).astype(np.float64)
-    return Tally(
-        laid.pair.astype(np.int32),
+def initial_estimates(unrolled: Unrolled, rng: np.random.Generator) -> Estimates:
+    size, heads = int(unrolled.pair.max()) + 1, unrolled.entry[unrolled.stage.entry_offsets[:-1]]
+    left = (unrolled.horizon - unrolled.step).astype(np.float64)
+    return Estimates(
+        unrolled.pair.astype(np.int32),
         heads.astype(np.int32),
         left,
         np.zeros(size),
         UNTRIED * rng.uniform(1, 2, size),
         np.zeros(size),
         np.zeros(size),
-        np.zeros(laid.entry.max() + 1),
+        np.zeros(unrolled.entry.max() + 1),
     )
 
 
-def reward_range(laid: Unrolled, rewards: Floats) -> tuple[float, float]:
+def reward_range(unrolled: Unrolled, rewards: Floats) -> tuple[float, float]:
     """The highest reward of a step, and the range. A step after an early end earns 0."""
-    if ((np.diff(laid.stage.first) == 0) & (laid.step < laid.horizon)).any():
+    if ((np.diff(unrolled.stage.pair_offsets) == 0) & (unrolled.step < unrolled.horizon)).any():
         rewards = np.append(rewards, 0)
     return float(rewards.max()), float(np.ptp(rewards))
 
 
 @kernel
-def hope(stage: Stage, tally: Tally, bonus: Bonus, values: Floats, chosen: Places) -> None:
+def optimistic_value_iteration(
+    stage: Stage, tally: Estimates, bonus: ExplorationBonus, values: Floats, chosen: Indices
+) -> None:
     """The best pairs under the estimates and their bonuses."""
-    first, begin = stage.first.view(np.uint32), stage.begin.view(np.uint32)
-    target, places = stage.target.view(np.uint32), tally.pair.view(np.uint32)
+    first, begin = stage.pair_offsets.view(np.uint32), stage.entry_offsets.view(np.uint32)
+    target, places = stage.next_state.view(np.uint32), tally.pair.view(np.uint32)
     heads, reward, variance = tally.entry.view(np.uint32), tally.reward, tally.variance
     doubts, chance = tally.doubt, tally.chance
     for node in range(len(values) - 1, -1, -1):
@@ -90,21 +93,25 @@ def hope(stage: Stage, tally: Tally, bonus: Bonus, values: Floats, chosen: Place
 
 
 @kernel
-def play(
+def play_episode(
     stage: Stage,
     start: Floats,
-    chosen: Places,
+    chosen: Indices,
     noise: float,
-    tally: Tally,
+    tally: Estimates,
     rng: np.random.Generator,
 ) -> None:
     """One episode in the true model, added to the tally."""
-    node = draw(start, 0, len(start), rng.random())
+    node = sample_index(start, 0, len(start), rng.random())
     while chosen[node] >= 0:
         pair = chosen[node]
-        low, high, place = stage.begin[pair], stage.begin[pair + 1], tally.pair[pair]
-        drawn = draw(stage.chance, low, high, rng.random())
-        earned = stage.outcome[drawn] + (noise * rng.standard_normal() if noise else 0.0)
+        low, high, place = (
+            stage.entry_offsets[pair],
+            stage.entry_offsets[pair + 1],
+            tally.pair[pair],
+        )
+        drawn = sample_index(stage.probability, low, high, rng.random())
+        earned = stage.outcome_reward[drawn] + (noise * rng.standard_normal() if noise else 0.0)
         tally.tries[place] += 1
         share = 1 / tally.tries[place]
         surprise = earned - tally.reward[place] if share < 1 else 0.0
@@ -114,4 +121,4 @@ def play(
         for entry in range(low, high):
             seen = tally.entry[pair] + entry - low
             tally.chance[seen] += share * ((entry == drawn) - tally.chance[seen])
-        node = stage.target[drawn]
+        node = stage.next_state[drawn]

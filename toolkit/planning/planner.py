@@ -5,11 +5,11 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.policies import read_policy
-from multiagentic.planning import program
+from multiagentic.models.decisions.policies import TabularPolicy, read_policy
+from multiagentic.planning import occupancy_lp
+from multiagentic.planning.dynamic_programming import ValuedPolicy
 from multiagentic.planning.result import Plan
-from multiagentic.planning.solving import Solved
-from multiagentic.planning.task import Task
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import ResultWarning, magnitudes
 
 
@@ -39,14 +39,14 @@ def plan(
     >>> plan(mdp, horizon=3).policy[0].tolist()
     ['wait', 'wait', 'sell']
     """
-    task = Task.of(mdp, discount, horizon, temperature)
+    task = PlanningTask.of(mdp, discount, horizon, temperature)
     limits = {} if limits is None else limits
     if isinstance(limits, Mapping) and not limits and solver is None:
-        return finish(task, task.solve(_checked(tolerance)), is_optimal=True)
-    policy, found, ceiling = program.constrained(task, limits, solver)
+        return make_plan(task, task.solve(_checked(tolerance)), is_optimal=True)
+    policy, found, ceiling = occupancy_lp.solve_constrained(task, limits, solver)
     solved = task.evaluate(policy, _checked(tolerance))
-    gap = max(0.0, ceiling - float(task.parts.start @ solved.values))
-    return finish(task, solved._replace(error=solved.error + gap), is_optimal=True, limits=found)
+    gap = max(0.0, ceiling - float(task.model.start @ solved.values))
+    return make_plan(task, solved._replace(error=solved.error + gap), is_optimal=True, limits=found)
 
 
 def evaluate_policy(
@@ -63,20 +63,29 @@ def evaluate_policy(
     It may also be a list of actions by state, or a table of probabilities, states × actions.
     ``discount``, ``horizon`` and ``tolerance`` are as for ``plan``.
     """
-    task = Task.of(mdp, discount, horizon, 0.0)
-    own = read_policy(policy, task.parts, task.horizon)
-    return finish(task, task.evaluate(own, _checked(tolerance)), is_optimal=False)
+    task = PlanningTask.of(mdp, discount, horizon, 0.0)
+    own = read_policy(policy, task.model, task.horizon)
+    return make_plan(task, task.evaluate(own, _checked(tolerance)), is_optimal=False)
 
 
-def finish(
-    task: Task, solved: Solved, *, is_optimal: bool, limits: program.Limits | None = None
+def evaluated_plan(task: PlanningTask, policy: TabularPolicy) -> Plan:
+    """The values of a policy that is not claimed to be optimal."""
+    return make_plan(task, task.evaluate(policy), is_optimal=False)
+
+
+def make_plan(
+    task: PlanningTask,
+    solved: ValuedPolicy,
+    *,
+    is_optimal: bool,
+    limits: occupancy_lp.CostConstraints | None = None,
 ) -> Plan:
     for note in solved.notes:
         warnings.warn(note, ResultWarning, stacklevel=3)
     return Plan(
-        value=float(task.parts.start @ solved.values),
+        value=float(task.model.start @ solved.values),
         error=float(solved.error),
-        notes=(*task.parts.notes, *solved.notes),
+        notes=(*task.model.notes, *solved.notes),
         _task=task,
         _solved=solved,
         _is_optimal=is_optimal,

@@ -42,10 +42,10 @@ class Regret:
         """The mean regret so far, its 95% interval over runs, and its part from each cause."""
         episodes = next(iter(self.losses.values())).shape[1]
         ends = np.unique(np.ceil(np.linspace(0, episodes, _POINTS + 1)[1:])).astype(np.int64)
-        parts = {cause: loss.cumsum(axis=1)[:, ends - 1] for cause, loss in self.losses.items()}
-        mean, low, high = interval(sum(parts.values()))
+        model = {cause: loss.cumsum(axis=1)[:, ends - 1] for cause, loss in self.losses.items()}
+        mean, low, high = interval(sum(model.values()))
         columns = {"episode": ends, "regret": mean, "low": low, "high": high}
-        return pd.DataFrame(columns | {cause: part.mean(axis=0) for cause, part in parts.items()})
+        return pd.DataFrame(columns | {cause: part.mean(axis=0) for cause, part in model.items()})
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, for JSON."""
@@ -81,7 +81,7 @@ class Regret:
         return f"<Regret of {self.method}: {self.total:.6g} after {episodes:,} episodes>"
 
 
-def run_all(
+def replicate_runs(
     run: Callable[[int, int], tuple[Floats, Any]],
     episodes: int,
     runs: int,

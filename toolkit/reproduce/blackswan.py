@@ -142,7 +142,7 @@ def _cost(mdp: MDP, person: Person, horizon: int) -> float:
     """The ``distorted`` view's cost in ``perceive``, without the search for the other views."""
     events = Events.of(mdp, person, None, horizon)
     task, seen = events.task, distorted_task(events).solve().policy
-    return round(float(task.parts.start @ (task.solve().values - task.evaluate(seen).values)), 9)
+    return round(float(task.model.start @ (task.solve().values - task.evaluate(seen).values)), 9)
 
 
 def _deviates(seed: int) -> list[bool]:

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.mdp import parts_of
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.models.decisions.policies import read_policy
 from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, SemidefiniteProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Floats, Ints
 
@@ -55,8 +55,8 @@ def segment_design(
 
     By default the policies are all that are deterministic and the same at every step.
     """
-    parts, horizon = parts_of(mdp), arrays.whole(horizon, "the horizon")
-    return designed(parts, listed(parts, policies), cuts(horizon, segments), solver)
+    model, horizon = model_of(mdp), arrays.whole(horizon, "the horizon")
+    return designed(model, listed(model, policies), cuts(horizon, segments), solver)
 
 
 def cuts(horizon: int, segments: int) -> Ints:
@@ -66,28 +66,30 @@ def cuts(horizon: int, segments: int) -> Ints:
     return np.arange(horizon) * int(segments) // horizon
 
 
-def listed(parts: Parts, given: Iterable[Any] | None) -> Ints:
+def listed(model: TabularModel, given: Iterable[Any] | None) -> Ints:
     """Policies × states: the pair that is taken, or -1."""
-    if parts.steps:
+    if model.steps:
         raise InputError("a list of policies needs a model that is the same at every step")
-    stage = parts.at(0)
+    stage = model.stage_at(0)
     if given is None:
-        if np.log(np.maximum(np.diff(stage.first), 1)).sum() > np.log(MOST_POLICIES + 0.5):
+        if np.log(np.maximum(np.diff(stage.pair_offsets), 1)).sum() > np.log(MOST_POLICIES + 0.5):
             raise InputError(
                 f"the model has over {MOST_POLICIES:,} policies; list some, or use the method "
                 "'thompson'"
             )
-        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.first))
+        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.pair_offsets))
         return np.array(list(itertools.product(*choices)))
-    found = [read_policy(one, parts, None) for one in given]
-    if not 0 < len(found) <= MOST_POLICIES or any((p.weights(stage, 0) % 1).any() for p in found):
+    found = [read_policy(one, model, None) for one in given]
+    if not 0 < len(found) <= MOST_POLICIES or any(
+        (p.probabilities(stage, 0) % 1).any() for p in found
+    ):
         raise InputError(f"list from 1 to {MOST_POLICIES:,} policies, none of which mixes")
-    return np.array([one.likeliest(stage, 0) for one in found])
+    return np.array([one.most_likely_pairs(stage, 0) for one in found])
 
 
 def counts(stage: Stage, start: Floats, policies: Ints, horizon: int) -> Iterator[Floats]:
     """At each step, policies × pairs: the chance of each."""
-    owners, matrix = stage.owners(), stage.matrix()
+    owners, matrix = stage.pair_states(), stage.transition_matrix()
     takes = policies[:, owners] == np.arange(len(owners))
     chances = start[owners] * takes
     for _ in range(horizon):
@@ -97,9 +99,9 @@ def counts(stage: Stage, start: Floats, policies: Ints, horizon: int) -> Iterato
 
 def moments(stage: Stage, start: Floats, policies: Ints, segment: Ints) -> Floats:
     """For each policy, the sum over segments of E[φφᵀ], where φ counts a segment's pairs."""
-    owners, size = stage.owners(), len(stage.reward)
+    owners, size = stage.pair_states(), len(stage.reward)
     takes = policies[:, owners] == np.arange(size)
-    onward = stage.matrix().toarray()[:, owners] * takes[:, None, :]
+    onward = stage.transition_matrix().toarray()[:, owners] * takes[:, None, :]
     found, earlier = np.zeros((2, len(policies), size, size))
     for step, chances in enumerate(counts(stage, start, policies, len(segment))):
         earlier *= step > 0 and segment[step] == segment[step - 1]
@@ -109,15 +111,15 @@ def moments(stage: Stage, start: Floats, policies: Ints, segment: Ints) -> Float
     return np.asarray(found)
 
 
-def designed(parts: Parts, policies: Ints, segment: Ints, solver: str | None) -> Design:
+def designed(model: TabularModel, policies: Ints, segment: Ints, solver: str | None) -> Design:
     """The duals of: maximize the trace of X ⪰ 0, where ⟨M, X⟩ ≤ 1 for each policy's moments M."""
-    stage = parts.at(0)
+    stage = model.stage_at(0)
     if (size := len(stage.reward)) > MOST_PAIRS or len(policies) * size**2 > MOST_CELLS:
         raise InputError(
             f"a design takes up to {MOST_PAIRS} pairs of a state and an action, and {MOST_CELLS:,} "
             "for the policies times their square; give design=0, or fewer policies"
         )
-    found = moments(stage, parts.start, policies, segment)
+    found = moments(stage, model.start, policies, segment)
     sizes, vectors = np.linalg.eigh(found.mean(axis=0))
     span = vectors[:, sizes > 1e-10 * sizes.max()]
     found, sizes = span.T @ found @ span, sizes[sizes > 1e-10 * sizes.max()]
@@ -131,9 +133,9 @@ def designed(parts: Parts, policies: Ints, segment: Ints, solver: str | None) ->
     if (solution := solve(program, solver=solver)).status != "optimal":
         raise SolverError(f"the design's program ended as {solution.status}; give design=0")
     weights = np.maximum(solution.duals, 0) / np.maximum(solution.duals, 0).sum()
-    names = np.append(parts.actions.to_numpy(dtype=object), np.array([None]))
+    names = np.append(model.actions.to_numpy(dtype=object), np.array([None]))
     return Design(
-        pd.DataFrame(names[np.r_[stage.action, -1][policies]], columns=parts.states),
+        pd.DataFrame(names[np.r_[stage.action, -1][policies]], columns=model.states),
         pd.Series(weights, name="weight"),
         float(1 / np.linalg.eigvalsh(np.tensordot(weights, found, 1))[0]),
         size - span.shape[1],

@@ -10,9 +10,9 @@ from scipy import sparse, special
 
 from multiagentic import plots
 from multiagentic.models.choices import logistic
-from multiagentic.models.decisions.building import filled, with_columns
-from multiagentic.models.decisions.strays import stray_notes
-from multiagentic.planning.result import records
+from multiagentic.models.decisions.columns import require_columns, require_filled
+from multiagentic.models.decisions.split_episodes import split_episode_notes
+from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Matrix
 
@@ -32,7 +32,7 @@ class StepRewards:
     notes: tuple[str, ...]
 
     def to_dict(self) -> dict[str, Any]:
-        rows = records(self.table.astype(object).where(self.table.notna(), None))
+        rows = text_records(self.table.astype(object).where(self.table.notna(), None))
         return {
             "rewards": rows,
             "feedback": self.feedback,
@@ -66,7 +66,7 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     given as a standard deviation in log odds a step.
     """
     is_binary = arrays.choice(feedback, "feedback", ("binary", "sum")) == "binary"
-    log = with_columns(
+    log = require_columns(
         log, "segment", "state", "feedback", optional=("episode", "action"), what="the log"
     )
     segment, _ = _coded(log, "episode", "segment")
@@ -115,7 +115,9 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
         "Segments cut in other places would show them."
     )
     ids = log.filter(["episode", "segment"])
-    for stray in (strays := stray_notes(ids, log["segment"].eq(log["segment"].shift()).to_numpy())):
+    for stray in (
+        strays := split_episode_notes(ids, log["segment"].eq(log["segment"].shift()).to_numpy())
+    ):
         warnings.warn(stray, ResultWarning, stacklevel=2)
     notes = (
         *strays,
@@ -128,7 +130,9 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
 
 def _coded(log: pd.DataFrame, *columns: str) -> tuple[Any, pd.DataFrame]:
     """A number for each row's values in those of the columns that exist, and the distinct ones."""
-    table = pd.DataFrame({name: filled(log, name).to_numpy() for name in columns if name in log})
+    table = pd.DataFrame(
+        {name: require_filled(log, name).to_numpy() for name in columns if name in log}
+    )
     codes = table.groupby(list(table.columns), sort=False).ngroup().to_numpy()
     return codes, table.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
 

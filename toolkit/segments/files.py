@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.models.answers import readings
-from multiagentic.planning.files import names_in, naming
+from multiagentic.planning.files import errors_naming, name_column
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, require_one_spelling
 
@@ -17,13 +17,13 @@ def read_log(path: str | os.PathLike[str], feedback: str, format: dict[str, Any]
     table = read_table(path, [("segment", "state", "feedback")], Format(**format))
     table.warn_of_copies()
     named = filter(table.has, ("episode", "segment", "state", "action"))
-    frame = pd.DataFrame({name: names_in(table, name) for name in named})
-    with naming(path):
+    frame = pd.DataFrame({name: name_column(table, name) for name in named})
+    with errors_naming(path):
         for name in frame:
             require_one_spelling(frame[name].unique().tolist())
     if feedback != "binary":
         return frame.assign(feedback=table.numbers("feedback", missing=True))
-    cells = names_in(table, "feedback")
+    cells = name_column(table, "feedback")
     signs = readings(cells.to_numpy(dtype=object))
     if (is_odd := (cells != "") & (signs == 0)).any():
         row = is_odd.idxmax()

@@ -11,8 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse, special
 
-from multiagentic.models.decisions.building import Parts
-from multiagentic.models.decisions.stage import Places, Stage, owners
+from multiagentic.models.decisions.ragged import Indices, row_indices
+from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.models.decisions.unrolling import Unrolled
 from multiagentic.segments import design, kernels
 from multiagentic.segments.evidence import Sums, Votes
@@ -27,8 +28,8 @@ _MOST_ODDS = 2.0
 class Learner:
     """``policies`` are E-LinUCB's, and it first plays those that ``opening`` lists."""
 
-    parts: Parts
-    laid: Unrolled
+    model: TabularModel
+    unrolled: Unrolled
     segment: Ints
     method: str
     is_known: bool
@@ -40,11 +41,11 @@ class Learner:
 
     @cached_property
     def size(self) -> int:
-        return sum(len(stage.reward) for stage in self.parts.stages)
+        return sum(len(stage.reward) for stage in self.model.stages)
 
     @cached_property
     def largest(self) -> float:
-        return float(np.abs(self.laid.stage.reward).max()) or 1.0
+        return float(np.abs(self.unrolled.stage.reward).max()) or 1.0
 
     @cached_property
     def typical(self) -> float:
@@ -60,8 +61,10 @@ class Learner:
     @cached_property
     def spread(self) -> float:
         """Of a segment's sum: from the noise, and from rewards that depend on the outcome."""
-        stage, pair = self.laid.stage, owners(self.laid.stage.begin)
-        luck = np.bincount(pair, stage.chance * (stage.outcome - stage.reward[pair]) ** 2).max()
+        stage, pair = self.unrolled.stage, row_indices(self.unrolled.stage.entry_offsets)
+        luck = np.bincount(
+            pair, stage.probability * (stage.outcome_reward - stage.reward[pair]) ** 2
+        ).max()
         return math.sqrt(self.length * (self.noise**2 + luck + 1e-6 * self.largest**2))
 
     @property
@@ -85,14 +88,14 @@ class Learner:
         spread = 0.5 / math.sqrt(slope) if self.is_binary else self.spread
         return self.scale * (spread * math.sqrt(logs) + self.largest * math.sqrt(ridge * size))
 
-    def __call__(self, episodes: int, seed: int) -> tuple[Floats, Places]:
+    def __call__(self, episodes: int, seed: int) -> tuple[Floats, Indices]:
         """Each episode's exact value and its number of labels, and the last policy."""
-        rng, laid, size = np.random.default_rng(seed), self.laid, self.size
+        rng, unrolled, size = np.random.default_rng(seed), self.unrolled, self.size
         reach = self.length * self.largest if self.method == "segbits" else None
         known = Votes(size, self.ridge, reach) if self.is_binary else Sums(size, self.ridge)
-        seen = np.zeros(sum(len(stage.chance) for stage in self.parts.stages))
+        seen = np.zeros(sum(len(stage.probability) for stage in self.model.stages))
         found, done, growth = np.zeros((2, episodes)), 0, np.clip(2 / size, 0.02, 0.05)
-        chosen = np.full(laid.stage.size, -1, dtype=np.int32)
+        chosen = np.full(unrolled.stage.n_states, -1, dtype=np.int32)
         while done < episodes:
             count = min(episodes - done, 1 + int(growth * done))
             root, radius = linalg.cholesky(known.precision), self.radius(done)
@@ -104,23 +107,25 @@ class Learner:
                 chosen = self._laid_out(self.policies[self.opening[done]])
             elif self.method == "linucb":
                 chosen = self._laid_out(self._hoped(known.estimate, root, radius, chance, extra))
-            left = laid.horizon - laid.step[laid.stage.owners()]
-            extras = extra[0, laid.pair] + extra[1, laid.pair] * left
-            believed = laid.stage._replace(reward=0 * laid.stage.reward, chance=chance[laid.entry])
+            left = unrolled.horizon - unrolled.step[unrolled.stage.pair_states()]
+            extras = extra[0, unrolled.pair] + extra[1, unrolled.pair] * left
+            believed = unrolled.stage._replace(
+                reward=0 * unrolled.stage.reward, probability=chance[unrolled.entry]
+            )
             rows: list[Matrix] = []
             feedback: list[Floats] = []
-            most = max(1, _MOST_STEPS // max(size, laid.horizon))
+            most = max(1, _MOST_STEPS // max(size, unrolled.horizon))
             for low in range(done, done + count, most):
                 part = found[:, low : min(done + count, low + most)]
                 draws = np.zeros((0, size))
                 if self.method != "linucb":
                     normals = rng.standard_normal((size, part.shape[1]))
                     draws = known.estimate + radius * linalg.solve_triangular(root, normals).T
-                entries = np.full((part.shape[1], laid.horizon), -1, dtype=np.int32)
+                entries = np.full((part.shape[1], unrolled.horizon), -1, dtype=np.int32)
                 kernels.play(
-                    laid.stage,
+                    unrolled.stage,
                     believed,
-                    laid.start,
+                    unrolled.start,
                     self._pair,
                     extras,
                     np.ascontiguousarray(draws),
@@ -129,7 +134,7 @@ class Learner:
                     part[0],
                     entries,
                 )
-                seen += np.bincount(laid.entry[entries[entries >= 0]], minlength=len(seen))
+                seen += np.bincount(unrolled.entry[entries[entries >= 0]], minlength=len(seen))
                 part[1] = np.r_[0, self.segment + 1][(entries >= 0).sum(axis=1)]
                 if not part[1].any():  # each began in a terminal state
                     continue
@@ -141,36 +146,38 @@ class Learner:
         return found, chosen
 
     @cached_property
-    def _pair(self) -> Places:
-        return self.laid.pair.astype(np.int32)
+    def _pair(self) -> Indices:
+        return self.unrolled.pair.astype(np.int32)
 
     @cached_property
     def _entry_pair(self) -> Ints:
         """By unrolled entry, the model's pair."""
-        return self.laid.pair[owners(self.laid.stage.begin)]
+        return self.unrolled.pair[row_indices(self.unrolled.stage.entry_offsets)]
 
-    def _feedback(self, entries: Places, rng: np.random.Generator) -> tuple[Matrix, Floats]:
+    def _feedback(self, entries: Indices, rng: np.random.Generator) -> tuple[Matrix, Floats]:
         """Each segment's counts and feedback. There is none after the episode has ended."""
         episode, step = np.nonzero(entries >= 0)
         drawn, key = entries[episode, step], episode * len(self.segment) + self.segment[step]
         begins = np.flatnonzero(np.diff(key, prepend=-1, append=-1))
         layout = np.ones(len(drawn)), self._entry_pair[drawn], begins
         rows = sparse.csr_array(layout, shape=(len(begins) - 1, self.size))
-        stage, lengths = self.laid.stage, np.diff(begins)
+        stage, lengths = self.unrolled.stage, np.diff(begins)
         rows.sum_duplicates()
         if self.is_binary:
             rewards = np.zeros(self.size)
-            rewards[self.laid.pair] = stage.reward
+            rewards[self.unrolled.pair] = stage.reward
             return rows, 1.0 * (rng.random(len(lengths)) < special.expit(rows @ rewards))
-        sums = np.bincount(np.repeat(np.arange(len(lengths)), lengths), stage.outcome[drawn])
+        sums = np.bincount(np.repeat(np.arange(len(lengths)), lengths), stage.outcome_reward[drawn])
         return rows, sums + self.noise * np.sqrt(lengths) * rng.standard_normal(len(lengths))
 
     def _transitions(self, seen: Floats, episodes: int) -> tuple[Floats, Floats]:
         """The believed chances, and each pair's bonus: once, and for each step that is left."""
-        stages = self.parts.stages
+        stages = self.model.stages
         if self.is_known:
-            return np.concatenate([stage.chance for stage in stages]), np.zeros((2, self.size))
-        pair = np.repeat(np.arange(self.size), np.concatenate([np.diff(s.begin) for s in stages]))
+            return np.concatenate([stage.probability for stage in stages]), np.zeros((2, self.size))
+        pair = np.repeat(
+            np.arange(self.size), np.concatenate([np.diff(s.entry_offsets) for s in stages])
+        )
         tries, horizon = np.bincount(pair, seen), len(self.segment)
         factor, size = 2.0, self.largest if self.is_theory else self.typical
         if self.is_theory:
@@ -187,7 +194,7 @@ class Learner:
         by_step = (
             self._true_counts
             if self.is_known
-            else self._counts(self.parts.at(0)._replace(chance=chance))
+            else self._counts(self.model.stage_at(0)._replace(probability=chance))
         )
         totals, weighted = by_step
         widths = np.linalg.norm(linalg.solve_triangular(root, totals.T, trans="T"), axis=0)
@@ -196,18 +203,18 @@ class Learner:
 
     @cached_property
     def _true_counts(self) -> tuple[Floats, Floats]:
-        return self._counts(self.parts.at(0))
+        return self._counts(self.model.stage_at(0))
 
     def _counts(self, stage: Stage) -> tuple[Floats, Floats]:
         """Each policy's expected visits; and the same, with each weighted by its step."""
         totals, weighted = np.zeros((2, len(self.policies), self.size))
         for step, chances in enumerate(
-            design.counts(stage, self.parts.start, self.policies, len(self.segment))
+            design.counts(stage, self.model.start, self.policies, len(self.segment))
         ):
             totals, weighted = totals + chances, weighted + step * chances
         return totals, weighted
 
-    def _laid_out(self, policy: Ints) -> Places:
-        laid, own = self.laid, self.parts.at(0).first[self.laid.state]
-        chosen = laid.stage.first[:-1] + policy[laid.state] - own
-        return np.where(np.diff(laid.stage.first) > 0, chosen, -1).astype(np.int32)
+    def _laid_out(self, policy: Ints) -> Indices:
+        unrolled, own = self.unrolled, self.model.stage_at(0).pair_offsets[self.unrolled.state]
+        chosen = unrolled.stage.pair_offsets[:-1] + policy[unrolled.state] - own
+        return np.where(np.diff(unrolled.stage.pair_offsets) > 0, chosen, -1).astype(np.int32)

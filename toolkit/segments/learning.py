@@ -13,11 +13,11 @@ import pandas as pd
 from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.models import MDP
-from multiagentic.models.decisions.mdp import parts_of, steps_to_take
+from multiagentic.models.decisions.mdp import model_of, resolve_horizon
 from multiagentic.models.decisions.unrolling import unroll
-from multiagentic.planning import planner, program
-from multiagentic.planning.regret import Regret, run_all
-from multiagentic.planning.task import Task
+from multiagentic.planning import occupancy_lp, planner
+from multiagentic.planning.regret import Regret, replicate_runs
+from multiagentic.planning.task import PlanningTask
 from multiagentic.segments import design as designs
 from multiagentic.segments.learner import Learner
 from multiagentic.solvers import InputError, arrays, magnitudes
@@ -83,31 +83,34 @@ def _learned(
     jobs: int | None,
 ) -> tuple[Regret, Floats]:
     """Also each run's number of labels."""
-    if (horizon := steps_to_take(parts := parts_of(mdp), horizon)) is None:
+    if (horizon := resolve_horizon(model := model_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
     allowed = METHODS[arrays.choice(feedback, "feedback", METHODS)]
     method = arrays.choice(method or allowed[0], f"the method for {feedback} feedback", allowed)
     is_known = arrays.choice(transitions, "transitions", ("known", "unknown")) == "known"
-    size, episodes = sum(len(s.reward) for s in parts.stages), arrays.whole(episodes, "episodes")
+    size, episodes = sum(len(s.reward) for s in model.stages), arrays.whole(episodes, "episodes")
     if size > MOST_PAIRS or episodes * horizon > MOST_STEPS:
         raise InputError(
             f"this takes up to {MOST_PAIRS:,} pairs of a state and an action, and {MOST_STEPS:,} "
             "steps in a run"
         )
-    task, laid = Task.of(mdp, None, horizon, 0.0), unroll(parts, horizon)
-    segment, optimum = designs.cuts(horizon, segments), float(parts.start @ task.solve().values)
-    listed, opening, notes = np.zeros((0, 0), np.int64), np.zeros(0, np.int64), list(parts.notes)
+    task, unrolled = PlanningTask.of(mdp, None, horizon, 0.0), unroll(model, horizon)
+    segment, optimum = designs.cuts(horizon, segments), float(model.start @ task.solve().values)
+    listed, opening, notes = np.zeros((0, 0), np.int64), np.zeros(0, np.int64), list(model.notes)
     if method != "linucb" and not (policies is None and design is None and solver is None):
         raise InputError("policies, design and solver are for the method 'linucb'")
     if design and not is_known:
         raise InputError("a design needs known transitions")
     if method == "linucb":
-        listed = designs.listed(parts, policies)
-        values = sum(designs.counts(parts.at(0), parts.start, listed, horizon)) @ parts.at(0).reward
+        listed = designs.listed(model, policies)
+        values = (
+            sum(designs.counts(model.stage_at(0), model.start, listed, horizon))
+            @ model.stage_at(0).reward
+        )
         if (short := optimum - values.max()) > 1e-9 * np.abs(values).max():
             notes.append(f"No listed policy is optimal, so each episode loses {short:.3g} or more.")
         if is_known and design != 0:
-            plan = designs.designed(parts, listed, segment, solver)
+            plan = designs.designed(model, listed, segment, solver)
             design = design or (math.ceil(plan.z**2 * horizon**4) if theory else size)
             counts = plan.rounded(min(arrays.whole(design, "design"), episodes))
             opening = np.repeat(np.arange(len(listed)), counts)
@@ -116,8 +119,8 @@ def _learned(
             ] * bool(plan.unseen)
     scale = (0.1 if method == "linucb" and not theory else 1.0) if scale is None else scale
     learner = Learner(
-        parts=parts,
-        laid=laid,
+        model=model,
+        unrolled=unrolled,
         segment=segment,
         method=method,
         is_known=is_known,
@@ -129,11 +132,9 @@ def _learned(
     )
     if not 1e-50 <= learner.largest <= 1e50:
         raise InputError("the largest reward's size must be from 1e-50 to 1e50; change their unit")
-    (earned, labels), chosen = run_all(learner, episodes, runs, rng, jobs)
-    taken = np.bincount(chosen[chosen >= 0], minlength=len(laid.pair)).astype(np.float64)
-    last = planner.finish(
-        task, task.evaluate(program.policy_of(task, laid, taken)), is_optimal=False
-    )
+    (earned, labels), chosen = replicate_runs(learner, episodes, runs, rng, jobs)
+    taken = np.bincount(chosen[chosen >= 0], minlength=len(unrolled.pair)).astype(np.float64)
+    last = planner.evaluated_plan(task, occupancy_lp.policy_from_occupancy(task, unrolled, taken))
     is_variant = method in ("laplace", "thompson") or not is_known
     name = _NAMES[method] + ", unknown transitions" * (not is_known) + " (variant)" * is_variant
     losses = {"policy": np.maximum(optimum - earned, 0)}
@@ -192,7 +193,7 @@ def choose_segments(
 
     The price is in the reward's units. ``options`` go to ``learn_segments``.
     """
-    if (horizon := steps_to_take(parts_of(mdp), horizon)) is None:
+    if (horizon := resolve_horizon(model_of(mdp), horizon)) is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
     price, runs = (
         magnitudes.nonnegative(price, "the price", limit=magnitudes.SUMMED),

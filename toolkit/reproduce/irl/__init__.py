@@ -99,7 +99,7 @@ def _values(name: str, seed: int) -> list[list[float]]:
         log, world = crowd.simulate(_LENGTH, rng=rng), crowd._world
         with warnings.catch_warnings(action="ignore", category=ResultWarning):
             learnt = inverse_rl(log, features=features, mdp=mdp, method="max-margin")
-        visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.parts.start)
+        visits = Chain(world, world.policy_of(0 * world.stage.reward)).visits(world.model.start)
         rewards = (features @ weights)[log["state"]].to_numpy() * _DISCOUNT ** log["step"]
         found.append(
             [

@@ -6,36 +6,38 @@ the planner keeps those rows, and the program that mixes its plans has only one 
 
 import numpy as np
 
-from multiagentic.planning.task import Task
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import LinearProgram, SolverError, solve
 from multiagentic.solvers.arrays import Floats
 
 _MOST_ROUNDS = 200
 
 
-def mix(
-    task: Task, signs: Floats, bounds: Floats, solver: str | None
+def column_generation(
+    task: PlanningTask, signs: Floats, bounds: Floats, solver: str | None
 ) -> tuple[Floats, Floats] | None:
     """Discounted visits by pair and the limits' prices, or None if no policy keeps the limits.
 
     Each round plans at the last prices. While no mixture keeps the limits, rewards are left out.
     """
-    stage = task.parts.at(0)
+    stage = task.model.stage_at(0)
     amounts = np.vstack([stage.reward, signs @ stage.costs])
     plans: list[Floats] = []
     prices, shares, is_kept = np.zeros(len(bounds)), np.zeros(0), True
     for _ in range(_MOST_ROUNDS):
-        if (found := task.charged(prices @ signs, keep=is_kept).solve()).notes:
+        if (found := task.lagrangian(prices @ signs, keep=is_kept).solve()).notes:
             raise SolverError("the discount is too near 1 to keep limits; lower it")
         (visits,) = task.occupancy(found.policy)
         if any(np.array_equal(visits, one) for one in plans):
             return (shares @ np.array(plans), prices) if is_kept else None
         plans.append(visits)
-        shares, prices, is_kept = _shares(amounts @ np.transpose(plans), bounds, solver)
+        shares, prices, is_kept = _solve_master(amounts @ np.transpose(plans), bounds, solver)
     raise SolverError(f"the limits' prices did not settle in {_MOST_ROUNDS} rounds")
 
 
-def _shares(totals: Floats, bounds: Floats, solver: str | None) -> tuple[Floats, Floats, bool]:
+def _solve_master(
+    totals: Floats, bounds: Floats, solver: str | None
+) -> tuple[Floats, Floats, bool]:
     """The best mixture of the columns, its prices, and whether it keeps the limits.
 
     If none does, it is the one that passes them least.

@@ -1,6 +1,7 @@
 """The linear systems of one policy's Markov chain."""
 
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,15 @@ from scipy.sparse import csgraph, linalg
 from multiagentic.solvers import ResultWarning
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
 
-PATIENCE, MOST_SWEEPS = 2000, 100_000  # before we factor, and before we give up
+SWEEPS_BEFORE_FACTORING, MOST_SWEEPS = 2000, 100_000  # before we factor, and before we give up
 _MOST_FILL = 4 * 10**7
 
 
 def can_factor(chain: Matrix) -> bool:
-    return bool(chain.shape[0] ** 2 <= _MOST_FILL or envelope(chain) <= _MOST_FILL)
+    return bool(chain.shape[0] ** 2 <= _MOST_FILL or envelope_size(chain) <= _MOST_FILL)
 
 
-def envelope(chain: Matrix) -> int:
+def envelope_size(chain: Matrix) -> int:
     """About the most entries that an LU factor needs, judged in Cuthill–McKee order."""
     links = sparse.csr_array(chain + chain.T + sparse.eye_array(chain.shape[0]))
     rank = np.argsort(csgraph.reverse_cuthill_mckee(links, symmetric_mode=True))
@@ -26,7 +27,7 @@ def envelope(chain: Matrix) -> int:
     return int((rank - earliest).sum())
 
 
-def factor(chain: Matrix, discount: float) -> Any:
+def lu_factor(chain: Matrix, discount: float) -> Any:
     """Its ``solve`` turns rewards into values and, with ``trans="T"``, a start into visits."""
     system = sparse.csc_array(sparse.eye_array(chain.shape[0]) - discount * chain)
     # The diagonal dominates, so no pivots are needed. Minimum degree is very slow on a hub.
@@ -41,19 +42,29 @@ def factor(chain: Matrix, discount: float) -> Any:
     )
 
 
-def visits(chain: Matrix, start: Floats, discount: float) -> Floats:
-    """Discounted visits to each state, to 10⁻¹⁰ of their total.
+def occupancy_sweeps(
+    chain: Matrix, start: Floats, discount: float
+) -> Iterator[tuple[Floats, Floats]]:
+    """Up to ``MOST_SWEEPS`` iterates of the discounted occupancy, each with the one before it.
 
-    Beginning with the right total makes this converge as fast as the chain mixes.
+    Beginning with the right total makes them converge as fast as the chain mixes.
     """
-    backward, found = sparse.csr_array(chain.T), start / (1 - discount)
-    for sweep in range(MOST_SWEEPS):
-        found, before = start + discount * (backward @ found), found
+    transposed = sparse.csr_array(chain.T)
+    occupancy = start / (1 - discount)
+    for _ in range(MOST_SWEEPS):
+        previous = occupancy
+        occupancy = start + discount * (transposed @ previous)
+        yield occupancy, previous
+
+
+def discounted_occupancy(chain: Matrix, start: Floats, discount: float) -> Floats:
+    """Discounted visits to each state, to 10⁻¹⁰ of their total."""
+    for sweep, (found, before) in enumerate(occupancy_sweeps(chain, start, discount)):
         error = discount / (1 - discount) * np.abs(found - before).sum()
         if error <= 1e-10 * found.sum():
             return np.asarray(found)
-        if sweep == PATIENCE and can_factor(chain):
-            found = factor(chain, discount).solve(start, trans="T").clip(0)
+        if sweep == SWEEPS_BEFORE_FACTORING and can_factor(chain):
+            found = lu_factor(chain, discount).solve(start, trans="T").clip(0)
             # Near a discount of 1, rounding errs most in the total. But that is known: all that
             # starts is lost to the discount or to a terminal state, whose row is empty.
             lost = 1 - discount * (chain.sum(axis=1) > 0)
@@ -63,7 +74,7 @@ def visits(chain: Matrix, start: Floats, discount: float) -> Floats:
     return np.asarray(found)
 
 
-def distances(chain: Matrix, is_goal: Bools) -> Floats:
+def distances_to(chain: Matrix, is_goal: Bools) -> Floats:
     """The fewest moves from each state to a goal."""
     if not is_goal.any():
         return np.full(len(is_goal), np.inf)

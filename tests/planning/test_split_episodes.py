@@ -1,12 +1,12 @@
 import pandas as pd
 import pytest
 
-from multiagentic.models.decisions.strays import stray_notes
+from multiagentic.models.decisions.split_episodes import split_episode_notes
 
 
 def notes(episodes, segments):
     log = pd.DataFrame({"episode": list(episodes), "segment": list(segments)})
-    return stray_notes(log, log["segment"].eq(log["segment"].shift()).to_numpy())
+    return split_episode_notes(log, log["segment"].eq(log["segment"].shift()).to_numpy())
 
 
 @pytest.mark.parametrize("damage", ["?", "c"])

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.decisions.policies import Policy
+from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.unrolling import Unrolled, unroll
-from multiagentic.planning.mixing import mix
-from multiagentic.planning.solving import typical
-from multiagentic.planning.task import Task
+from multiagentic.planning.dantzig_wolfe import column_generation
+from multiagentic.planning.dynamic_programming import typical_size
+from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError, LinearProgram, SolverError, magnitudes, solve
 from multiagentic.solvers.arrays import Floats, Matrix
 
@@ -20,7 +20,7 @@ _NEAR_ONE = 1 - 5e-6  # past this discount, solvers often fail on the program or
 
 
 @dataclass(frozen=True)
-class Limits:
+class CostConstraints:
     """Row i asks that ``signs[i] @ costs <= bounds[i]``, and has the shadow price ``prices[i]``."""
 
     signs: Floats
@@ -28,35 +28,39 @@ class Limits:
     prices: Floats
     problem: LinearProgram
 
-    def ceiling(self, task: Task) -> tuple[float, Policy]:
+    def ceiling(self, task: PlanningTask) -> tuple[float, TabularPolicy]:
         """No policy within the limits earns more than this, by weak duality; and who attains it."""
-        free = task.charged(self.prices @ self.signs).solve()
-        earned = task.parts.start @ free.values + free.error
+        free = task.lagrangian(self.prices @ self.signs).solve()
+        earned = task.model.start @ free.values + free.error
         return float(earned + self.prices @ self.bounds), free.policy
 
 
-def flow(stage: Stage, discount: float) -> Matrix:
+def flow_constraints(stage: Stage, discount: float) -> Matrix:
     """States by pairs: the visits to a state less those that flow into it."""
-    return sparse.csr_array(stage.mixer(np.ones(len(stage.reward))) - discount * stage.matrix().T)
+    return sparse.csr_array(
+        stage.policy_matrix(np.ones(len(stage.reward))) - discount * stage.transition_matrix().T
+    )
 
 
-def constrained(
-    task: Task, limits: Mapping[Hashable, Any], solver: str | None
-) -> tuple[Policy, Limits, float]:
+def solve_constrained(
+    task: PlanningTask, limits: Mapping[Hashable, Any], solver: str | None
+) -> tuple[TabularPolicy, CostConstraints, float]:
     """The best policy within the limits, their prices, and the ceiling that these prove."""
-    if task.is_endless or task.temperature:
+    if task.is_total_reward or task.temperature:
         raise InputError(
             "limits and solvers need a discount below 1 or a horizon, and no temperature"
         )
-    signs, bounds = _rows(limits, task.parts.costs)
-    laid = unroll(task.parts, task.horizon) if task.horizon else None
-    stage, start = (laid.stage, laid.start) if laid else (task.parts.at(0), task.parts.start)
-    is_live, costs = np.diff(stage.first) > 0, signs @ stage.costs
+    signs, bounds = _constraint_rows(limits, task.model.costs)
+    unrolled = unroll(task.model, task.horizon) if task.horizon else None
+    stage, start = (
+        (unrolled.stage, unrolled.start) if unrolled else (task.model.stage_at(0), task.model.start)
+    )
+    is_live, costs = np.diff(stage.pair_offsets) > 0, signs @ stage.costs
     if not is_live.any():
         raise InputError("every state is terminal, so there is nothing to decide")
     most = 2 * (task.horizon or 1 / (1 - task.discount)) * np.abs(costs).max(axis=1)
     bounds = np.where(most > 0, np.clip(bounds, -most, most), bounds)  # no total comes near those
-    scale, sizes = _unit(stage.reward), np.array([_unit(row) for row in costs])
+    scale, sizes = _scaling_unit(stage.reward), np.array([_scaling_unit(row) for row in costs])
 
     def program(scale: float, sizes: Floats) -> LinearProgram:
         return LinearProgram(
@@ -64,54 +68,66 @@ def constrained(
             maximize=True,
             A_ub=sparse.csr_array(costs / sizes[:, None]),
             b_ub=bounds / sizes,
-            A_eq=flow(stage, task.discount)[is_live],
+            A_eq=flow_constraints(stage, task.discount)[is_live],
             b_eq=start[is_live],
         )
 
     best: tuple[Floats, Floats] | None = None
-    is_stiff = not laid and task.discount > _NEAR_ONE
+    is_stiff = not unrolled and task.discount > _NEAR_ONE
     solution = None if is_stiff else solve(program(scale, sizes), solver=solver)
     if solution is not None and solution.status == "optimal":
         prices = np.maximum(solution.duals[: len(bounds)], 0) * scale / sizes
         best = np.where(solution.x > 1e-13, solution.x, 0), prices
-    elif solution is None or not laid:
-        best = mix(task, signs, bounds, solver)
+    elif solution is None or not unrolled:
+        best = column_generation(task, signs, bounds, solver)
     elif solution.status != "infeasible" or not len(bounds):
         advice = solution.message or "Rewards of very different sizes can cause that."
         raise SolverError(f"the occupancy program ended as {solution.status}. {advice}")
     if best is None:
-        raise InputError(f"no policy keeps within the limits. {_ranges(task, limits)}")
+        raise InputError(f"no policy keeps within the limits. {_attainable_ranges(task, limits)}")
     visits, prices = best
-    found = Limits(signs, bounds, prices, program(1, np.ones(len(bounds))))
+    found = CostConstraints(signs, bounds, prices, program(1, np.ones(len(bounds))))
     ceiling, fallback = found.ceiling(task)
-    return policy_of(task, laid, visits, fallback=fallback), found, ceiling
+    return policy_from_occupancy(task, unrolled, visits, fallback=fallback), found, ceiling
 
 
-def policy_of(
-    task: Task, laid: Unrolled | None, visits: Floats, *, fallback: Policy | None = None
-) -> Policy:
+def policy_from_occupancy(
+    task: PlanningTask,
+    unrolled: Unrolled | None,
+    visits: Floats,
+    *,
+    fallback: TabularPolicy | None = None,
+) -> TabularPolicy:
     """In proportion to the visits. A state with none follows ``fallback``, or its first action."""
     rows, before = [], 0
     for step in range(task.horizon or 1):
-        stage, own = task.parts.at(step), visits
-        if laid:
-            here = slice(*laid.stage.first[np.searchsorted(laid.step, [step, step + 1])])
+        stage, own = task.model.stage_at(step), visits
+        if unrolled:
+            here = slice(
+                *unrolled.stage.pair_offsets[np.searchsorted(unrolled.step, [step, step + 1])]
+            )
             own = np.zeros(len(stage.reward))
-            own[laid.pair[here] - before] = visits[here]
-            before += len(own) if task.parts.steps else 0
-        totals = np.bincount(stage.owners(), own)[stage.owners()]
-        otherwise = fallback or Policy([stage.first[:-1][np.diff(stage.first) > 0]])
-        rows.append(np.divide(own, totals, out=otherwise.weights(stage, step), where=totals > 0))
-    return Policy(rows)
+            own[unrolled.pair[here] - before] = visits[here]
+            before += len(own) if task.model.steps else 0
+        totals = np.bincount(stage.pair_states(), own)[stage.pair_states()]
+        otherwise = fallback or TabularPolicy(
+            [stage.pair_offsets[:-1][np.diff(stage.pair_offsets) > 0]]
+        )
+        rows.append(
+            np.divide(own, totals, out=otherwise.probabilities(stage, step), where=totals > 0)
+        )
+    return TabularPolicy(rows)
 
 
-def _unit(amounts: Floats) -> float:
+def _scaling_unit(amounts: Floats) -> float:
     """Measured by a huge penalty, the ordinary amounts would fall below a solver's tolerance."""
     largest = np.abs(amounts).max()
-    return float(np.clip(100 * typical(amounts), 1e-8 * largest, largest) or 1)
+    return float(np.clip(100 * typical_size(amounts), 1e-8 * largest, largest) or 1)
 
 
-def _rows(limits: Mapping[Hashable, Any], names: tuple[Hashable, ...]) -> tuple[Floats, Floats]:
+def _constraint_rows(
+    limits: Mapping[Hashable, Any], names: tuple[Hashable, ...]
+) -> tuple[Floats, Floats]:
     if not hasattr(limits, "items"):
         raise InputError("limits must map costs to numbers, such as {'downtime': 3}")
     signs, bounds = [], []
@@ -128,13 +144,13 @@ def _rows(limits: Mapping[Hashable, Any], names: tuple[Hashable, ...]) -> tuple[
     return np.reshape(signs, (len(bounds), len(names))), np.array(bounds, dtype=np.float64)
 
 
-def _ranges(task: Task, limits: Mapping[Hashable, Any]) -> str:
+def _attainable_ranges(task: PlanningTask, limits: Mapping[Hashable, Any]) -> str:
     """What each limited cost can be, were it the only one."""
     sentences = []
     for name in limits:
-        unit = np.array([name == other for other in task.parts.costs], dtype=np.float64)
+        unit = np.array([name == other for other in task.model.costs], dtype=np.float64)
         least, most = (
-            -sign * task.parts.start @ task.charged(sign * unit, keep=0).solve().values
+            -sign * task.model.start @ task.lagrangian(sign * unit, keep=0).solve().values
             for sign in (1, -1)
         )
         sentences.append(f"Alone, {name} can be from {least + 0:.6g} to {most + 0:.6g}.")

@@ -6,7 +6,7 @@ import pandas as pd
 from multiagentic.solvers.arrays import Bools
 
 
-def stray_notes(ids: pd.DataFrame, goes_on: Bools) -> tuple[str, ...]:
+def split_episode_notes(ids: pd.DataFrame, goes_on: Bools) -> tuple[str, ...]:
     """A note on single rows whose ``ids`` part them from a neighbour that they seem to go with.
 
     ``ids`` has the log's rows in their own order. ``goes_on`` says of each row whether its other
