@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import ndimage, sparse
 
 from multiagentic import plots
-from multiagentic.componentss import MDP
+from multiagentic.models import MDP
 from multiagentic.hierarchy.hierarchy import MOST_STATES, Hierarchy
 from multiagentic.hierarchy.levels import HierarchicalPolicy
 from multiagentic.solvers import InputError, arrays

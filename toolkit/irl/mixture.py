@@ -97,7 +97,7 @@ def uniform_mixture(
         agents = true + arrays.generator(rng).normal(0, spread, (int(agents), size))
     elif isinstance(agents, pd.DataFrame) and set(agents.columns) == set(world.names):
         agents = agents[world.names]
-    if not len(own := arrays.transition_matrix(agents, "agents", size)):
+    if not len(own := arrays.matrix(agents, "agents", size)):
         raise InputError("there must be at least one agent")
     largest = max(abs(world.by_pair).max(), abs(world.at_end).max())
     weighty = require_moderate(np.vstack([true, own]), "a weight")

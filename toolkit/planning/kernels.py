@@ -145,7 +145,7 @@ def evaluate_policy_by_sweeps(
     most: int,
 ) -> tuple[Floats, int]:
     """Sweeps under one policy, until the changes differ by at most ``goal``; and their number."""
-    begin, end = rows.entry_offsets.view(np.uint32), rows.end.view(np.uint32)
+    begin, end = rows.begin.view(np.uint32), rows.end.view(np.uint32)
     reward, target, chance = rows.reward, rows.target.view(np.uint32), rows.chance
     for state, pair in enumerate(chosen):
         if pair != rows.pair[state]:
