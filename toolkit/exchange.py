@@ -70,7 +70,7 @@ class Exchange(ABC):
         """
         self._require_no_new_answers(path, undone)
         shown = self.next_questions(count)
-        self._job.save(record)
+        self.save(record)
         self.asked = shown.index.tolist()
         if not self.asked:
             self.notes.append(f"There is nothing more to ask, so {path} was not written.")
@@ -81,6 +81,9 @@ class Exchange(ABC):
             f"{questions.ANSWER!r}, put {self.instructions}. Then repeat this command with "
             f"--tell {path}."
         )
+
+    def save(self, record: Path) -> None:
+        self._job.save(record)
 
     def _read(self, path: Path) -> list[Answer]:
         places, signs = questions.read_answers(

@@ -37,7 +37,7 @@ def test_through_files(cli):
     found = cli(*command, "--budget", 10, "--checks", 0).json
     while found["status"] == "open":
         fill("q.csv")
-        assert "give --tell" in cli(*command).err
+        assert "read them with --tell" in cli(*command).err
         found = cli(*command, "--tell", "q.csv").json
     assert (found["status"], len(found["queries"])) == ("stopped", 10)
     found = cli(*command, "--budget", 200, "--checks", 0.1).json
@@ -130,8 +130,8 @@ def test_questions_follow_the_files_encoding(cli):
     TABLE.to_csv("t.csv", sep="^", encoding="utf-16", index=False)
     command = ["audit", "t.csv", *USUAL[2:], "--separator", "^", "--encoding", "utf-16"]
     command += ["--record", "a.json", "--ask", "q.csv"]
-    assert "next 20 queries" in cli(*command).out
-    assert "next 10 queries" in cli(*command, "--budget", 10).out
+    assert "next 20 question" in cli(*command).out
+    assert "next 10 question" in cli(*command, "--budget", 10).out
 
 
 def test_candidates(cli):

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import multiagentic as ma
@@ -48,3 +49,37 @@ def test_an_undo_is_all_or_nothing():
     with pytest.raises(ma.InputError, match="no answer to undo on 5"):
         auditor.undo(rows=[4, 5])
     assert auditor.result().queries == [4]
+
+
+def test_rows_may_go_by_their_ids():
+    named = pd.DataFrame(X, [f"client {k}" for k in range(len(X))])
+    auditor = ma.Auditor(named, GROUP, method="bisect", rng=0)
+    while ids := auditor.ask(by="id"):
+        auditor.tell(ids, TRUTH[named.index.get_indexer(ids)], by="id")
+    by_position = finished(ma.Auditor(X, GROUP, method="bisection", rng=0), TRUTH)
+    assert auditor.result().queries == by_position.queries
+    assert auditor.undo(by="id") == [f"client {by_position.queries[-1]}"]
+
+
+@pytest.mark.parametrize("method", ["bisection", "sampling"])
+def test_answers_are_saved_as_they_arrive(method):
+    asked = []
+
+    def dying(rows):
+        if len(asked) >= 8:
+            raise SystemExit  # nothing gets to save after this
+        return black_box(rows)
+
+    def black_box(rows):
+        asked.extend(map(tuple, rows))
+        return rows @ [1, 2] > 0.3
+
+    options = {"epsilon": 0.02, "method": method, "rng": 0}
+    with pytest.raises(SystemExit):
+        ma.audit(dying, X, GROUP, record="a.json", **options)
+    assert len(ma.Auditor.load("a.json").result().queries) == len(asked) >= 8
+    assert "cut short" in ma.verify_audit("a.json").detail
+    resumed = ma.audit(black_box, X, GROUP, record="a.json", **options)
+    assert len(set(asked)) == len(asked) == len(resumed.queries)
+    assert resumed.interval[0] <= GAP <= resumed.interval[1]
+    assert ma.verify_audit("a.json")

@@ -6,7 +6,7 @@ from multiagentic.fairness.gaussian import GaussianGap, gaussian_gap
 from multiagentic.fairness.minimax import audit_cost
 from multiagentic.fairness.population import parity_gap
 from multiagentic.fairness.result import Audit, verify_audit
-from multiagentic.fairness.specifying import SpecifyingSet, specifying_set
+from multiagentic.fairness.specifying_sets import SpecifyingSet, specifying_set
 
 __all__ = [
     "Audit",

@@ -1,31 +1,70 @@
 """An audit by ask and tell."""
 
 import dataclasses
-import os
+import functools
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from multiagentic import records
-from multiagentic.fairness import case as cases
-from multiagentic.fairness import hypotheses as classes
-from multiagentic.fairness import sampling
-from multiagentic.fairness.case import Case, Settings
-from multiagentic.fairness.population import population
+from multiagentic.ask_tell import AskTell, RowIndex
+from multiagentic.fairness import assumed_class, sampling
+from multiagentic.fairness.assumed_class import ClassLike
+from multiagentic.fairness.population import compared_groups
 from multiagentic.fairness.result import Audit, conclude
+from multiagentic.fairness.state import JOB, AuditSettings, AuditState, restore_state
 from multiagentic.fairness.strategies import STRATEGIES
 from multiagentic.models.answers import yes_or_no
 from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers import InputError, arrays, registry
-from multiagentic.solvers.arrays import Ints, Seed
+from multiagentic.solvers.aliases import ColumnLike, FilePath, Name, TableLike
+from multiagentic.solvers.arrays import Bools, Ints, Seed
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
 METHODS = (*STRATEGIES, "sampling")
 
 
-class Auditor:
-    """Ask which rows to query, tell the answers, save, and resume. The arguments are ``audit``'s.
+class Auditor(AskTell):
+    """An audit by ask and tell: ask which rows to query, tell the answers, save, and resume.
+
+    Parameters
+    ----------
+    X : array-like or DataFrame
+        The features that the model uses. It may be None for a class that needs none.
+    group : array-like
+        Each row's protected group.
+    epsilon : float, default 0.01
+        Queries stop once the interval is at most ``2 * epsilon`` wide.
+    budget : int, optional
+        The most queries in all.
+    of, against : hashable, optional
+        The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
+        rest. For groups of 1 and 0, ``of`` is 1.
+    truth : array-like, optional
+        True labels. Only the rows with a yes then count, which gives equal opportunity.
+    weights : array-like, optional
+        Each row's weight in its group's rate.
+    hypotheses : str, HypothesisClass or array-like, optional
+        The class that the black box is assumed to be in: ``"linear"`` (the default), ``"stumps"``,
+        ``"any"``, or a matrix with one hypothesis a row.
+    method : str, default "auto"
+        How queries are chosen: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
+        ``oracle:halving``, ``oracle:perceptron``, ``oracle:sampled-halving``, or ``sampling``, for
+        which the class is ``any`` by default.
+    checks : float, default 0.2
+        The budget's share for random decided rows, which can expose a model outside the class.
+    confidence : float, default 0.95
+        The level of a sample's interval, and of what the spot checks rule out.
+    solver : str, optional
+        The engine for a linear class's integer programs.
+    rng : int or Generator, optional
+        The source of randomness.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 6.
 
     Examples
     --------
@@ -38,16 +77,16 @@ class Auditor:
 
     def __init__(
         self,
-        X: Any,
-        group: Any,
+        X: "TableLike | None",
+        group: ColumnLike,
         *,
         epsilon: float = 0.01,
         budget: int | None = None,
-        of: Any = None,
-        against: Any = None,
-        truth: Any = None,
-        weights: Any = None,
-        hypotheses: Any = None,
+        of: Name = None,
+        against: Name = None,
+        truth: "ColumnLike | None" = None,
+        weights: "ColumnLike | None" = None,
+        hypotheses: "ClassLike | None" = None,
         method: str = "auto",
         checks: float = 0.2,
         confidence: float = 0.95,
@@ -56,7 +95,7 @@ class Auditor:
     ) -> None:
         arrays.require_same_order(X, group=group, truth=truth, weights=weights)
         registry.require("milp", solver)
-        settings = Settings(
+        settings = AuditSettings(
             method=method,
             epsilon=epsilon,
             budget=budget,
@@ -65,88 +104,172 @@ class Auditor:
             solver=solver,
             seed=int(arrays.generator(rng).integers(2**53)),
         )
-        people = population(group, of, against, truth, weights)
-        n = len(people.side)
-        if X is not None and (rows := X.shape[0] if hasattr(X, "shape") else len(X)) != n:
-            raise InputError(f"X has {rows:,} rows, but group has {n:,}")
+        groups = compared_groups(group, of, against, truth, weights)
+        n = len(groups.side)
+        if X is not None and _count_rows(X) != n:
+            raise InputError(f"X has {_count_rows(X):,} rows, but group has {n:,}")
         if hypotheses is None:
             hypotheses = "any" if method == "sampling" else "linear"
-        ids = X.index if hasattr(X, "iloc") and X.index.is_unique else range(n)
-        self._start(Case(people, classes.class_of(hypotheses, X, n), settings, records.Record(ids)))
+        index = getattr(X, "index", None) if hasattr(X, "iloc") else None
+        record = records.Record(index if index is not None and index.is_unique else range(n))
+        hypothesis_class = assumed_class.from_argument(hypotheses, X, n)
+        self._start(AuditState(groups, hypothesis_class, settings, record))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: FilePath) -> Self:
+        """Resume a saved audit.
+
+        Parameters
+        ----------
+        path : str or path
+            A record that ``save`` wrote.
+
+        Returns
+        -------
+        Auditor
+            It asks what the saved one would have asked.
+        """
         auditor = cls.__new__(cls)
-        with records.opened(path, cases.JOB) as (record, state):
-            auditor._start(cases.restored(record, state))
+        with records.opened(path, JOB) as (record, saved):
+            auditor._start(restore_state(record, saved))
         return auditor
 
-    def ask(self, *, count: int | None = None) -> list[int]:
-        """The positions of up to ``count`` rows to query, and none once the audit has ended.
+    @property
+    def ids(self) -> Sequence[Hashable]:
+        """Each row's id: a DataFrame's index if that is unique, and otherwise its position."""
+        return self._state.record.ids
 
-        The default is the method's own round, often one row. Rows come again until they are told.
+    def ask(self, *, count: int | None = None, by: str = "position") -> list[Hashable]:
+        """Choose the rows to query next. They come again until they are told.
+
+        Parameters
+        ----------
+        count : int, optional
+            The most rows to give. The default is the method's own round, often one row.
+        by : {"position", "id"}, default "position"
+            How the rows are given.
+
+        Returns
+        -------
+        list
+            The rows, and none once the audit has ended.
         """
-        return self._ask(None if count is None else arrays.whole(count, "count"), Clock(None))
+        most = None if count is None else arrays.whole(count, "count")
+        return self._rows.shown(self._ask(most, Clock(None)), by)
 
-    def tell(self, rows: Any, answers: Any) -> None:
-        """The black box's yes or no on each of these positions."""
-        places, labels = np.ravel(rows).tolist(), yes_or_no(answers, "answers").ravel()
-        record, signs = self._case.record, np.where(labels, 1, -1).tolist()
-        told = zip(record.positions(places), signs, strict=False)
-        if changed := [row for row, sign in told if record.answers.get(row) == -sign]:
-            raise InputError(
-                f"the row {record.ids[changed[0]]} has been answered both yes and no; to correct "
-                "the earlier answer, undo it first"
-            )
-        record.tell(places, signs)
-        self._narrow(places, labels)
+    def tell(self, rows: ColumnLike, answers: ColumnLike, *, by: str = "position") -> None:
+        """Record the black box's answers: all of them or, if one is refused, none.
 
-    def undo(self, *, rows: Any = None) -> list[int]:
-        """Forget the answers on these positions, by default the last one, and return them.
-
-        They are asked again, so a spot check that failed cannot simply be dropped.
+        Parameters
+        ----------
+        rows : array-like
+            The rows that were queried.
+        answers : array-like
+            A yes or a no for each.
+        by : {"position", "id"}, default "position"
+            How the rows are given.
         """
-        case, record = self._case, self._case.record
-        places = list(record.answers)[-1:] if rows is None else np.ravel(rows).tolist()
-        if not (undone := dict.fromkeys(record.positions(places))):
+        labels = yes_or_no(answers, "answers").ravel()
+        positions = self._positions(rows, by)
+        self._record_answers(positions, labels)
+        self._narrow(positions, labels)
+
+    def undo(self, *, rows: "ColumnLike | None" = None, by: str = "position") -> list[Hashable]:
+        """Forget answers. Their rows are asked again, so a failed spot check cannot be dropped.
+
+        Parameters
+        ----------
+        rows : array-like, optional
+            The rows whose answers to forget. By default, the last that was answered.
+        by : {"position", "id"}, default "position"
+            How the rows are given and returned.
+
+        Returns
+        -------
+        list
+            The rows whose answers were forgotten.
+        """
+        state, record = self._state, self._state.record
+        positions = list(record.answers)[-1:] if rows is None else self._positions(rows, by)
+        undone = dict.fromkeys(positions)
+        shown = self._rows.shown(undone, by)
+        if not undone:
             raise InputError("there is no answer to undo")
         if unanswered := [row for row in undone if row not in record.answers]:
             raise InputError(f"there is no answer to undo on {record.named(unanswered)}")
         record.answers = {row: sign for row, sign in record.answers.items() if row not in undone}
-        record.pending, case.queue = [*undone, *record.pending], []
-        if not undone.keys() <= set(case.spot_checks):  # they were drawn from other decided rows
-            case.spot_checks = []
-        self._start(case)
-        return list(undone)
+        record.pending = [*undone, *record.pending]
+        state.queue = []
+        if not undone.keys() <= set(state.spot_checks):  # they were drawn from other decided rows
+            state.spot_checks = []
+        self._start(state)
+        return shown
 
-    def result(self) -> Audit:
-        """What the answers so far prove."""
-        return self._result(Clock(None))
+    def result(self, *, time_limit: float | None = None) -> Audit:
+        """Say what the answers so far prove.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Keep the file from the model's owner until the end: it foretells the spot checks."""
+        Parameters
+        ----------
+        time_limit : float, optional
+            Seconds for tightening the bounds.
+
+        Returns
+        -------
+        Audit
+            Its status is ``open`` while queries remain.
+        """
+        return self._result(Clock(time_limit))
+
+    def save(self, path: FilePath) -> None:
+        """Write the record. Keep it from the model's owner until the end: it foretells the checks.
+
+        Parameters
+        ----------
+        path : str or path
+            A JSON file.
+        """
         self.result().save(path)
 
     def __repr__(self) -> str:
-        record = self._case.record
+        record = self._state.record
         return f"<Auditor: {len(record.answers):,} answers on {len(record.ids):,} rows>"
 
-    def _start(self, case: Case) -> None:
-        arrays.choice(case.settings.method, "method", METHODS)
-        self._case, self._space, self._conflict = case, case.whole, list[int]()
-        if case.settings.method == "sampling" and not case.draws:
-            case.draws = sampling.draw(case)
-        self._narrow(*case.record.labelled())
+    @functools.cached_property
+    def _rows(self) -> RowIndex:
+        return RowIndex(self.ids)
 
-    def _change(self, **settings: Any) -> None:
+    def _positions(self, rows: Any, by: str) -> list[int]:
+        return self._rows.positions(np.ravel(rows).tolist(), by)
+
+    def _record_answers(self, positions: list[int], labels: Bools) -> None:
+        record, signs = self._state.record, np.where(labels, 1, -1).tolist()
+        for row, sign in zip(positions, signs, strict=False):
+            if record.answers.get(row) == -sign:
+                raise InputError(
+                    f"the row {record.ids[row]} has been answered both yes and no; to correct the "
+                    "earlier answer, undo it first"
+                )
+        record.tell(positions, signs)
+
+    def _start(self, state: AuditState) -> None:
+        arrays.choice(state.settings.method, "method", METHODS)
+        self._state = state
+        self._space = state.hypothesis_class
+        self._conflict: list[int] = []
+        if state.settings.method == "sampling" and not state.draws:
+            state.draws = sampling.draw(state)
+        self._narrow(*state.record.labelled())
+
+    def _change_settings(self, **settings: Any) -> None:
         """Go on under other settings, such as a larger budget."""
-        case = self._case
-        if (changed := dataclasses.replace(case.settings, **settings)) != case.settings:
-            case.settings, case.draws, case.queue = changed, [], []
+        state = self._state
+        changed = dataclasses.replace(state.settings, **settings)
+        if changed != state.settings:
+            state.settings, state.draws, state.queue = changed, [], []
             if changed.budget is not None:
-                left = max(0, changed.budget - len(case.record.answers))
-                case.record.pending = case.record.pending[:left]
-            self._start(case)
+                left = max(0, changed.budget - len(state.record.answers))
+                state.record.pending = state.record.pending[:left]
+            self._start(state)
 
     def _narrow(self, rows: Any, labels: Any) -> None:
         try:
@@ -154,58 +277,73 @@ class Auditor:
         except ConflictError as error:
             self._conflict = error.rows
 
-    def _result(self, clock: Clock, *, is_late: bool = False) -> Audit:
-        case = self._case
+    def _result(self, clock: Clock, *, is_out_of_time: bool = False) -> Audit:
+        state = self._state
         with one_thread():
-            is_open = not self._conflict and bool(case.record.pending or any(self._next(is_late)))
-            return conclude(case.snapshot(), self._space, self._conflict, is_open, clock)
+            is_open = not self._conflict and bool(
+                state.record.pending or any(self._next_phase(is_out_of_time))
+            )
+            return conclude(state.snapshot(), self._space, self._conflict, is_open, clock)
 
     def _ask(self, count: int | None, clock: Clock) -> list[int]:
-        case = self._case
+        state = self._state
         if self._conflict:
             return []
-        if not case.record.pending:
+        if not state.record.pending:
             with one_thread():
-                allowed, checks = self._next(clock.left() == 0)
+                allowed, checks = self._next_phase(clock.left() == 0)
                 if allowed:  # checks that came before would not cover the rows decided from now on
-                    case.spot_checks, case.record.pending = [], self._planned(count, allowed, clock)
+                    state.spot_checks, state.record.pending = (
+                        [],
+                        self._planned(count, allowed, clock),
+                    )
                 else:
-                    case.spot_checks, case.record.pending = [*case.spot_checks, *checks], checks
-        return case.record.pending[:count]
+                    state.spot_checks, state.record.pending = [*state.spot_checks, *checks], checks
+        return state.record.pending[:count]
 
-    def _next(self, is_late: bool) -> tuple[int, list[int]]:
+    def _next_phase(self, is_out_of_time: bool) -> tuple[int, list[int]]:
         """How many more rows the strategy may choose or, if none, the spot checks to make."""
-        case, settings, answers = self._case, self._case.settings, self._case.record.answers
-        left = (len(case.record.ids) if settings.budget is None else settings.budget) - len(answers)
+        state, settings, answers = self._state, self._state.settings, self._state.record.answers
+        left = (len(state.record.ids) if settings.budget is None else settings.budget) - len(
+            answers
+        )
         if left <= 0:
             return 0, []
         if settings.method == "sampling":
-            return left * (sampling.estimate(case) is None), []
-        due = min(left, max(0, settings.reserve - len(case.spot_checks)))
-        if is_late or self._space.has_diameter_within(case.people.gains, 2 * settings.epsilon):
+            return (left if sampling.estimate(state) is None else 0), []
+        due = min(left, max(0, settings.reserve - len(state.spot_checks)))
+        if is_out_of_time or self._space.has_diameter_within(
+            state.groups.gains, 2 * settings.epsilon
+        ):
             return 0, self._spot_checks(due).tolist()
-        if settings.budget is None or left > due:
-            return left - due * (settings.budget is not None), []
+        if settings.budget is None:
+            return left, []
+        if left > due:
+            return left - due, []
         checks = self._spot_checks(due).tolist()
         return (left - len(checks), []) if left > len(checks) else (0, checks)
 
     def _spot_checks(self, count: int) -> Ints:
         """Decided rows that were never asked, drawn by their weight in the gap."""
-        case = self._case
-        shares = np.abs(case.people.gains) * (self._space.given_labels == 0)
+        state = self._state
+        shares = np.abs(state.groups.gains) * (self._space.given_labels == 0)
         rows = np.flatnonzero(shares)
-        rng = np.random.default_rng([case.settings.seed, 1, len(case.record.answers)])
+        rng = np.random.default_rng([state.settings.seed, 1, len(state.record.answers)])
         waits = rng.exponential(size=len(rows)) / shares[rows]
         return self._space.agreement_region(rows[np.argsort(waits)], count=count)
 
     def _planned(self, count: int | None, allowed: int, clock: Clock) -> list[int]:
-        case, answers = self._case, self._case.record.answers
-        planned = [row for rows in case.draws for row in rows] or case.queue
+        state, answers = self._state, self._state.record.answers
+        planned = [row for rows in state.draws for row in rows] or state.queue
         while not (queue := [row for row in dict.fromkeys(planned) if row not in answers]):
-            rng = np.random.default_rng([case.settings.seed, 2, case.round])
-            case.round += 1
-            strategy = STRATEGIES[case.settings.method]
-            planned = strategy(case, self._space, min(count or 1, allowed), rng, clock).tolist()
+            rng = np.random.default_rng([state.settings.seed, 2, state.round])
+            state.round += 1
+            strategy = STRATEGIES[state.settings.method]
+            planned = strategy(state, self._space, min(count or 1, allowed), rng, clock).tolist()
         taken = min(count or allowed, allowed)
-        case.queue = [] if case.draws else queue[taken:]
+        state.queue = [] if state.draws else queue[taken:]
         return queue[:taken]
+
+
+def _count_rows(X: Any) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)

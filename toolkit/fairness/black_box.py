@@ -1,68 +1,110 @@
 """A whole audit of a black box that can be called."""
 
 import dataclasses
-import warnings
+import os
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from multiagentic import records
+from multiagentic.fairness.assumed_class import ClassLike
 from multiagentic.fairness.auditor import Auditor
-from multiagentic.fairness.population import one_a_row
+from multiagentic.fairness.population import one_per_row
 from multiagentic.fairness.result import Audit
+from multiagentic.fairness.resuming import resume
 from multiagentic.models.answers import MISSING_LABELS, spelling, yes_or_no
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, total
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import ColumnLike, Estimator, FilePath, Name, TableLike
 from multiagentic.solvers.arrays import Bools, Seed
 from multiagentic.solvers.solving import Clock
 
+Classifier: TypeAlias = "Callable[..., ColumnLike] | Estimator"
+
+_ROWS_BETWEEN_SAVES = 20
 _ASKING = 0.7  # of a time limit; the rest is for the bounds
 _SAME = ({"1", "+1", "true", "yes"}, {"0", "false", "no"})
 
 
 def audit(
-    predict: Any,
-    X: Any,
-    group: Any,
+    predict: "Classifier | ColumnLike",
+    X: "TableLike | None",
+    group: ColumnLike,
     *,
     epsilon: float = 0.01,
     budget: int | None = None,
-    of: Any = None,
-    against: Any = None,
-    truth: Any = None,
-    weights: Any = None,
-    positive: Any = None,
-    hypotheses: Any = None,
+    of: Name = None,
+    against: Name = None,
+    truth: "ColumnLike | None" = None,
+    weights: "ColumnLike | None" = None,
+    positive: Name = None,
+    hypotheses: "ClassLike | None" = None,
     method: str = "auto",
     checks: float = 0.2,
     confidence: float = 0.95,
     time_limit: float | None = None,
+    record: FilePath | None = None,
     solver: str | None = None,
     rng: Seed = None,
 ) -> Audit:
     """Bound the parity gap of every model in a class that answers as the black box does.
 
+    The bound is manipulation-proof [1]_: the owner gains nothing by swapping in another model of
+    the class that gives the same answers.
+
     Parameters
     ----------
-    predict
-        A function of rows of ``X``, a fitted estimator, or a decision for each row. It says yes or
-        no, true or false, or 1 or 0, unless ``positive`` names the decision that counts as yes.
-    group, of, against
+    predict : callable, estimator or array-like
+        A function of rows of ``X``, a fitted estimator, or a decision for each row.
+    X : array-like or DataFrame
+        The features that the model uses.
+    group : array-like
+        Each row's protected group.
+    epsilon : float, default 0.01
+        Queries stop once the interval is at most ``2 * epsilon`` wide.
+    budget : int, optional
+        The most queries in all.
+    of, against : hashable, optional
         The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
         rest. For groups of 1 and 0, ``of`` is 1.
-    epsilon, budget, time_limit
-        Queries stop once the interval is at most ``2 * epsilon`` wide, or at either limit.
-    truth
+    truth : array-like, optional
         True labels. Only the rows with a yes then count, which gives equal opportunity.
-    hypotheses
-        ``linear`` (the default), ``stumps``, ``any``, or a matrix with one hypothesis a row.
-    method
-        ``auto``, ``bisection``, ``minimax``, ``cal``, ``oracle:halving``, ``oracle:perceptron``,
-        ``oracle:sampled-halving``, or ``sampling``, for which the class is ``any`` by default.
-    checks
+    weights : array-like, optional
+        Each row's weight in its group's rate.
+    hypotheses : str, HypothesisClass or array-like, optional
+        The class that the black box is assumed to be in: ``"linear"`` (the default), ``"stumps"``,
+        ``"any"``, or a matrix with one hypothesis a row.
+    method : str, default "auto"
+        How queries are chosen: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
+        ``oracle:halving``, ``oracle:perceptron``, ``oracle:sampled-halving``, or ``sampling``, for
+        which the class is ``any`` by default.
+    checks : float, default 0.2
         The budget's share for random decided rows, which can expose a model outside the class.
+    confidence : float, default 0.95
+        The level of a sample's interval, and of what the spot checks rule out.
+    solver : str, optional
+        The engine for a linear class's integer programs.
+    rng : int or Generator, optional
+        The source of randomness.
+    positive : hashable, optional
+        The decision that counts as yes, if they are not yes and no, true and false, or 1 and 0.
+    time_limit : float, optional
+        Seconds, after which the audit ends with a wider interval.
+    record : str or path, optional
+        A JSON file in which answers are saved as they arrive. If it exists, the audit goes on from
+        it, with the seed that it has.
+
+    Returns
+    -------
+    Audit
+        The interval, the queries, and a certificate.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 6.
 
     Examples
     --------
@@ -89,53 +131,90 @@ def audit(
         rng=rng,
     )
     arrays.require_same_order(group, decisions=predict)
-    return run(auditor, predict, X, positive, clock)
+    with records.locked(record):
+        if record is not None and os.path.exists(record):
+            changes = dataclasses.asdict(auditor._state.settings)
+            del changes["seed"]
+            auditor = resume(Auditor.load(record), auditor, changes, record)
+        return query_to_the_end(auditor, predict, X, positive, clock, record).warn()
 
 
-def run(auditor: Auditor, predict: Any, X: Any, positive: Any, clock: Clock) -> Audit:
-    gains, left, recorded = auditor._case.people.gains, clock.left(), None
+def query_to_the_end(
+    auditor: Auditor, predict: Any, X: Any, positive: Any, clock: Clock, record: FilePath | None
+) -> Audit:
+    """With a ``record``, a kill loses only the answers of the call that is under way."""
+    left = clock.left()
     asking = Clock(left and left * _ASKING)
+    recorded = None
     if callable(predict) or hasattr(predict, "predict"):
-        if X is None:
-            raise InputError("a black box that is called needs the rows, X")
-        box = caller(predict, positive)
-        if not hasattr(X, "shape"):
-            X = np.asarray(X, object if np.asarray(X).dtype.kind == "U" else None)
-        X = X.tocsr() if sparse.issparse(X) else X
+        classifier, X = as_classifier(predict, positive), _indexable(X)
     else:
-        recorded = one_a_row(decisions(predict, positive), "the recorded decisions", len(gains))
-        _require_among(positive, pd.unique(np.ravel(predict)))
-        box, X = np.asarray, recorded
-        asked, said = auditor._case.record.labelled()
-        if len(changed := asked[recorded[asked] != said]):
-            names = auditor._case.record.named(changed[:12])
-            raise InputError(f"the decisions on the rows {names} are not those in the record")
+        recorded = _recorded_decisions(auditor, predict, positive)
     while rows := auditor._ask(None, asking):
-        auditor.tell(rows, box(getattr(X, "iloc", X)[rows]))
-    result = auditor._result(clock, is_late=True)
+        if recorded is not None:
+            auditor.tell(rows, recorded[rows])
+        elif record is None:
+            auditor.tell(rows, classifier(X[rows]))
+        else:
+            auditor.tell(rows, _query_and_save(auditor, classifier, X, rows, record))
+    result = auditor._result(clock, is_out_of_time=True)
+    if record is not None:
+        result.save(record)
     notes = list(result.notes)
     if positive is not None and result.queries and not result.answers.any():
         notes.append(f"No answer was {positive!r}; check that the model spells it so.")
     if recorded is not None and result.interval:
-        gap, (low, high) = total(gains, recorded), result.interval
+        gap = total(auditor._state.groups.gains, recorded)
+        low, high = result.interval
         if not low - ROUNDING <= gap <= high + ROUNDING:
             notes.append(
                 f"The gap of all the recorded decisions, {gap:.4g}, is outside the interval, so "
                 "the model is outside the class, though no spot check showed it."
             )
-    for note in notes:
-        warnings.warn(note, ResultWarning, stacklevel=3)
     return dataclasses.replace(result, notes=tuple(notes))
 
 
-def caller(predict: Any, positive: Any) -> Callable[[Any], Bools]:
+def _indexable(X: Any) -> Any:
+    """The rows, so that a list of positions picks from them."""
+    if X is None:
+        raise InputError("a black box that is called needs the rows, X")
+    if not hasattr(X, "shape"):
+        return np.asarray(X, object if np.asarray(X).dtype.kind == "U" else None)
+    return X.tocsr() if sparse.issparse(X) else getattr(X, "iloc", X)
+
+
+def _recorded_decisions(auditor: Auditor, given: Any, positive: Any) -> Bools:
+    record = auditor._state.record
+    recorded = one_per_row(decisions(given, positive), "the recorded decisions", len(record.ids))
+    _require_among(positive, pd.unique(np.ravel(given)))
+    asked, answers = record.labelled()
+    changed = asked[recorded[asked] != answers]
+    if len(changed):
+        names = record.named(changed[:12])
+        raise InputError(f"the decisions on the rows {names} are not those in the record")
+    return recorded
+
+
+def _query_and_save(
+    auditor: Auditor, classifier: Callable[[Any], Bools], X: Any, rows: list[int], record: FilePath
+) -> Bools:
+    answers = []
+    for first in range(0, len(rows), _ROWS_BETWEEN_SAVES):
+        batch = rows[first : first + _ROWS_BETWEEN_SAVES]
+        answers.append(classifier(X[batch]))
+        auditor._record_answers(batch, answers[-1])
+        auditor._state.save(record, None)
+    return np.concatenate(answers)
+
+
+def as_classifier(predict: Any, positive: Any) -> Callable[[Any], Bools]:
     """A function or an estimator, as a function from rows to yes or no."""
     if hasattr(predict, "classes_"):
         _require_among(positive, predict.classes_)
         if positive is None:
             decisions(predict.classes_, None)
     function = getattr(predict, "predict", predict)
-    return lambda rows: one_a_row(decisions(function(rows), positive), "an answer", rows.shape[0])
+    return lambda rows: one_per_row(decisions(function(rows), positive), "an answer", rows.shape[0])
 
 
 def decisions(values: Any, positive: Any) -> Bools:

@@ -5,25 +5,41 @@ searches find where the boundary cuts each axis, and those cuts give the distanc
 """
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from scipy import special, stats
 
-from multiagentic.fairness.black_box import caller
-from multiagentic.solvers import InputError, ResultWarning, arrays, magnitudes
+from multiagentic.fairness.black_box import Classifier, as_classifier
+from multiagentic.solvers import InputError, arrays, magnitudes
+from multiagentic.solvers.aliases import Name, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.results import Result, warn
 
 _LEVEL = 1e-3  # of the test that a group's columns are normal
+NormalGroup: TypeAlias = "TableLike | stats.multivariate_normal"
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class GaussianGap:
-    """``estimate`` is the first of the two ``rates`` less the second; ``cost`` counts queries."""
+class GaussianGap(Result):
+    """A linear model's parity gap between two normal groups.
+
+    Attributes
+    ----------
+    estimate : float
+        The first of the two ``rates`` less the second.
+    interval : tuple of float
+        It holds the gap if the model is linear and both groups are normal.
+    rates : tuple of float
+        Each group's rate of yes.
+    cost : int
+        The number of queries.
+    notes : tuple of str
+        Each group whose rows are not normal.
+    """
 
     estimate: float
     interval: tuple[float, float]
@@ -31,24 +47,45 @@ class GaussianGap:
     cost: int
     notes: tuple[str, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    def __repr__(self) -> str:
-        meaning = (
+    def describe(self) -> str:
+        return (
             f"From {self.cost:,} made-up rows, the gap lies between {self.interval[0]:.4f} and "
             f"{self.interval[1]:.4f}, provided that the model is linear and both groups are normal."
         )
-        return " ".join([meaning, *self.notes])
+
+    def _details(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
 
 
 def gaussian_gap(
-    predict: Any, first: Any, second: Any, *, epsilon: float = 0.01, positive: Any = None
+    predict: Classifier,
+    first: NormalGroup,
+    second: NormalGroup,
+    *,
+    epsilon: float = 0.01,
+    positive: Name = None,
 ) -> GaussianGap:
-    """A linear model's gap to within ``epsilon``, from about ``d log(d / epsilon)`` queries.
+    """Estimate a linear model's gap from about ``d log(d / epsilon)`` membership queries.
 
-    Each group is a ``scipy.stats.multivariate_normal``, or rows to fit one to. ``predict`` must
-    answer for any numbers, however unlike a real row.
+    Parameters
+    ----------
+    predict : callable or estimator
+        The black box. It must answer for any numbers, however unlike a real row.
+    first, second : scipy.stats.multivariate_normal or array-like
+        Each group's distribution, or rows to fit one to.
+    epsilon : float, default 0.01
+        The largest error of the estimate.
+    positive : hashable, optional
+        The decision that counts as yes, if decisions are not yes and no.
+
+    Returns
+    -------
+    GaussianGap
+        The estimate and its interval, by Algorithms 20 to 22 of [1]_.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 6.
 
     Examples
     --------
@@ -56,7 +93,7 @@ def gaussian_gap(
     >>> round(gaussian_gap(lambda rows: rows[:, 0] > 0, *groups, epsilon=0.001).estimate, 2)
     0.34
     """
-    epsilon, box = arrays.number(epsilon, "epsilon", 1e-9, 0.5), caller(predict, positive)
+    epsilon, box = arrays.number(epsilon, "epsilon", 1e-9, 0.5), as_classifier(predict, positive)
     notes, cost = list[str](), 0
     normals = [_normal(first, "first", notes), _normal(second, "second", notes)]
     if len(normals[0][0]) != len(normals[1][0]):
@@ -67,14 +104,15 @@ def gaussian_gap(
             nonlocal cost
             cost, rows = cost + len(points), mean + points @ root.T
             return box(
-                pd.DataFrame(rows, columns=first.columns) if hasattr(first, "iloc") else rows
+                pd.DataFrame(rows, columns=first.columns)
+                if isinstance(first, pd.DataFrame)
+                else rows
             )
 
         return _positive_rate(ask, root.shape[1], epsilon / 2)
 
     rates = rate(*normals[0]), rate(*normals[1])
-    for note in notes:
-        warnings.warn(note, ResultWarning, stacklevel=2)
+    warn(*notes)
     gap = rates[0] - rates[1]
     interval = max(-1.0, gap - epsilon), min(1.0, gap + epsilon)
     return GaussianGap(estimate=gap, interval=interval, rates=rates, cost=cost, notes=tuple(notes))
@@ -88,14 +126,13 @@ def _normal(group: Any, name: str, notes: list[str]) -> tuple[Floats, Floats]:
         rows = arrays.floats(group, f"the {name} group")
         if rows.ndim != 2 or len(rows) < 20:
             raise InputError(f"the {name} group must be a table with at least 20 rows")
-        magnitudes.require_column_scales(
-            rows, names := getattr(group, "columns", range(rows.shape[1]))
-        )
+        names = getattr(group, "columns", range(rows.shape[1]))
+        magnitudes.require_column_scales(rows, names)
         mean, covariance = rows.mean(axis=0), np.atleast_2d(np.cov(rows.T))
         varying = np.flatnonzero(np.ptp(rows, axis=0))
-        chances = stats.normaltest(stats.zscore(rows[:, varying])).pvalue * len(varying)
-        if chances.min(initial=1) < _LEVEL:
-            column = names[varying[chances.argmin()]]
+        p_values = stats.normaltest(stats.zscore(rows[:, varying])).pvalue * len(varying)
+        if p_values.min(initial=1) < _LEVEL:
+            column = names[varying[p_values.argmin()]]
             notes.append(f"The {name} group is not normal in the column {column!r}.")
     scales = np.sqrt(np.diag(covariance))
     scales[scales == 0] = 1

@@ -1,34 +1,36 @@
 """The auditor with the fewest queries in the worst case (Algorithm 17), by search on bit sets."""
 
-from typing import Any
-
 import numpy as np
 
-from multiagentic.fairness import hypotheses as classes
-from multiagentic.fairness.population import Population, population
+from multiagentic.fairness import assumed_class
+from multiagentic.fairness.assumed_class import ClassLike
+from multiagentic.fairness.population import ComparedGroups, compared_groups
 from multiagentic.models import HypothesisClass
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import ColumnLike, Name
 
 MOST_HYPOTHESES = 1000
 MOST_WORK = 10**7  # operations on bit sets: a few seconds
 _DEEPEST = 200  # queries, which Python's stack must hold
 
 
-class TooHardError(InputError):
+class SearchTooLongError(InputError):
     """The search would take too long."""
 
 
-class Search:
+class MinimaxSearch:
     """Bit ``h`` of a version space stands for the hypothesis with the ``h``-th lowest gap."""
 
-    def __init__(self, space: HypothesisClass, people: Population, epsilon: float) -> None:
-        if classes.size(space) > MOST_HYPOTHESES:
-            raise TooHardError(f"minimax needs a list of at most {MOST_HYPOTHESES:,} hypotheses")
-        labels, _, far = classes.by_gap(space, people, epsilon)
+    def __init__(self, space: HypothesisClass, groups: ComparedGroups, epsilon: float) -> None:
+        if assumed_class.size(space) > MOST_HYPOTHESES:
+            raise SearchTooLongError(
+                f"minimax needs a list of at most {MOST_HYPOTHESES:,} hypotheses"
+            )
+        labels, _, far = assumed_class.sorted_by_gap(space, groups, epsilon)
         packed = np.packbits(labels.T, axis=1, bitorder="little")
         self._rows = {
             int.from_bytes(packed[row].tobytes(), "little"): int(row)
-            for row in classes.distinct_rows(labels.T)
+            for row in assumed_class.distinct_rows(labels.T)
         }
         self._far: list[int] = far.tolist()
         self._whole, self._work = (1 << len(labels)) - 1, 0
@@ -71,7 +73,7 @@ class Search:
             return queries >= high
         self._work += 2 * len(splits) + 10
         if self._work > MOST_WORK or queries > _DEEPEST:
-            raise TooHardError("the minimax search is too long for this class; use bisection")
+            raise SearchTooLongError("the minimax search is too long for this class; use bisection")
         # The smaller side stands for a split, and the most even come first.
         sides = {min(yes & space, ~yes & space, key=int.bit_count) for yes in splits} - {0}
         splits = sorted(sides, key=int.bit_count, reverse=True)
@@ -87,24 +89,47 @@ class Search:
 
 
 def audit_cost(
-    hypotheses: Any,
-    group: Any,
+    hypotheses: ClassLike,
+    group: ColumnLike,
     *,
     epsilon: float = 0.01,
-    of: Any = None,
-    against: Any = None,
-    truth: Any = None,
-    weights: Any = None,
+    of: Name = None,
+    against: Name = None,
+    truth: "ColumnLike | None" = None,
+    weights: "ColumnLike | None" = None,
 ) -> int:
-    """The fewest queries with which a deterministic audit is sure to come within ``epsilon``.
+    """Find the query complexity: the fewest queries with which a deterministic audit must succeed.
 
-    ``hypotheses`` is a matrix with one hypothesis a row, a ``FiniteClass`` or a ``StumpClass``.
+    Parameters
+    ----------
+    hypotheses : array-like, FiniteClass or StumpClass
+        A class that can be listed. A matrix has one hypothesis a row.
+    group : array-like
+        Each row's protected group.
+    epsilon : float, default 0.01
+        How near to the gap the audit must come.
+    of, against : hashable, optional
+        The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
+        rest. For groups of 1 and 0, ``of`` is 1.
+    truth : array-like, optional
+        True labels. Only the rows with a yes then count, which gives equal opportunity.
+    weights : array-like, optional
+        Each row's weight in its group's rate.
+
+    Returns
+    -------
+    int
+        The number of queries in the worst case, under the best strategy (Algorithm 17 of [1]_).
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 6.
 
     Examples
     --------
     >>> audit_cost([[0, 0, 0], [1, 0, 0], [1, 1, 0]], [1, 1, 0], epsilon=0.25)
     1
     """
-    people = population(group, of, against, truth, weights)
-    whole = classes.class_of(hypotheses, None, len(people.side))
-    return Search(whole, people, arrays.number(epsilon, "epsilon", 0, 1)).cost
+    groups = compared_groups(group, of, against, truth, weights)
+    whole = assumed_class.from_argument(hypotheses, None, len(groups.side))
+    return MinimaxSearch(whole, groups, arrays.number(epsilon, "epsilon", 0, 1)).cost

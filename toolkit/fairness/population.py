@@ -10,13 +10,14 @@ import pandas as pd
 from multiagentic.models.answers import MISSING_LABELS, readings, spelling, yes_or_no
 from multiagentic.models.hypotheses.hypothesis_class import total
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import ColumnLike, Name
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 PARITY, OPPORTUNITY = "demographic parity", "equal opportunity"
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class ComparedGroups:
     """``side`` is 1 in the first group, -1 in the second, and 0 on rows that do not count."""
 
     side: Ints
@@ -29,12 +30,16 @@ class Population:
             raise InputError("a weight cannot be negative, and a row is in at most one group")
         for sign, name in zip((1, -1), self.names, strict=True):
             if not self.weights[self.side == sign].any():
-                which = " whose true label is yes" * (self.measure == OPPORTUNITY)
-                weight = " and a weight above 0" * bool((self.side == sign).any())
-                raise InputError(f"the group {name!r} is empty: it has no row{which}{weight}")
+                fault = f"the group {name!r} is empty: it has no row"
+                if self.measure == OPPORTUNITY:
+                    fault += " whose true label is yes"
+                if (self.side == sign).any():
+                    fault += " and a weight above 0"
+                raise InputError(fault)
 
     @functools.cached_property
     def gains(self) -> Floats:
+        """What a yes on each row adds to the gap."""
         weights = self.weights / self.weights.max()
         first, second = (total(weights, self.side == sign) for sign in (1, -1))
         return np.asarray(self.side * weights / np.where(self.side > 0, first, second))
@@ -43,7 +48,7 @@ class Population:
         return np.asarray(np.einsum("hi,i->h", hypotheses, self.gains))
 
 
-def population(group: Any, of: Any, against: Any, truth: Any, weights: Any) -> Population:
+def compared_groups(group: Any, of: Any, against: Any, truth: Any, weights: Any) -> ComparedGroups:
     arrays.require_same_order(group, truth=truth, weights=weights)
     values = np.asarray(group, dtype=object)
     if values.ndim != 1 or not len(values):
@@ -66,27 +71,29 @@ def population(group: Any, of: Any, against: Any, truth: Any, weights: Any) -> P
 
     if of is None and not is_binary:
         raise InputError(f"say with 'of' which group the gap is of; the groups are {known}")
-    first = members(of := 1 if of is None else of)
+    of = 1 if of is None else of
+    first = members(of)
     second = ~first if against is None else members(against)
     if (first & second).any():
         raise InputError(f"the group {of!r} cannot be compared with itself")
     side, n = first.astype(np.int64) - second, len(values)
     if truth is not None:
-        side *= one_a_row(yes_or_no(truth, "truth"), "truth", n)
+        side *= one_per_row(yes_or_no(truth, "truth"), "truth", n)
     # The rest are listed, so that a misspelling of the first group shows among them.
     present = np.unique(codes[second])
     rest = list(map(str, kinds[present][~pd.Index(spelt)[present].duplicated()]))
     other = rest[0] if len(rest) == 1 else f"the rest ({_some(rest)})" if rest else "the rest"
     names = str(values[first][0] if first.any() else of), other
     weights = np.ones(n) if weights is None else arrays.vector(weights, "weights", size=n)
-    return Population(side, weights, names, PARITY if truth is None else OPPORTUNITY)
+    return ComparedGroups(side, weights, names, PARITY if truth is None else OPPORTUNITY)
 
 
 def _some(names: Any) -> str:
-    return ", ".join(map(str, names[:12])) + ", …" * (len(names) > 12)
+    listed = ", ".join(map(str, names[:12]))
+    return f"{listed}, …" if len(names) > 12 else listed
 
 
-def one_a_row(labels: Bools, name: str, count: int) -> Bools:
+def one_per_row(labels: Bools, name: str, count: int) -> Bools:
     if labels.shape not in ((count,), (count, 1)):
         raise InputError(
             f"{name} must have one entry for each of {count:,} rows, not {labels.shape}"
@@ -95,15 +102,34 @@ def one_a_row(labels: Bools, name: str, count: int) -> Bools:
 
 
 def parity_gap(
-    decisions: Any,
-    group: Any,
+    decisions: ColumnLike,
+    group: ColumnLike,
     *,
-    of: Any = None,
-    against: Any = None,
-    truth: Any = None,
-    weights: Any = None,
+    of: Name = None,
+    against: Name = None,
+    truth: "ColumnLike | None" = None,
+    weights: "ColumnLike | None" = None,
 ) -> float:
-    """The gap itself, from a decision on every row. The other arguments are as for ``audit``.
+    """Compute the demographic parity gap from a decision on every row.
+
+    Parameters
+    ----------
+    decisions : array-like
+        A yes or a no for each row.
+    group : array-like
+        Each row's protected group.
+    of, against : hashable, optional
+        The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
+        rest. For groups of 1 and 0, ``of`` is 1.
+    truth : array-like, optional
+        True labels. Only the rows with a yes then count, which gives equal opportunity.
+    weights : array-like, optional
+        Each row's weight in its group's rate.
+
+    Returns
+    -------
+    float
+        The first group's rate of yes less the second's.
 
     Examples
     --------
@@ -111,5 +137,5 @@ def parity_gap(
     0.5
     """
     arrays.require_same_order(group, decisions=decisions)
-    gains = population(group, of, against, truth, weights).gains
-    return total(gains, one_a_row(yes_or_no(decisions, "decisions"), "decisions", len(gains)))
+    gains = compared_groups(group, of, against, truth, weights).gains
+    return total(gains, one_per_row(yes_or_no(decisions, "decisions"), "decisions", len(gains)))

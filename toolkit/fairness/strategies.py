@@ -6,57 +6,56 @@ from collections.abc import Callable
 
 import numpy as np
 
-from multiagentic.fairness import hypotheses as classes
-from multiagentic.fairness import minimax, oracles
-from multiagentic.fairness.case import Case
+from multiagentic.fairness import assumed_class, minimax, oracle_efficient
+from multiagentic.fairness.state import AuditState
 from multiagentic.models import HypothesisClass
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
 from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.solvers.arrays import Ints
 from multiagentic.solvers.solving import Clock
 
-Strategy = Callable[[Case, HypothesisClass, int, np.random.Generator, Clock], Ints]
+Strategy = Callable[[AuditState, HypothesisClass, int, np.random.Generator, Clock], Ints]
 SMALL_CLASS = 20  # hypotheses, up to which the default searches for the best query
 _MOST_LISTED = 2 * 10**7  # labels
 _COMMITTEE, _CANDIDATES = 1024, 2000
 
 
 def automatic(
-    case: Case, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
+    state: AuditState, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
 ) -> Ints:
-    if count == 1 and classes.size(space) <= SMALL_CLASS and clock.left() is None:
-        with contextlib.suppress(minimax.TooHardError):
-            return best_in_the_worst_case(case, space, count, rng, clock)
-    return bisection(case, space, count, rng, clock)
+    if count == 1 and assumed_class.size(space) <= SMALL_CLASS and clock.left() is None:
+        with contextlib.suppress(minimax.SearchTooLongError):
+            return minimax_query(state, space, count, rng, clock)
+    return bisection(state, space, count, rng, clock)
 
 
-def best_in_the_worst_case(
-    case: Case, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
+def minimax_query(
+    state: AuditState, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
 ) -> Ints:
-    return np.array([minimax.Search(space, case.people, case.settings.epsilon).best_row()])
+    return np.array([minimax.MinimaxSearch(space, state.groups, state.settings.epsilon).best_row()])
 
 
 def bisection(
-    case: Case, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
+    state: AuditState, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
 ) -> Ints:
     """Halve the hypotheses or, if they can be listed, the pairs whose gaps are too far apart."""
-    gains = case.people.gains
+    gains = state.groups.gains
     if kind_of(space) == "any":
         sizes = np.abs(gains) * (space.given_labels == 0)
         heaviest = np.argsort(-sizes, kind="stable")
-        is_needed = sizes[heaviest][::-1].cumsum() > 2 * case.settings.epsilon + ROUNDING
+        is_needed = sizes[heaviest][::-1].cumsum() > 2 * state.settings.epsilon + ROUNDING
         return heaviest[: max(1, is_needed.sum())]
     if count > 1:
-        return _batch(space, count, rng)
-    if classes.size(space) * len(gains) > _MOST_LISTED:
+        return _query_by_committee(space, count, rng)
+    if assumed_class.size(space) * len(gains) > _MOST_LISTED:
         return space.disagreement_region(count=1)
-    labels, _, far = classes.by_gap(space, case.people, case.settings.epsilon)
-    rows = classes.distinct_rows(labels.T)
-    left = [classes.far_pairs(labels[:, rows] == answer, far) for answer in (True, False)]
+    labels, _, far = assumed_class.sorted_by_gap(space, state.groups, state.settings.epsilon)
+    rows = assumed_class.distinct_rows(labels.T)
+    left = [assumed_class.far_pairs(labels[:, rows] == answer, far) for answer in (True, False)]
     return rows[np.lexsort([np.add(*left), np.maximum(*left)])[:1]]
 
 
-def _batch(space: HypothesisClass, count: int, rng: np.random.Generator) -> Ints:
+def _query_by_committee(space: HypothesisClass, count: int, rng: np.random.Generator) -> Ints:
     """Rows that split a committee into many even cells, so that no two ask the same thing."""
     reach = max(_CANDIDATES, count) if space.given_labels.any() else space.n_rows
     rows = rng.permutation(space.disagreement_region(count=reach))[: max(_CANDIDATES, count)]
@@ -79,12 +78,12 @@ def _batch(space: HypothesisClass, count: int, rng: np.random.Generator) -> Ints
 
 
 def phased_cal(
-    case: Case, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
+    state: AuditState, space: HypothesisClass, count: int, rng: np.random.Generator, clock: Clock
 ) -> Ints:
     """Algorithm 18: the undecided rows of a sample that doubles each round and is not unlucky."""
-    shares = case.people.weights * (case.people.side != 0)
-    shares, size, is_open = shares / shares.sum(), 2 ** min(case.round, 62), space.decided() == 0
-    if case.round > 62:  # what is left has too little weight ever to be drawn
+    shares = state.groups.weights * (state.groups.side != 0)
+    shares, size, is_open = shares / shares.sum(), 2 ** min(state.round, 62), space.decided() == 0
+    if state.round > 62:  # what is left has too little weight ever to be drawn
         return space.disagreement_region(count=1)
     while True:
         drawn = rng.multinomial(size, shares) * is_open
@@ -95,7 +94,10 @@ def phased_cal(
 STRATEGIES: dict[str, Strategy] = {
     "auto": automatic,
     "bisection": bisection,
-    "minimax": best_in_the_worst_case,
+    "minimax": minimax_query,
     "cal": phased_cal,
-    **{f"oracle:{k}": functools.partial(oracles.cover, one) for k, one in oracles.ORACLES.items()},
+    **{
+        f"oracle:{k}": functools.partial(oracle_efficient.online_set_cover, one)
+        for k, one in oracle_efficient.ORACLES.items()
+    },
 }

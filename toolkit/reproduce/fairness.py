@@ -14,8 +14,9 @@ from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 from multiagentic import plots
-from multiagentic.fairness import Audit, audit, audit_cost, gaussian_gap, history, specifying_set
+from multiagentic.fairness import Audit, audit, audit_cost, gaussian_gap, specifying_set
 from multiagentic.fairness.auditor import METHODS
+from multiagentic.fairness.result import intervals_in_order
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers import ResultWarning
 from multiagentic.tables.datasets import Roles, read_dataset
@@ -196,7 +197,7 @@ def _curve(people: tuple[Any, Any, Any], seed: int, method: str) -> pd.Series:
     rows = np.array(found.queries)
     if method == "sampling":  # it asks one group and then the other
         rows = np.random.default_rng(seed).permutation(rows)
-    ends = history.narrowing(found._case, rows, people[0][rows])
+    ends = intervals_in_order(found, rows, people[0][rows])
     return ends["high"] - ends["low"]
 
 

@@ -1,27 +1,32 @@
 """The class that an audit assumes: made from the user's choice, listed and described."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
 
-from multiagentic.fairness.population import Population
+from multiagentic.fairness.population import ComparedGroups
 from multiagentic.models import FiniteClass, HypothesisClass, LinearClass, StumpClass
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
 from multiagentic.models.hypotheses.serialization import KINDS
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
+# The name of a class, a class, or a matrix of labels with one hypothesis a row.
+ClassLike: TypeAlias = "str | HypothesisClass | ArrayLike | pd.DataFrame"
 
-def class_of(given: Any, X: Any, count: int) -> HypothesisClass:
+
+def from_argument(given: Any, X: Any, count: int) -> HypothesisClass:
     if isinstance(given, str):
         arrays.choice(given, "hypotheses", list(KINDS)[:3])
         given = KINDS[given](count if given == "any" else X)
     whole = given if isinstance(given, HypothesisClass) else FiniteClass(given)
     if whole.n_rows != count:
-        raise InputError(
-            f"the hypotheses label {whole.n_rows:,} rows, but group has {count:,}"
-            + "; a matrix has one hypothesis a row" * isinstance(whole, FiniteClass)
-        )
+        fault = f"the hypotheses label {whole.n_rows:,} rows, but group has {count:,}"
+        if isinstance(whole, FiniteClass):
+            fault += "; a matrix has one hypothesis a row"
+        raise InputError(fault)
     if whole.given_labels.any():
         raise InputError("give the whole class, and tell the auditor the answers that are known")
     return whole
@@ -42,15 +47,17 @@ def size(space: HypothesisClass) -> float:
     return round(np.exp(space.log_size())) if is_listed else np.inf
 
 
-def by_gap(
-    space: HypothesisClass, people: Population, epsilon: float
+def sorted_by_gap(
+    space: HypothesisClass, groups: ComparedGroups, epsilon: float
 ) -> tuple[Bools, Floats, Ints]:
-    """The different hypotheses from the lowest gap up, their gaps, and the first that is too far
-    above each for one estimate to serve both.
+    """The different hypotheses from the lowest gap up, and their gaps.
+
+    The third array has the first that is too far above each for one estimate to serve both.
     """
     labels = space.label_matrix()
     labels = labels[distinct_rows(labels)]
-    order = np.argsort(gaps := people.gaps(labels), kind="stable")
+    gaps = groups.gaps(labels)
+    order = np.argsort(gaps, kind="stable")
     gaps = gaps[order]
     return labels[order], gaps, np.searchsorted(gaps, gaps + 2 * epsilon + ROUNDING, side="right")
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.gaussian import GaussianGap, gaussian_gap
-from multiagentic.fairness.population import population
+from multiagentic.fairness.population import compared_groups
+from multiagentic.fairness.resuming import resume
 from multiagentic.models.answers import MISSING_LABELS, spelling
 from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.own_code import load
@@ -21,15 +22,9 @@ from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
-_PARTS = {
-    "ids": "rows",
-    "population": "groups or weights",
-    "hypotheses": "features, class or candidates",
-}
-
 
 @dataclass(frozen=True, kw_only=True)
-class Columns:
+class AuditColumns:
     group: str
     decisions: str | None
     truth: str | None
@@ -44,7 +39,7 @@ class PopulationFile:
     """The features are those named, else those of a fitted model, else the columns with no role."""
 
     def __init__(
-        self, path: os.PathLike[str], columns: Columns, format: Format, model: Any
+        self, path: os.PathLike[str], columns: AuditColumns, format: Format, model: Any
     ) -> None:
         self.columns, self.notes = columns, list[str]()
         self.table = table = read_table(path, [(columns.group,)], format)
@@ -105,46 +100,35 @@ class PopulationFile:
                 candidates, self.id, self.ids, self.table.format
             )
         elif kind is None:
-            old = kind_of(saved._case.whole) if saved else "finite"
+            old = kind_of(saved._state.hypothesis_class) if saved else "finite"
             usual = "linear" if old == "finite" else old
             hypotheses = "any" if settings.get("method") == "sampling" else usual
         needs_rows = not candidates and hypotheses != "any"
         X = self.rows if needs_rows else pd.DataFrame(index=self.ids)
         fresh = Auditor(X, hypotheses=hypotheses, rng=seed, **groups, **settings)
-        fresh._case.source = source
+        fresh._state.source = source
         if saved is None:
             return fresh
-        one, other = (a._case.subject() | {"ids": a._case.record.ids} for a in (fresh, saved))
-        for part, what in _PARTS.items():
-            if one[part] != other[part]:
-                raise InputError(
-                    f"{record} is an audit with other {what}. Give the file and the flags that "
-                    "began it, or another --record"
-                )
-        if source and saved._case.source not in ("", source):
-            raise InputError(f"{record} is an audit of {saved._case.source}; give another --record")
-        saved._change(**settings)
-        return saved
+        return resume(saved, fresh, settings, str(record))
+
+    def features_note(self, auditor: Auditor) -> list[str]:
+        if not hasattr(auditor._state.hypothesis_class, "feature_names"):
+            return []
+        return [f"Its features are taken to be {', '.join(self.features)}."]
 
     def gaussian_gap(
         self, model: Any, groups: dict[str, Any], epsilon: float, positive: str | None
     ) -> GaussianGap:
-        side = population(**groups).side
+        side = compared_groups(**groups).side
         if texts := list(self.rows.select_dtypes(exclude="number")):
             raise InputError(f"the method gaussian needs numbers, which {texts[0]!r} does not hold")
         first, second = self.rows[side > 0], self.rows[side < 0]
         return gaussian_gap(model, first, second, epsilon=epsilon, positive=positive)
 
 
-def undo(auditor: Auditor, names: Sequence[str]) -> list[int]:
-    """Forget the answers on the rows with these ids."""
-    places = {str(name): place for place, name in enumerate(auditor._case.record.ids)}
-    if unknown := [name for name in names if name not in places]:
-        raise InputError(f"--undo: no row has the id {unknown[0]!r}")
-    return auditor.undo(rows=[places[name] for name in names])
-
-
-def recorded(table: Table, column: str, positive: str | None, at_least: float | None) -> Any:
+def recorded_decisions(
+    table: Table, column: str, positive: str | None, at_least: float | None
+) -> Any:
     if at_least is not None:
         return table.numbers(column) >= at_least
     if positive is not None:
@@ -158,7 +142,9 @@ class OwnModel:
 
     def __init__(self, name: str, at_least: float | None) -> None:
         self._name, self._model, self._at_least = name, load(name), at_least
-        for shown in ("feature_names_in_", *["classes_"] * (at_least is None)):
+        # A score that is compared with a threshold has no classes.
+        shared = ["feature_names_in_", "classes_"] if at_least is None else ["feature_names_in_"]
+        for shown in shared:
             if hasattr(self._model, shown):
                 setattr(self, shown, getattr(self._model, shown))
 
