@@ -1,11 +1,11 @@
-"""Programs in MPS and LP format, read and written by HiGHS."""
+"""Programs from MPS and LP files. The formats' grammars are in ``formats``."""
 
-import itertools
+import decimal
+import gzip
 import os
-import re
-import tempfile
-import warnings
-from collections.abc import Hashable, Sequence
+import zlib
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,165 +13,161 @@ import numpy as np
 from scipy import sparse
 
 from multiagentic.solvers import arrays
-from multiagentic.solvers.errors import InputError, ResultWarning
+from multiagentic.solvers.arrays import Floats, Matrix
+from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.formats import decimals, names
+from multiagentic.solvers.formats.decimals import INFINITY, ZERO, FormatError, Place
+from multiagentic.solvers.formats.lp import parse_lp
+from multiagentic.solvers.formats.mps import parse_mps
+from multiagentic.solvers.formats.parsed import ParsedProgram
 from multiagentic.solvers.problems import LinearProgram, QuadraticProgram
+from multiagentic.solvers.results import warn
+
+_MOST_NOTES = 10
 
 
 def read_problem(path: str | os.PathLike[str]) -> LinearProgram:
-    """Read a ``.mps`` or ``.lp`` file. A line that HiGHS would skip is an error."""
-    import highspy
+    """Read a linear, mixed-integer or quadratic program from an MPS or LP file.
 
+    A semi-continuous variable ``x`` gains a binary ``x.on`` and the rows ``x.min`` and ``x.max``.
+
+    Parameters
+    ----------
+    path : str or path
+        UTF-8 text in a file whose name ends in ``.mps``, ``.lp``, ``.mps.gz`` or ``.lp.gz``.
+
+    Returns
+    -------
+    LinearProgram
+        The program, with the file's names; a ``QuadraticProgram`` if its objective is quadratic.
+
+    Raises
+    ------
+    InputError
+        If a line cannot be read, or holds what is not supported, such as SOS or quadratic rows.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "plan.lp")
+    ...     LinearProgram({"oak door": 3}, bounds=(0, 7), maximize=True).write(path)
+    ...     read_problem(path).variables
+    ('oak door',)
+    """
     path = Path(path)
-    suffix = _format(path)
+    form, is_compressed = names.file_format(path)
+    text = _read_text(path, is_compressed)
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with decimal.localcontext(decimals.EXACT):
+            parsed = parse_mps(text) if form == "mps" else parse_lp(text)
+            parsed.replace_semicontinuous()
+        program = _program(parsed, text)
+    except FormatError as error:
+        place = f"{path}, line {error.line}" if error.line else path
+        raise InputError(f"{place}: {error}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    notes = parsed.notes[:_MOST_NOTES]
+    if parsed.unused:
+        unused = ", ".join(parsed.unused[:_MOST_NOTES])
+        notes.append(f"these are in no row, nor in the objective: {unused}")
+    warn(*(f"{path}: {note}" for note in notes))
+    return program
+
+
+def _read_text(path: Path, is_compressed: bool) -> str:
+    opener = gzip.open if is_compressed else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            return file.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path} is not a whole gzip file: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text ({error}); save it as UTF-8") from None
-    if suffix == ".mps":
-        _check_numbers(text, path)
-    highs, log = highspy.Highs(), []
-    highs.setOptionValue("log_to_console", False)
-    highs.setOptionValue("small_matrix_value", 1e-12)
-    highs.cbLogging.subscribe(lambda event: log.append(" ".join(event.message.split())))
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(folder, "model" + suffix)  # HiGHS knows no byte-order mark or upper-case suffix
-        copy.write_text(text + "\n", encoding="utf-8")
-        failed = highs.readModel(str(copy)) == highspy.HighsStatus.kError
-    faults = [
-        line.split(": ", 1)[-1].replace(str(copy), path.name)
-        for line in log
-        if line.startswith("ERROR") or re.match(r"WARNING.*(ignored|same name)", line)
-    ]
-    faults = [fault for fault in faults if "less than or equal to" not in fault]  # zero entries
-    if any("|value|" in fault for fault in faults):
-        raise InputError(f"{path}: a coefficient's size is not between 1e-12 and 1e15; rescale it")
-    if failed or faults or highs.getNumCol() == 0:
-        cause = faults[0] if faults else "no variables were found"
-        raise InputError(f"{path} is not a valid {suffix[1:].upper()} file: {cause}")
-    highs.ensureColwise()
-    program = _program(highs.getModel(), path)
-    if suffix == ".lp":
-        _check_strays(program, path)
-    return program
 
 
-def _check_strays(program: LinearProgram, path: Path) -> None:
-    """In LP format, a misspelt name under Bounds or Generals makes a new variable."""
-    used = (program.c != 0) | (abs(program.A).sum(axis=0) > 0)
-    used |= False if program.Q is None else abs(program.Q).sum(axis=0) > 0
-    names = [str(name) for name in program.variables or ()]
-    spellings = {name.casefold(): name for name in itertools.compress(names, used)}
-    strays = list(itertools.compress(names, ~used))
-    for name in strays:
-        if name.casefold() in spellings:
-            raise InputError(f"{path}: {name} is in no row; is it {spellings[name.casefold()]}?")
-    if strays:
-        text = f"{path}: these are in no row, nor in the objective: {', '.join(strays[:10])}"
-        warnings.warn(text, ResultWarning, stacklevel=3)
-
-
-def write_problem(problem: LinearProgram, path: str | os.PathLike[str]) -> None:
-    from multiagentic.solvers.backends.via_highs import load
-
-    suffix, highs = _format(Path(path)), load(problem)
-    m, n = problem.A.shape
-    for j, name in enumerate(_tokens(problem.variables or range(n), "x", suffix)):
-        highs.passColName(j, name)
-    for i, name in enumerate(_tokens(problem.rows or range(m), "r", suffix)):
-        highs.passRowName(i, name)
-    try:  # beside the target, so that an old file gives way only to a whole new one
-        with tempfile.TemporaryDirectory(dir=(target := Path(path).resolve()).parent) as folder:
-            copy = Path(folder, "model" + suffix)
-            if highs.writeModel(str(copy)).name == "kError":
-                raise InputError(f"{path} cannot be saved: HiGHS could not write it")
-            copy.replace(target)
-    except OSError as error:
-        raise InputError(f"{path} cannot be saved: {error.strerror}") from None
-
-
-def _format(path: Path) -> str:
-    if path.suffix.lower() not in (".mps", ".lp"):
-        raise InputError(f"{path}: a program's file name must end in .mps or .lp")
-    return path.suffix.lower()
-
-
-def _check_numbers(text: str, path: Path) -> None:
-    """HiGHS reads ``1,5`` as 1, ``ten`` as 0 and a misspelt name as a new one, without a word."""
-    section, columns = "", set()
-    for number, line in enumerate(text.splitlines(), 1):
-        fields = line.split()
-        if not fields or line.startswith("*"):
-            continue
-        sense = fields[-1].upper() if "OBJSENSE" in (section, fields[0].upper()) else "OBJSENSE"
-        if (
-            sense != "OBJSENSE"
-            and not re.fullmatch("(MAX|MIN)(IMI[SZ]E)?|ROWS|NAME", sense)
-            and fields[0] != "NAME"
-        ):
-            raise InputError(f"{path}, line {number}: the sense must be MAX or MIN")
-        if len(fields) == 1 or not (line[0].isspace() or len(fields) > 2):
-            section = fields[0].upper()
-            continue
-        if section == "COLUMNS":
-            columns.add(fields[0])
-        elif section == "BOUNDS" and columns.isdisjoint(fields[1:3]):
-            raise InputError(f"{path}, line {number}: this bound is on no known column")
-        valued = section in ("COLUMNS", "RHS", "RANGES") and "'MARKER'" not in fields
-        if valued or (section == "BOUNDS" and fields[0] in ("UP", "LO", "FX", "LI", "UI")):
-            for field in fields[2::2] if valued and len(fields) == 5 else fields[-1:]:
-                if not re.fullmatch(
-                    r"[-+]?((\d+\.?\d*|\.\d+)([ed][-+]?\d+)?|inf(inity)?)", field.lower()
-                ):
-                    raise InputError(f"{path}, line {number}: {field!r} is not a number")
-
-
-def _program(model: Any, path: Path) -> LinearProgram:
-    lp, hessian = model.lp_, model.hessian_
-    m, n = lp.num_row_, lp.num_col_
-    kinds = [kind.name for kind in lp.integrality_] or ["kContinuous"] * n
-    if set(kinds) - {"kContinuous", "kInteger"}:
-        raise InputError(f"{path}: semi-continuous variables are not supported")
-    if not np.isfinite(lp.col_cost_).all():
-        raise InputError(f"{path}: a cost is 1e20 or more, which counts as infinite; rescale it")
+def _program(parsed: ParsedProgram, text: str) -> LinearProgram:
+    variables = names.original_names(text, "variable", list(parsed.variables))
+    rows = names.original_names(text, "row", [row.name for row in parsed.rows])
+    if not variables:
+        raise FormatError("no variables were found")
+    columns = range(len(variables))
+    rounding = _Rounding()
+    costs = rounding.vector("c", [parsed.costs.get(j, ZERO) for j in columns])
+    if not (np.abs(costs) < decimals.INFINITE).all():
+        raise FormatError("a cost is 1e20 or more, which counts as infinite; rescale it")
+    lower = rounding.limits("lower", [parsed.lower.get(j, ZERO) for j in columns], variables)
+    upper = rounding.limits("upper", [parsed.upper.get(j, INFINITY) for j in columns], variables)
     linear: dict[str, Any] = {
-        "bounds": np.column_stack([lp.col_lower_, lp.col_upper_]),
-        "integer": [kind == "kInteger" for kind in kinds],
-        "maximize": lp.sense_.name == "kMaximize",
-        "offset": lp.offset_,
-        "variables": lp.col_names_ or None,
+        "bounds": np.column_stack([lower, upper]),
+        "integer": [j in parsed.integer for j in columns],
+        "maximize": parsed.maximize,
+        "offset": rounding.floats([parsed.offset], [("offset",)])[0],
+        "variables": variables,
     }
-    if hessian.dim_:
-        half = sparse.csc_array((hessian.value_, hessian.index_, hessian.start_), shape=(n, n))
-        program: LinearProgram = QuadraticProgram(
-            half + sparse.tril(half, -1).T, lp.col_cost_, **linear
-        )
+    if any(parsed.quadratic.values()):
+        values = np.array(list(parsed.quadratic.values()), dtype=float)
+        Q = sparse.csr_array((values, np.array(list(parsed.quadratic)).T), shape=(len(costs),) * 2)
+        program: LinearProgram = QuadraticProgram(Q, costs, **linear)
     else:
-        program = LinearProgram(lp.col_cost_, **linear)
-    entries = lp.a_matrix_
+        program = LinearProgram(costs, **linear)
     return program._with(
-        A=sparse.csc_array((entries.value_, entries.index_, entries.start_), shape=(m, n)).tocsr(),
-        row_lower=np.array(lp.row_lower_),
-        row_upper=np.array(lp.row_upper_),
-        rows=arrays.names(lp.row_names_, f"{path}: the list of rows") or None,
+        A=_matrix(parsed, rounding),
+        row_lower=rounding.limits("row_lower", [row.lower for row in parsed.rows], rows),
+        row_upper=rounding.limits("row_upper", [row.upper for row in parsed.rows], rows),
+        rows=arrays.names(rows, "the list of rows") or None,
+        _decimals=rounding.long_decimals,
     )
 
 
-def _tokens(names: Sequence[Hashable], prefix: str, suffix: str) -> list[str]:
-    """Distinct names that the format can hold: no spaces, and in LP no operators or keywords."""
-    tokens: dict[str, None] = {}
-    for name in names:
-        token = re.sub(r"\s" if suffix == ".mps" else r"[^A-Za-z0-9_.]", "_", str(name))[:200]
-        if not token[:1].isalpha() or re.match(_RESERVED, token, re.IGNORECASE):
-            token = prefix + token
-        while token in tokens:
-            token += "_"
-        tokens[token] = None
-    return list(tokens)
+class _Rounding:
+    """Turns decimals into floats, and keeps those that a float does not give back."""
+
+    def __init__(self) -> None:
+        self.long_decimals: dict[Place, Decimal] = {}
+
+    def floats(self, written: Sequence[Decimal], places: Iterable[Place]) -> Floats:
+        spellings = list(map(str, written))  # text is much quicker to hash than a Decimal
+        nearest = {text: float(text) for text in set(spellings)}
+        long = {text for text, value in nearest.items() if decimals.is_long(text, value)}
+        if long:
+            for place, text, number in zip(places, spellings, written, strict=True):
+                if text in long:
+                    self.long_decimals[place] = number
+        return np.array([nearest[text] for text in spellings], dtype=float) + 0.0  # no -0.0
+
+    def vector(self, field: str, written: Sequence[Decimal]) -> Floats:
+        return self.floats(written, ((field, index) for index in range(len(written))))
+
+    def limits(self, field: str, written: Sequence[Decimal], owners: Sequence[str]) -> Floats:
+        values = self.vector(field, written)
+        values[np.abs(values) >= decimals.INFINITE] *= np.inf
+        is_possible = values < np.inf if field.endswith("lower") else values > -np.inf
+        if not is_possible.all():
+            owner = owners[int(np.argmin(is_possible))]
+            raise FormatError(f"a limit of {owner} is infinite (1e20 or more) on the wrong side")
+        return values
 
 
-_RESERVED = (
-    r"inf|nan|(min|max)(imize|imum)?$|(st|s\.t\.|bounds?|bin|binary|binaries|gen|generals?"
-    r"|integers?|semis?|sos|free|end|obj|name|objsense|rows|columns|rhs|ranges|endata)$"
-)
+def _matrix(parsed: ParsedProgram, rounding: _Rounding) -> Matrix:
+    rows = [row.coefficients for row in parsed.rows]
+    written = [value for row in rows for value in row.values()]
+    values = rounding.floats(written, (("A", i, j) for i, row in enumerate(rows) for j in row))
+    columns = np.array([j for row in rows for j in row], dtype=np.int32)
+    starts = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    sizes = np.abs(values)
+    is_usable = (sizes > decimals.SMALLEST_COEFFICIENT) & (sizes < decimals.LARGEST_COEFFICIENT)
+    for entry in np.flatnonzero(~is_usable):
+        if written[entry]:
+            row = parsed.rows[np.searchsorted(starts, entry, side="right") - 1].name
+            raise FormatError(
+                f"the size of {list(parsed.variables)[columns[entry]]}'s coefficient in {row} is "
+                "not between 1e-12 and 1e15; rescale it"
+            )
+    A = sparse.csr_array((values, columns, starts), shape=(len(rows), len(parsed.variables)))
+    A.eliminate_zeros()
+    A.sort_indices()
+    return A

@@ -102,7 +102,7 @@ class LinearProgram:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Save the program in MPS or LP format, as the suffix of ``path`` says."""
-        from multiagentic.solvers.files import write_problem
+        from multiagentic.solvers.formats.writing import write_problem
 
         write_problem(self, path)
 
