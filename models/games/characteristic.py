@@ -1,7 +1,7 @@
-"""The characteristic function on arrays, and its two plainest forms: a table and a function.
+"""The characteristic function ``v`` on arrays, and its two plainest forms: a table and an oracle.
 
-A worth is always a profit; a cost game holds minus its costs. A coalition is a boolean row, or
-in a table the index whose bit ``i`` is player ``i``. Its deficit under payoffs ``x`` is
+``v`` is always a profit; a cost game holds minus its costs. A coalition is a boolean row, or in a
+table the bitmask whose bit ``i`` is player ``i``. Its excess under payoffs ``x`` is
 ``v(S) - x(S)``.
 """
 
@@ -33,34 +33,35 @@ class CharacteristicFunction(ABC):
 
     form: str  # a word for the repr of a Game
     n: int
-    most_searched = 5000  # players, for the programs that are solved by row generation
+    max_players_solved = 5000  # players, for the programs that are solved by row generation
 
     @abstractmethod
     def values(self, coalitions: Bools) -> Floats: ...
 
     @functools.cached_property
-    def grand(self) -> float:
+    def grand_value(self) -> float:
         return float(self.values(np.ones((1, self.n), dtype=bool))[0])
 
     @functools.cached_property
     def table(self) -> "TabularGame":
         require_enumerable(self.n)
-        every = range(1 << self.n)
-        chunks = (every[start : start + _CHUNK] for start in every[::_CHUNK])
-        return TabularGame(
-            np.concatenate([self._entries(from_bitmasks(np.array(c), self.n)) for c in chunks])
-        )
+        count, parts = 1 << self.n, []
+        for start in range(0, count, _CHUNK):
+            bitmasks = np.arange(start, min(start + _CHUNK, count))
+            parts.append(self._stored_values(from_bitmasks(bitmasks, self.n)))
+        return TabularGame(np.concatenate(parts))
 
-    def _entries(self, coalitions: Bools) -> NDArray[Any]:
+    def _stored_values(self, coalitions: Bools) -> NDArray[Any]:
+        """As ``values``, but integers and fractions stay exact."""
         return self.values(coalitions)
 
-    def among(self, kept: Ints) -> "CharacteristicFunction":
+    def subgame(self, kept: Ints) -> "CharacteristicFunction":
         """The game of these players alone, in this order."""
 
         def evaluate(coalitions: Bools) -> NDArray[Any]:
             whole = np.zeros((len(coalitions), self.n), dtype=bool)
             whole[:, kept] = coalitions
-            return self._entries(whole)
+            return self._stored_values(whole)
 
         return OracleGame(evaluate, len(kept))
 
@@ -68,42 +69,47 @@ class CharacteristicFunction(ABC):
         """Every value as an integer, and their denominator."""
         return self.table.exact_table()
 
-    def worst(self, x: Floats, count: int, floor: float, span: Span) -> tuple[Bools, Floats]:
-        """Up to ``count`` coalitions outside ``span`` with deficits over ``floor``; their values.
+    def max_excess_coalitions(
+        self, x: Floats, count: int, threshold: float, span: Span
+    ) -> tuple[Bools, Floats]:
+        """The separation oracle: coalitions outside ``span``, and their values.
 
-        The largest deficit comes first. The others need not be the next largest.
+        There are up to ``count``, each with an excess over ``threshold``. The largest excess comes
+        first. The others need not be the next largest.
         """
-        return self.table.worst(x, count, floor, span)
+        return self.table.max_excess_coalitions(x, count, threshold, span)
 
-    def promising(self, x: Floats, count: int, floor: float, span: Span) -> tuple[Bools, Floats]:
-        """As ``worst``, but it may miss the largest deficit as long as it finds some."""
-        return self.worst(x, count, floor, span)
+    def violated_coalitions(
+        self, x: Floats, count: int, threshold: float, span: Span
+    ) -> tuple[Bools, Floats]:
+        """Heuristic separation, which may miss the largest excess as long as it finds some."""
+        return self.max_excess_coalitions(x, count, threshold, span)
 
     @property
-    def sees_spans(self) -> bool:
-        """Whether ``worst`` takes any span, and not only that of the grand coalition."""
+    def separates_any_span(self) -> bool:
+        """Whether the separation oracle takes any span, and not only the grand coalition's."""
         return True
 
     @property
-    def first_batch(self) -> int:
-        """How many of the worst coalitions a program should start with."""
+    def initial_constraint_count(self) -> int:
+        """How many coalitions of large excess a program should start with."""
         return 2 * self.n
 
-    def anchors(self) -> tuple[Bools, Floats]:
+    def bounding_coalitions(self) -> tuple[Bools, Floats]:
         """Coalitions that keep every program bounded: each player, and all but each player."""
         alone = np.eye(self.n, dtype=bool)
         coalitions = np.concatenate([alone, ~alone])
         return coalitions, self.values(coalitions)
 
-    def guess(self) -> Floats:
+    def initial_payoffs(self) -> Floats:
         """Efficient payoffs to start a search from."""
-        return np.full(self.n, self.grand / self.n)
+        return np.full(self.n, self.grand_value / self.n)
 
     def semivalue(self, method: str) -> Floats:
         """The ``shapley`` or ``banzhaf`` value."""
         return self.table.semivalue(method)
 
-    def closed_nucleolus(self, individually_rational: bool) -> Exact | None:
+    def closed_form_nucleolus(self, individually_rational: bool) -> Exact | None:
         """The nucleolus or prenucleolus as fractions, where a formula gives it."""
         return None
 
@@ -120,7 +126,7 @@ class TabularGame(CharacteristicFunction):
         is_lossless = (
             entries.dtype != object and max(self.entries.max(), -self.entries.min()) < 2**53
         )
-        self._source = self.entries if is_lossless else entries
+        self._exact_entries = self.entries if is_lossless else entries
 
     @property
     def table(self) -> "TabularGame":
@@ -129,45 +135,48 @@ class TabularGame(CharacteristicFunction):
     def values(self, coalitions: Bools) -> Floats:
         return self.entries[coalitions @ (1 << np.arange(self.n))]
 
-    def among(self, kept: Ints) -> "TabularGame":
-        return TabularGame(self._source[subset_sums(1 << kept)])
+    def subgame(self, kept: Ints) -> "TabularGame":
+        return TabularGame(self._exact_entries[subset_sums(1 << kept)])
 
     def exact_table(self) -> tuple[Exact, int]:
-        if self._source.dtype == object:
-            return rational.integers(self._source)
-        distinct, places = np.unique(self._source, return_inverse=True)
+        if self._exact_entries.dtype == object:
+            return rational.integers(self._exact_entries)
+        distinct, indices = np.unique(self._exact_entries, return_inverse=True)
         numerators, denominator = rational.integers(distinct.tolist())
-        return numerators[places], denominator
+        return numerators[indices], denominator
 
-    def worst(self, x: Floats, count: int, floor: float, span: Span) -> tuple[Bools, Floats]:
+    def max_excess_coalitions(
+        self, x: Floats, count: int, threshold: float, span: Span
+    ) -> tuple[Bools, Floats]:
         from multiagentic.models.games._kernels import scan_table
 
-        indices = scan_table(self.entries, x, span.probes, count, floor)
+        indices = scan_table(self.entries, x, span.probes, count, threshold)
         return from_bitmasks(indices, self.n), self.entries[indices]
 
     def semivalue(self, method: str) -> Floats:
         sizes = np.bitwise_count(np.arange(1 << (self.n - 1), dtype=np.uint32))
-        weights = size_weights(self.n, method)[sizes]
-        halves = (self.entries.reshape(-1, 2, 1 << i) for i in range(self.n))
-        return np.array([(half[:, 1] - half[:, 0]).ravel() @ weights for half in halves])
+        weights = semivalue_weights(self.n, method)[sizes]
+        by_membership = (self.entries.reshape(-1, 2, 1 << i) for i in range(self.n))
+        return np.array([(pairs[:, 1] - pairs[:, 0]).ravel() @ weights for pairs in by_membership])
 
 
 class OracleGame(CharacteristicFunction):
-    """Values from a callable on batches of coalitions; the empty one is never passed to it."""
+    """A value oracle: a callable on batches of coalitions. It never gets the empty one."""
 
     form = "function"
 
     def __init__(self, evaluate: Callable[[Bools], NDArray[Any]], n: int) -> None:
-        self._evaluate, self.n = evaluate, n
+        self._evaluate = evaluate
+        self.n = n
 
     def values(self, coalitions: Bools) -> Floats:
-        return self._entries(coalitions).astype(np.float64)
+        return self._stored_values(coalitions).astype(np.float64)
 
-    def _entries(self, coalitions: Bools) -> NDArray[Any]:
-        filled = coalitions.any(axis=1)
-        found = self._evaluate(coalitions[filled]) if filled.any() else np.empty(0)
+    def _stored_values(self, coalitions: Bools) -> NDArray[Any]:
+        nonempty = coalitions.any(axis=1)
+        found = self._evaluate(coalitions[nonempty]) if nonempty.any() else np.empty(0)
         entries = np.zeros(len(coalitions), dtype=found.dtype)
-        entries[filled] = found
+        entries[nonempty] = found
         return entries
 
 
@@ -180,32 +189,32 @@ def require_enumerable(n: int) -> None:
         )
 
 
-def size_weights(n: int, method: str) -> Floats:
+def semivalue_weights(n: int, method: str) -> Floats:
     """The weight of a player's contribution to a coalition of 0 to ``n - 1`` others."""
     if method == "banzhaf":
         return np.full(n, 0.5 ** (n - 1))
     return np.array([1 / (n * math.comb(n - 1, size)) for size in range(n)])
 
 
-def best_of(
-    worth: CharacteristicFunction,
+def select_by_excess(
+    v: CharacteristicFunction,
     coalitions: Bools,
     x: Floats,
     count: int,
-    floor: float,
+    threshold: float,
     span: Span,
 ) -> tuple[Bools, Floats]:
-    """What ``CharacteristicFunction.worst`` returns, chosen among candidates that may repeat."""
+    """What ``max_excess_coalitions`` returns, chosen among candidates that may repeat."""
     distinct = list({row.tobytes(): i for i, row in enumerate(coalitions)}.values())
     coalitions = coalitions[distinct][span.excludes(coalitions[distinct])]
-    values = worth.values(coalitions)
-    chosen = largest(values - coalitions @ x, count, floor)
+    values = v.values(coalitions)
+    chosen = top_indices(values - coalitions @ x, count, threshold)
     return coalitions[chosen], values[chosen]
 
 
-def largest(scores: Floats, count: int, floor: float = -np.inf) -> Ints:
-    """The places of up to ``count`` scores over ``floor``, largest first."""
-    places = np.flatnonzero(scores > floor)
-    if len(places) > count:
-        places = places[np.argpartition(-scores[places], count)[:count]]
-    return places[np.argsort(-scores[places], kind="stable")]
+def top_indices(scores: Floats, count: int, threshold: float = -np.inf) -> Ints:
+    """The indices of up to ``count`` scores over ``threshold``, largest first."""
+    indices = np.flatnonzero(scores > threshold)
+    if len(indices) > count:
+        indices = indices[np.argpartition(-scores[indices], count)[:count]]
+    return indices[np.argsort(-scores[indices], kind="stable")]

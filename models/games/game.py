@@ -4,18 +4,19 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from multiagentic.models.games.airport import AirportGame
+from multiagentic.models.games.bankruptcy import BankruptcyGame
 from multiagentic.models.games.characteristic import (
     CharacteristicFunction,
     OracleGame,
     TabularGame,
     require_enumerable,
 )
-from multiagentic.models.games.claims import AirportGame, BankruptcyGame
 from multiagentic.models.games.coalitions import (
     coalition_label,
     coalition_matrix,
@@ -23,23 +24,46 @@ from multiagentic.models.games.coalitions import (
 )
 from multiagentic.models.games.graph import InducedSubgraphGame
 from multiagentic.models.games.observed import ObservedGame
+from multiagentic.models.games.validation import (
+    as_members,
+    checked_profits,
+    exact_amount,
+    named_amounts,
+    player_indices,
+    player_names,
+    require_structured_size,
+    sign_of,
+)
 from multiagentic.models.games.voting import WeightedVotingGame
 from multiagentic.solvers import arrays, rational
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import Names
-from multiagentic.solvers.rational import Exact
 
-MAX_STRUCTURED = 5000
-_LARGEST = 1e150  # so that squares stay finite
+if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
+
+Number: TypeAlias = float | Fraction
+Numbers: TypeAlias = "Sequence[Number] | NDArray[Any] | pd.Series"
+Amounts: TypeAlias = "Numbers | Mapping[Any, Number]"
+Coalition: TypeAlias = Hashable  # a tuple or frozenset of names, or one name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Game:
-    """A game with transferable utility; build one with the static methods.
+    """A cooperative game with transferable utility; build one with the static methods.
 
-    In a ``profit`` game a value is what a coalition could earn alone. In a ``cost`` game it is
-    what it would pay alone, and payoffs are charges. Unnamed players are 0, 1, 2 and so on.
+    Its characteristic function gives each coalition a value. In a ``profit`` game that is what the
+    coalition could earn alone. In a ``cost`` game it is what it would pay alone, and payoffs are
+    charges. The empty coalition is worth 0.
+
+    Attributes
+    ----------
+    players : tuple of hashable
+        The names, in the order of every array. Unnamed players are 0, 1, 2 and so on.
+    kind : str
+        ``profit`` or ``cost``.
 
     Examples
     --------
@@ -53,8 +77,23 @@ class Game:
     _function: CharacteristicFunction
 
     @staticmethod
-    def from_values(values: Any, *, kind: str = "profit", players: Names = None) -> "Game":
-        """From all ``2 ** n`` values; bit ``i`` of the index is player ``i``."""
+    def from_values(values: Numbers, *, kind: str = "profit", players: Names = None) -> "Game":
+        """Build a game from the whole table of its characteristic function.
+
+        Parameters
+        ----------
+        values : sequence of float or Fraction
+            All ``2 ** n`` values, from the empty coalition's. An index's bit ``i`` is player ``i``.
+        kind : {"profit", "cost"}, default "profit"
+            Whether a value is what a coalition earns or what it pays.
+        players : iterable of hashable, optional
+            The players' names, in order.
+
+        Returns
+        -------
+        Game
+            A tabular game. Integers and fractions are kept exact.
+        """
         if not hasattr(values, "__len__") or isinstance(values, Mapping):
             raise InputError("values must be a list; for a mapping use Game.from_coalitions")
         count = len(values)
@@ -62,8 +101,8 @@ class Game:
         if n < 1 or count != 1 << n:
             raise InputError(f"a table needs 2^n values, the empty coalition first; got {count}")
         require_enumerable(n)
-        names = _players(players, n)
-        entries = _numbers(
+        names = player_names(players, n)
+        entries = checked_profits(
             values,
             count,
             kind,
@@ -75,29 +114,44 @@ class Game:
 
     @staticmethod
     def from_coalitions(
-        values: Mapping[Any, Any] | Iterable[tuple[Any, Any]],
+        values: Mapping[Coalition, Number] | Iterable[tuple[Coalition, Number]],
         *,
         kind: str = "profit",
         players: Names = None,
-        missing: float | None = None,
+        missing: Number | None = None,
     ) -> "Game":
-        """From a mapping, or pairs, of members and value; a lone member needs no tuple.
+        """Build a game from named coalitions and their values.
 
-        Every non-empty coalition must appear once, unless ``missing`` gives the value of the rest.
+        Parameters
+        ----------
+        values : mapping or iterable of pairs
+            Each coalition's members and its value. A lone member needs no tuple.
+        kind : {"profit", "cost"}, default "profit"
+            Whether a value is what a coalition earns or what it pays.
+        players : iterable of hashable, optional
+            The players' names, in order. By default, in order of appearance.
+        missing : float or Fraction, optional
+            The value of unlisted coalitions. Without it, every non-empty one must appear.
+
+        Returns
+        -------
+        Game
+            A tabular game.
         """
-        given = values.items() if isinstance(values, Mapping) else values
+        given: Any = values.items() if isinstance(values, Mapping) else values
         try:
-            pairs = [(_as_members(key), value) for key, value in given]
+            pairs = [(as_members(key), value) for key, value in given]
         except (TypeError, ValueError):
             raise InputError("values must be a mapping, or pairs, of members and value") from None
         if players is None:
             players = dict.fromkeys(name for key, _ in pairs for name in key)
-        names = _players(players, None)
-        require_enumerable(n := len(names))
-        place = {name: i for i, name in enumerate(names)}
+        names = player_names(players, None)
+        n = len(names)
+        require_enumerable(n)
+        index_of = {name: i for i, name in enumerate(names)}
         found: dict[int, Any] = {}
         for key, value in pairs:
-            index = sum(1 << i for i in _places(place, key))
+            index = sum(1 << i for i in player_indices(index_of, key))
             if index in found:
                 raise InputError(f"coalition {'+'.join(map(str, key))} is listed twice")
             found[index] = value
@@ -119,31 +173,47 @@ class Game:
 
     @staticmethod
     def from_function(
-        function: Callable[[Any], Any],
+        function: Callable[..., "Number | Numbers"],
         players: int | Iterable[Hashable],
         *,
         kind: str = "profit",
         vectorized: bool = False,
     ) -> "Game":
-        """From a function of a list of players; ``players`` is their names or their number.
+        """Build a game from a value oracle.
 
-        With ``vectorized`` it takes a boolean matrix, one coalition a row, and returns one value
-        a row. It is never asked about the empty coalition, which is worth 0.
+        Parameters
+        ----------
+        function : callable
+            From a list of players to its value. It is never asked about the empty coalition.
+        players : int or iterable of hashable
+            Their number, or their names.
+        kind : {"profit", "cost"}, default "profit"
+            Whether a value is what a coalition earns or what it pays.
+        vectorized : bool, default False
+            Whether ``function`` takes a boolean matrix, a coalition a row, and returns a value a
+            row.
+
+        Returns
+        -------
+        Game
+            A game that calls ``function`` only when values are needed.
         """
         if not callable(function):
             raise InputError(f"expected a function, not {type(function).__name__}")
         if not isinstance(players, Iterable):
             players = range(arrays.whole(players, "players"))
-        names, _ = _players(players, None), _sign(kind)
+        names = player_names(players, None)
+        sign_of(kind)  # an unknown kind is refused before the first call
 
         def evaluate(coalitions: Bools) -> NDArray[Any]:
+            found: Any
             if vectorized:
                 found = function(coalitions)
             else:
                 found = [
                     function(list(itertools.compress(names, row))) for row in coalitions.tolist()
                 ]
-            return _numbers(
+            return checked_profits(
                 found, len(coalitions), kind, lambda i: coalition_label(names, coalitions[i])
             )
 
@@ -152,24 +222,41 @@ class Game:
     @staticmethod
     def from_samples(
         coalitions: ArrayLike,
-        values: Any,
-        grand_value: float | Fraction,
+        values: Numbers,
+        grand_value: Number,
         *,
         kind: str = "profit",
         players: Names = None,
     ) -> "Game":
-        """From observed coalitions: a boolean matrix (or a DataFrame), one coalition a row.
+        """Build a game that is known only on observed coalitions.
 
-        CoalitionConstraints of nobody or everybody are dropped. A coalition may be seen more than once.
+        Parameters
+        ----------
+        coalitions : array_like or DataFrame of bool
+            A coalition a row, and a player a column. Rows may repeat. Those of nobody or everybody
+            are dropped.
+        values : sequence of float
+            The value observed for each row.
+        grand_value : float or Fraction
+            The value of all the players together.
+        kind : {"profit", "cost"}, default "profit"
+            Whether a value is what a coalition earns or what it pays.
+        players : iterable of hashable, optional
+            The players' names, in order. By default, a DataFrame's columns.
+
+        Returns
+        -------
+        Game
+            A game for ``least_core``, ``sampled_least_core`` and ``sampled_nucleolus``.
         """
         rows = coalition_matrix(coalitions, None)
-        names = _players(
+        names = player_names(
             getattr(coalitions, "columns", None) if players is None else players, rows.shape[1]
         )
-        observed = _numbers(
+        observed = checked_profits(
             values, len(rows), kind, lambda i: coalition_label(names, rows[i])
         ).astype(float)
-        grand = _numbers([grand_value], 1, kind, lambda _: "of all players").astype(float)[0]
+        grand = checked_profits([grand_value], 1, kind, lambda _: "of all players").astype(float)[0]
         proper = rows.any(axis=1) & ~rows.all(axis=1)
         if not proper.any():
             raise InputError("no observed coalition has some of the players but not all")
@@ -178,46 +265,104 @@ class Game:
         return Game(names, kind, ObservedGame(rows, observed, float(grand)))
 
     @staticmethod
-    def weighted_voting(weights: Any, quota: float | Fraction, *, players: Names = None) -> "Game":
-        """A coalition wins 1 at or above ``quota``. ``weights`` is a list or a mapping by name."""
-        names, amounts = _amounts(weights, players, "weight")
+    def weighted_voting(weights: Amounts, quota: Number, *, players: Names = None) -> "Game":
+        """Build a weighted voting game: a coalition is worth 1 at or above the quota, or else 0.
+
+        Parameters
+        ----------
+        weights : sequence or mapping of float or Fraction
+            Each player's votes, in order or by name.
+        quota : float or Fraction
+            The least total weight that wins.
+        players : iterable of hashable, optional
+            The players' names, in order.
+
+        Returns
+        -------
+        Game
+            A profit game.
+        """
+        names, amounts = named_amounts(weights, players, "weight")
         return Game(
             names,
             "profit",
-            WeightedVotingGame(amounts, rational.simplest(_amount(quota, "the quota"))),
+            WeightedVotingGame(amounts, rational.simplest(exact_amount(quota, "the quota"))),
         )
 
     @staticmethod
-    def bankruptcy(claims: Any, estate: float | Fraction, *, players: Names = None) -> "Game":
-        """A coalition gets what is left of ``estate`` once the others' claims are met."""
-        names, amounts = _amounts(claims, players, "claim")
+    def bankruptcy(claims: Amounts, estate: Number, *, players: Names = None) -> "Game":
+        """Build a bankruptcy game: a coalition gets what is left once the others' claims are met.
+
+        Parameters
+        ----------
+        claims : sequence or mapping of float or Fraction
+            What each player is owed, in order or by name.
+        estate : float or Fraction
+            What there is to share; at most the total claimed.
+        players : iterable of hashable, optional
+            The players' names, in order.
+
+        Returns
+        -------
+        Game
+            A profit game, whose nucleolus is the Talmud rule.
+        """
+        names, amounts = named_amounts(claims, players, "claim")
         return Game(
             names,
             "profit",
-            BankruptcyGame(amounts, rational.simplest(_amount(estate, "the estate"))),
+            BankruptcyGame(amounts, rational.simplest(exact_amount(estate, "the estate"))),
         )
 
     @staticmethod
-    def airport(costs: Any, *, players: Names = None) -> "Game":
-        """A cost game in which a coalition pays the largest of its members' costs."""
-        names, amounts = _amounts(costs, players, "cost")
+    def airport(costs: Amounts, *, players: Names = None) -> "Game":
+        """Build an airport game: a coalition pays the largest of its members' costs.
+
+        Parameters
+        ----------
+        costs : sequence or mapping of float or Fraction
+            What each player would pay alone, in order or by name.
+        players : iterable of hashable, optional
+            The players' names, in order.
+
+        Returns
+        -------
+        Game
+            A cost game.
+        """
+        names, amounts = named_amounts(costs, players, "cost")
         return Game(names, "cost", AirportGame(amounts))
 
     @staticmethod
-    def from_graph(graph: Any, *, weight: str = "weight", kind: str = "profit") -> "Game":
-        """From a networkx graph: a coalition is worth the edges between its members.
+    def from_graph(graph: "nx.Graph", *, weight: str = "weight", kind: str = "profit") -> "Game":
+        """Build an induced subgraph game: a coalition is worth the edges between its members.
 
-        A loop is a player's own value. If no edge has ``weight``, each counts 1.
+        Parameters
+        ----------
+        graph : networkx.Graph
+            Its nodes are the players. A loop is a player's own value.
+        weight : str, default "weight"
+            The edge attribute to add up. If no edge has a ``"weight"``, each counts 1.
+        kind : {"profit", "cost"}, default "profit"
+            Whether a value is what a coalition earns or what it pays.
+
+        Returns
+        -------
+        Game
+            A game whose prenucleolus is its Shapley value.
         """
         if not hasattr(graph, "nodes"):
             raise InputError(f"expected a networkx graph, not {type(graph).__name__}")
-        names, sign = _structured(_players(graph.nodes, None)), _sign(kind)
-        place = {name: i for i, name in enumerate(names)}
+        names = require_structured_size(player_names(graph.nodes, None))
+        sign = sign_of(kind)
+        index_of = {name: i for i, name in enumerate(names)}
         edges = list(graph.edges(data=weight))
         unweighted = weight == "weight" and all(amount is None for _, _, amount in edges)
-        ends = np.array([(place[a], place[b]) for a, b, _ in edges], dtype=np.int64).reshape(-1, 2)
+        ends = np.array([(index_of[a], index_of[b]) for a, b, _ in edges], dtype=np.int64).reshape(
+            -1, 2
+        )
         amounts = [
-            sign * _amount(1 if unweighted else amount, f"the {weight} of {a}–{b}")
+            sign * exact_amount(1 if unweighted else amount, f"the {weight} of {a}–{b}")
             for a, b, amount in edges
         ]
         return Game(
@@ -232,36 +377,68 @@ class Game:
     @property
     def grand_value(self) -> float:
         """The value of all the players together."""
-        return self.sign * self._function.grand
+        return self.sign * self._function.grand_value
 
     def value(self, coalition: Iterable[Hashable]) -> float:
-        """The value of the named players together."""
+        """Evaluate the characteristic function on one coalition.
+
+        Parameters
+        ----------
+        coalition : iterable of hashable
+            Its members' names.
+
+        Returns
+        -------
+        float
+            What they earn, or pay, together.
+        """
         row = np.zeros((1, self.n), dtype=bool)
-        row[0, self._find(_as_members(coalition))] = True
+        row[0, self._indices(as_members(coalition))] = True
         return float(self.values(row)[0])
 
     def values(self, coalitions: ArrayLike) -> Floats:
-        """The value of each row of a boolean matrix."""
+        """Evaluate the characteristic function on many coalitions.
+
+        Parameters
+        ----------
+        coalitions : array_like of bool
+            A coalition a row, and a player a column.
+
+        Returns
+        -------
+        ndarray
+            The value of each row.
+        """
         return self.sign * self._function.values(coalition_matrix(coalitions, self.n)) + 0.0
 
     def among(self, players: Iterable[Hashable]) -> "Game":
-        """The game of these players alone, such as one team; each coalition keeps its value.
+        """Take the subgame of some players, such as one team.
+
+        Parameters
+        ----------
+        players : iterable of hashable
+            Their names, in the order wanted.
+
+        Returns
+        -------
+        Game
+            The game of these players alone. Each coalition keeps its value.
 
         Examples
         --------
         >>> Game.airport({"a": 6, "b": 12, "c": 18}).among(["b", "a"]).grand_value
         12.0
         """
-        names = _players(players, None)
-        return Game(names, self.kind, self._function.among(np.array(self._find(names))))
+        names = player_names(players, None)
+        return Game(names, self.kind, self._function.subgame(np.array(self._indices(names))))
 
-    def _find(self, names: Sequence[Hashable]) -> list[int]:
-        return _places({name: i for i, name in enumerate(self.players)}, names)
+    def _indices(self, names: Sequence[Hashable]) -> list[int]:
+        return player_indices({name: i for i, name in enumerate(self.players)}, names)
 
     @property
     def sign(self) -> int:
-        """What turns values and payoffs into profits, and back."""
-        return _sign(self.kind)
+        """1 in a profit game and -1 in a cost game: the factor that turns values into profits."""
+        return sign_of(self.kind)
 
     def __repr__(self) -> str:
         return f"<Game: {self.kind}, {self.n} players, {self._function.form}>"
@@ -270,82 +447,3 @@ class Game:
 def characteristic_function(game: Game) -> CharacteristicFunction:
     """The game's values on arrays, as profits: a cost game has minus its costs."""
     return game._function
-
-
-def _sign(kind: str) -> int:
-    return 1 if arrays.choice(kind, "kind", ("profit", "cost")) == "profit" else -1
-
-
-def _players(players: Names, n: int | None) -> tuple[Hashable, ...]:
-    names = arrays.names(range(n or 0) if players is None else players, "players", size=n)
-    if not names:
-        raise InputError("a game needs at least one player")
-    return names
-
-
-def _structured(names: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
-    if len(names) > MAX_STRUCTURED:
-        raise InputError(f"{len(names):,} players are past the limit of {MAX_STRUCTURED:,}")
-    return names
-
-
-def _as_members(key: Any) -> tuple[Hashable, ...]:
-    return tuple(key) if isinstance(key, Iterable) and not isinstance(key, str) else (key,)
-
-
-def _places(place: Mapping[Hashable, int], coalition: Sequence[Hashable]) -> list[int]:
-    try:
-        return [place[name] for name in arrays.names(coalition, "a coalition")]
-    except KeyError as error:
-        raise InputError(f"{error} is not a player") from None
-
-
-def _numbers(values: Any, count: int, kind: str, name: Callable[[int], str]) -> NDArray[Any]:
-    """Finite values as profits, in a new array that keeps integers and fractions exact."""
-    given = np.asarray(values, dtype=None if isinstance(values, np.ndarray) else object)
-    if given.shape != (count,):
-        raise InputError(
-            f"expected {count} values, one a coalition, but got the shape {given.shape}"
-        )
-    if given.dtype == object and all(isinstance(value, float) for value in given):
-        given = given.astype(np.float64)
-    if given.dtype.kind in "fib":
-        given = given.astype(np.float64 if given.dtype.kind == "f" else np.int64, copy=False)
-        if not (finite := (given < _LARGEST) & (given > -_LARGEST)).all():
-            raise InputError(
-                f"the value of coalition {name(int(finite.argmin()))} is not finite, or is past "
-                "1e150"
-            )
-        return np.asarray(_sign(kind) * given)
-    if all(type(value) is int and abs(value) < 2**62 for value in given):
-        return _sign(kind) * given.astype(np.int64)
-    exact = (
-        _amount(value, lambda i=i: f"the value of coalition {name(i)}")
-        for i, value in enumerate(given)
-    )
-    return np.array([_sign(kind) * value for value in exact], dtype=object)
-
-
-def _amount(value: Any, what: str | Callable[..., str]) -> Fraction:
-    try:
-        exact = rational.fraction(value)
-        if abs(exact) < _LARGEST:
-            return exact
-    except (ValueError, OverflowError, ZeroDivisionError):
-        pass
-    shown = "" if isinstance(value, Fraction) else f": {value!r:.30}"
-    raise InputError(f"{what() if callable(what) else what} is not a number under 1e150{shown}")
-
-
-def _amounts(given: Any, players: Names, what: str) -> tuple[tuple[Hashable, ...], Exact]:
-    if not hasattr(given, "__len__"):
-        raise InputError(f"the {what}s must be a list or a mapping by name, not {given!r}")
-    if hasattr(given, "items"):
-        players = arrays.names(given.keys() if players is None else players, "players")
-        given = arrays.by_label(given, players, f"the list of {what}s")
-    names = _structured(_players(players, len(given)))
-    amounts = [_amount(a, f"the {what} of {name}") for name, a in zip(names, given, strict=True)]
-    for name, amount in zip(names, amounts, strict=True):
-        if amount < 0:
-            raise InputError(f"the {what} of {name} is negative")
-    return names, np.array(list(map(rational.simplest, amounts)), dtype=object)

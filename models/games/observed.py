@@ -4,12 +4,16 @@ import functools
 
 import numpy as np
 
-from multiagentic.models.games.characteristic import CharacteristicFunction, TabularGame, largest
+from multiagentic.models.games.characteristic import (
+    CharacteristicFunction,
+    TabularGame,
+    top_indices,
+)
 from multiagentic.models.games.coalitions import (
     from_bitmasks,
     packed_keys,
 )
-from multiagentic.models.games.span import NOISE, Span
+from multiagentic.models.games.span import SPAN_TOLERANCE, Span
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.errors import InputError
 
@@ -19,29 +23,31 @@ class ObservedGame(CharacteristicFunction):
 
     form = "samples"
 
-    def __init__(self, coalitions: Bools, observed: Floats, grand: float) -> None:
-        self.n, self.grand, self.observed = coalitions.shape[1], grand, observed
+    def __init__(self, coalitions: Bools, observed: Floats, grand_value: float) -> None:
+        self.n = coalitions.shape[1]
+        self.grand_value = grand_value
+        self.observed = observed
         self.packed = np.ascontiguousarray(np.packbits(coalitions, axis=1, bitorder="little").T)
 
-    def coalitions(self, places: Ints | slice) -> Bools:
-        rows = np.ascontiguousarray(self.packed[:, places].T)
+    def coalitions(self, indices: Ints | slice) -> Bools:
+        rows = np.ascontiguousarray(self.packed[:, indices].T)
         return np.unpackbits(rows, axis=1, count=self.n, bitorder="little").view(bool)
 
-    def subset(self, places: Ints | slice) -> "ObservedGame":
-        return ObservedGame(self.coalitions(places), self.observed[places], self.grand)
+    def subset(self, indices: Ints | slice) -> "ObservedGame":
+        return ObservedGame(self.coalitions(indices), self.observed[indices], self.grand_value)
 
     @property
-    def distinct(self) -> int:
+    def distinct_count(self) -> int:
         return len(self._lookup) - 2
 
     def excesses(self, x: Floats) -> Floats:
         return self.observed - self._sums(x)
 
-    def shares(self, weights: Floats) -> Floats:
+    def member_totals(self, weights: Floats) -> Floats:
         """For each player, the total weight of the coalitions that hold it."""
-        from multiagentic.models.games._kernels import packed_shares
+        from multiagentic.models.games._kernels import packed_member_totals
 
-        return packed_shares(self.packed, weights)[: self.n]
+        return packed_member_totals(self.packed, weights)[: self.n]
 
     def values(self, coalitions: Bools) -> Floats:
         """A coalition seen with several values has the largest, the one that binds."""
@@ -62,20 +68,22 @@ class ObservedGame(CharacteristicFunction):
             )
         return TabularGame(self.values(from_bitmasks(np.arange(1 << self.n), self.n)))
 
-    def worst(self, x: Floats, count: int, floor: float, span: Span) -> tuple[Bools, Floats]:
-        deficits = self.excesses(x)
-        if len(span.rows) > 1:
-            settled = [np.abs(self._sums(probe)) <= NOISE for probe in span.probes]
-            deficits[settled[0] & settled[1]] = -np.inf
-        places = largest(deficits, count, floor)
-        return self.coalitions(places), self.observed[places]
+    def max_excess_coalitions(
+        self, x: Floats, count: int, threshold: float, span: Span
+    ) -> tuple[Bools, Floats]:
+        excesses = self.excesses(x)
+        if len(span.basis) > 1:
+            settled = [np.abs(self._sums(probe)) <= SPAN_TOLERANCE for probe in span.probes]
+            excesses[settled[0] & settled[1]] = -np.inf
+        indices = top_indices(excesses, count, threshold)
+        return self.coalitions(indices), self.observed[indices]
 
     @property
-    def first_batch(self) -> int:
+    def initial_constraint_count(self) -> int:
         """About ``n`` rows bind, and with many players a good start misplaces few of them."""
         return min(2 * self.n, int(max(1.4 * self.n, self.n + 14 * self.n**0.5)))
 
-    def anchors(self) -> tuple[Bools, Floats]:
+    def bounding_coalitions(self) -> tuple[Bools, Floats]:
         return np.empty((0, self.n), dtype=bool), np.empty(0)
 
     def _sums(self, x: Floats) -> Floats:
@@ -90,4 +98,4 @@ class ObservedGame(CharacteristicFunction):
             zip(packed_keys(self.coalitions(order)), self.observed[order].tolist(), strict=True)
         )
         nobody, everyone = packed_keys(np.repeat([[False], [True]], self.n, axis=1))
-        return lookup | {nobody: 0.0, everyone: self.grand}
+        return lookup | {nobody: 0.0, everyone: self.grand_value}

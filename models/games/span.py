@@ -8,47 +8,50 @@ from scipy import linalg
 
 from multiagentic.solvers.arrays import Bools, Floats
 
-NOISE = 1e-10
+SPAN_TOLERANCE = 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Span:
-    """``rows`` are independent coalitions, and the columns of ``null`` the directions left free.
+    """``basis`` has independent coalitions; the columns of ``null_basis`` are the free directions.
 
     A coalition lies in the span when its payoff is the same in every free direction. Two random
     such directions, the ``probes``, stand for all: a coalition outside the span passes both with
-    probability about ``NOISE ** 2``.
+    probability about ``SPAN_TOLERANCE ** 2``.
     """
 
-    rows: Bools
-    null: Floats
+    basis: Bools
+    null_basis: Floats
 
     @staticmethod
     @functools.lru_cache(maxsize=4)
-    def of_all(n: int) -> "Span":
+    def of_grand_coalition(n: int) -> "Span":
         """The span of the grand coalition, which holds no proper coalition."""
         return Span(np.empty((0, n), dtype=bool), np.eye(n)).including(np.ones((1, n), dtype=bool))
 
     @property
-    def freedom(self) -> int:
-        return int(self.null.shape[1])
+    def nullity(self) -> int:
+        """The number of directions in which the payoffs can still move."""
+        return int(self.null_basis.shape[1])
 
     @functools.cached_property
     def probes(self) -> Floats:
-        return _directions(len(self.null)) @ self.null @ self.null.T
+        return _directions(len(self.null_basis)) @ self.null_basis @ self.null_basis.T
 
     def excludes(self, coalitions: Bools) -> Bools:
-        return np.asarray((np.abs(coalitions @ self.probes.T) > NOISE).any(axis=1))
+        """Whether each coalition lies outside the span."""
+        return np.asarray((np.abs(coalitions @ self.probes.T) > SPAN_TOLERANCE).any(axis=1))
 
     def including(self, coalitions: Bools) -> "Span":
-        if not len(coalitions) or not self.freedom:
+        """The span with these coalitions in it too."""
+        if not len(coalitions) or not self.nullity:
             return self
-        basis, triangle, order = linalg.qr(
-            (coalitions @ self.null).T, pivoting=True, check_finite=False
+        orthogonal, triangle, order = linalg.qr(
+            (coalitions @ self.null_basis).T, pivoting=True, check_finite=False
         )
-        rank = int((np.abs(np.diag(triangle)) > 10 * NOISE).sum())
-        rows = np.concatenate([self.rows, coalitions[order[:rank]]])
-        return Span(rows, self.null @ basis[:, rank:])
+        rank = int((np.abs(np.diag(triangle)) > 10 * SPAN_TOLERANCE).sum())
+        basis = np.concatenate([self.basis, coalitions[order[:rank]]])
+        return Span(basis, self.null_basis @ orthogonal[:, rank:])
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.games.game import MAX_STRUCTURED, Game
+from multiagentic.models.games.game import Game
 from multiagentic.models.games.graph import InducedSubgraphGame
+from multiagentic.models.games.validation import MAX_STRUCTURED
 from multiagentic.models.teams.lineups import decode
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 

@@ -1,47 +1,83 @@
 """``multiagentic game``."""
 
+from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import flag
 
-_METHODS = ("least-core", "nucleolus", "prenucleolus", "shapley", "banzhaf", "core")
+if TYPE_CHECKING:
+    from multiagentic.credit import Allocation, CoreCheck
+    from multiagentic.credit.analysis import GameAnalysis
+
+_ALLOCATIONS = ("least-core", "nucleolus", "prenucleolus", "shapley", "banzhaf")
+_METHODS = (*_ALLOCATIONS, "core")
+
+
+@dataclass(frozen=True)
+class GameFlags(FlagGroup):
+    heading = "The game"
+
+    kind: Annotated[str | None, flag("What the values are.", metavar="profit|cost")] = None
+    quota: Annotated[str | None, flag("The weight that wins a vote.", metavar="NUMBER")] = None
+    estate: Annotated[str | None, flag("What the claimants share.", metavar="NUMBER")] = None
+    missing: Annotated[str | None, flag("The value of unlisted coalitions.", metavar="NUMBER")] = (
+        None
+    )
+    sampled: Annotated[bool, flag("The coalitions are a random sample.", "--sampled")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of ``read_game``."""
+        return {
+            "kind": self.kind,
+            "quota": _number(self.quota, "quota"),
+            "estate": _number(self.estate, "estate"),
+            "missing": _number(self.missing, "missing"),
+            "sampled": self.sampled,
+        }
+
+
+@dataclass(frozen=True)
+class ConceptFlags(FlagGroup):
+    heading = "The solution concept"
+
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help=f"{', '.join(_METHODS)} (whether it is empty).")
+    ] = "least-core"
+    exact: Annotated[bool, flag("Give the nucleolus as fractions.", "--exact")] = False
+    nonnegative_subsidy: Annotated[
+        bool, flag("Keep the least core's subsidy at 0 or above.", "--nonnegative-subsidy")
+    ] = False
+    solver: options.Solver = None
+    seed: options.Seed = 0
+
+
+@dataclass(frozen=True)
+class StabilityFlags(FlagGroup):
+    heading = "Examining the payoffs"
+
+    ranges: Annotated[bool, flag("Each player's range over the least core.", "--ranges")] = False
+    deficits: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="List the coalitions of largest excess.")
+    ] = None
+    check: Annotated[
+        Path | None, flag("Test your own payoffs (columns player, payoff).", metavar="FILE")
+    ] = None
 
 
 def game(
     file: options.TableFile,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help=f"{', '.join(_METHODS)} (whether it is empty).")
-    ] = "least-core",
-    kind: Annotated[str | None, flag("What the values are.", metavar="profit|cost")] = None,
-    quota: Annotated[str | None, flag("The weight that wins a vote.", metavar="NUMBER")] = None,
-    estate: Annotated[str | None, flag("What the claimants share.", metavar="NUMBER")] = None,
-    missing: Annotated[
-        str | None, flag("The value of unlisted coalitions.", metavar="NUMBER")
-    ] = None,
-    sampled: Annotated[bool, flag("The coalitions are a random sample.", "--sampled")] = False,
-    exact: Annotated[bool, flag("Give the nucleolus as fractions.", "--exact")] = False,
-    nonnegative_subsidy: Annotated[
-        bool, flag("Keep the least core's subsidy at 0 or above.", "--nonnegative-subsidy")
-    ] = False,
-    ranges: Annotated[bool, flag("Each player's range over the least core.", "--ranges")] = False,
-    deficits: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="List the coalitions that lose most.")
-    ] = None,
-    check: Annotated[
-        Path | None, flag("Test your own payoffs (columns player, payoff).", metavar="FILE")
-    ] = None,
-    solver: options.Solver = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
     *,
+    definition: GameFlags,
+    concept: ConceptFlags,
+    stability: StabilityFlags,
+    outputs: options.Output,
     format: options.Reading,
 ) -> None:
     """Share out the profit or cost of a cooperative game.
@@ -56,82 +92,83 @@ def game(
 
     Example: multiagentic game examples/towns.csv --method nucleolus
     """
-    from multiagentic.credit import files, plotting, stability
-    from multiagentic.credit.allocation import by_name
-    from multiagentic.solvers import Certificate, arrays, registry
+    from multiagentic.credit import analysis, files
 
-    options.require_outputs(out, plot, [file, check])
-    arrays.choice(method, "--method", _METHODS)
-    registry.require("lp", solver)
-    for name, given, methods in (
-        ("exact", exact, () if sampled else ("nucleolus", "prenucleolus")),
-        ("nonnegative-subsidy", nonnegative_subsidy, ("least-core",)),
-        ("ranges", ranges, ("least-core",)),
-        ("check", check, _METHODS[:-1]),
-    ):
-        if given and method not in methods:
-            raise ma.InputError(f"--{name} does not apply to {'a sampled ' * sampled}{method}")
-    amounts = {"quota": quota, "estate": estate, "missing": missing}
-    numbers = {name: _number(text, name) for name, text in amounts.items()}
-    played = ma.read_game(file, kind=kind, sampled=sampled, **numbers, **format.keywords())
-    marks = format.side_keywords()
-    own = check and files.read_payoffs(check, **marks)
+    outputs.require_writable(file, stability.check)
+    _require_compatible(concept, stability, definition.sampled)
+    cooperative_game = ma.read_game(file, **definition.keywords(), **format.keywords())
+    proposed = None
+    if stability.check:
+        proposed = files.read_payoffs(stability.check, **format.side_keywords())
     with output.notes_only():
-        result = _solve(played, method, sampled, exact, nonnegative_subsidy, solver, seed)
-    allocation = result.least_core if method == "core" else result
-    found, table = result.to_dict(), allocation.payoffs.to_frame()
-    if ranges:
-        table = table.join(ends := result.ranges(solver=solver))
-        found["ranges"] = {end: by_name(ends[end]) for end in ends}
-    if own:
-        verdict = result.certificate(payoffs=own)
-        table["yours"], found["check"] = (
-            [float(own[str(name)]) for name in played.players],
-            verdict.to_dict(),
-        )
-    if deficits is not None:
-        worst = ma.deficits(played, own or allocation, count=deficits)
-        found["deficits"] = stability.records(worst)
-    if out:
-        output.write(table.map(str if exact else float).reset_index(), out)
-    if plot:
-        yours = {"Your payoffs": table["yours"]} if own else {}
-        output.draw(
-            plotting.draw(allocation.game, yours | {allocation._title: allocation.payoffs}), plot
-        )
-    if json:
-        output.print_json(found)
-        return
-    if method == "core" and result.empty:
-        output.show(result.collection, title="A balanced collection", hint="--json has them all")
+        solution = _solve(cooperative_game, concept, definition.sampled)
+    result = analysis.analyse(
+        cooperative_game,
+        solution,
+        ranges=stability.ranges,
+        proposed=proposed,
+        deficit_count=stability.deficits,
+        solver=concept.solver,
+    )
+    output.save(result, outputs.out, outputs.plot)
+    if outputs.json:
+        output.print_json(result.to_dict())
     else:
-        output.show(
-            table.reset_index(), title=allocation._title + " (charges)" * (played.kind == "cost")
-        )
-    if deficits is not None:
-        whose = "your" if own else "these"
-        output.show(worst, title=f"Largest deficits under {whose} payoffs", hint="see --json")
-    output.say(result.describe(), *allocation.notes, str(Certificate(**found["certificate"])))
-    if own:
-        output.say(
-            f"Your payoffs {'pass' if verdict else 'fail'} as the {method}: {verdict.detail}."
-        )
+        _print(result, concept.method)
+
+
+def _require_compatible(concept: ConceptFlags, stability: StabilityFlags, sampled: bool) -> None:
+    from multiagentic.solvers import arrays, registry
+
+    arrays.choice(concept.method, "--method", _METHODS)
+    registry.require("lp", concept.solver)
+    for name, given, methods in (
+        ("exact", concept.exact, () if sampled else ("nucleolus", "prenucleolus")),
+        ("nonnegative-subsidy", concept.nonnegative_subsidy, ("least-core",)),
+        ("ranges", stability.ranges, ("least-core",)),
+        ("check", stability.check, _ALLOCATIONS),
+    ):
+        if given and concept.method not in methods:
+            asked = f"a sampled {concept.method}" if sampled else concept.method
+            raise ma.InputError(f"--{name} does not apply to {asked}")
 
 
 def _solve(
-    played: Any, method: str, sampled: bool, exact: bool, floor: bool, solver: str | None, seed: int
-) -> Any:
-    if method == "least-core" and sampled:
-        return ma.sampled_least_core(played, nonnegative_subsidy=floor, rng=seed, solver=solver)
-    if method == "least-core":
-        return ma.least_core(played, nonnegative_subsidy=floor, solver=solver)
-    if method == "core":
-        return ma.check_core(played, solver=solver)
-    if method in ("shapley", "banzhaf"):
-        return getattr(ma, method)(played)
-    if sampled:
-        return ma.sampled_nucleolus(played, rng=seed, solver=solver)
-    return getattr(ma, method)(played, exact=exact, solver=solver)
+    cooperative_game: "ma.Game", concept: ConceptFlags, sampled: bool
+) -> "Allocation | CoreCheck":
+    from multiagentic.credit.analysis import allocate
+
+    if concept.method == "core":
+        return ma.check_core(cooperative_game, solver=concept.solver)
+    return allocate(
+        cooperative_game,
+        concept.method,
+        solver=concept.solver,
+        sampled=sampled,
+        exact=concept.exact,
+        nonnegative_subsidy=concept.nonnegative_subsidy,
+        rng=concept.seed,
+    )
+
+
+def _print(result: "GameAnalysis", method: str) -> None:
+    from multiagentic.credit import CoreCheck
+
+    solution, allocation = result.solution, result.allocation
+    if isinstance(solution, CoreCheck) and solution.empty:
+        output.show(solution.collection, title="A balanced collection", hint="--json has them all")
+    elif allocation.game.kind == "cost":
+        output.show(result.overview(), title=f"{allocation.title} (charges)")
+    else:
+        output.show(result.overview(), title=allocation.title)
+    if result.deficits is not None:
+        whose = "these" if result.proposed is None else "your"
+        title = f"Largest deficits under {whose} payoffs"
+        output.show(result.deficits, title=title, hint="see --json")
+    output.say(result.describe(), *result.notes, str(solution.certificate()))
+    if result.verdict is not None:
+        outcome = "pass" if result.verdict else "fail"
+        output.say(f"Your payoffs {outcome} as the {method}: {result.verdict.detail}.")
 
 
 def _number(text: str | None, name: str) -> Fraction | None:

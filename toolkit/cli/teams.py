@@ -144,7 +144,7 @@ def teams(
             "+".join(map(str, one)): _share(fit.game.among(one), share, solver) for one in sharers
         }
         found["shares"] = {who: one.to_dict() for who, one in shares.items()}
-        lines += dict.fromkeys(one._meaning() for one in shares.values())
+        lines += dict.fromkeys(one.describe() for one in shares.values())
         lines += [_RIDGE] * (not fit.identification.model)
     if compare:
         errors = fit.held_out()
@@ -177,7 +177,7 @@ def teams(
             errors.reset_index(), title="Error on held-out games, and the gain over the mean"
         )
     for one in shares.values():
-        title = f"{one._title}, for a predicted score of {one.game.grand_value:.6g}"
+        title = f"{one.title}, for a predicted score of {one.game.grand_value:.6g}"
         output.show(one.table, title=title, digits=4)
     output.say(*lines)
 

@@ -1,7 +1,6 @@
-"""The least core: the payoffs whose largest deficit is least, and among them the most equal."""
+"""The least core: the payoffs whose largest excess is least, and among them the most equal."""
 
 import functools
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,15 +9,25 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from multiagentic.credit import programs
-from multiagentic.credit.allocation import Allocation, program
-from multiagentic.credit.conversion import named, worth_of
-from multiagentic.credit.kohlberg import check_least_core, top_deficit
-from multiagentic.credit.programs import CoalitionConstraints, Level
-from multiagentic.models.games.characteristic import CharacteristicFunction
+from multiagentic.credit.allocation import Allocation
+from multiagentic.credit.conversion import (
+    function_to_solve,
+    named_program,
+    payoff_series,
+)
+from multiagentic.credit.egalitarian import EgalitarianPoint, egalitarian_point
+from multiagentic.credit.excesses import max_excess
+from multiagentic.credit.kohlberg import (
+    check_least_core,
+)
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
-from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, registry
+from multiagentic.solvers import (
+    Certificate,
+    LinearProgram,
+    registry,
+)
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
 
@@ -32,40 +41,63 @@ UNBOUNDED = (
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LeastCore(Allocation):
-    """``subsidy`` is the largest deficit; the core is empty exactly when it is positive."""
+    """The egalitarian point of the least core, which has the least Euclidean norm there.
+
+    Attributes
+    ----------
+    subsidy : float
+        The least-core value, or ε: the largest excess. The core is empty exactly when it is
+        positive.
+    solver : str
+        The backend that solved the linear programs.
+    """
 
     subsidy: float
     solver: str
-    _face: Level
-    _rows: CoalitionConstraints
-    _floors: CoalitionConstraints
+    _solution: EgalitarianPoint
 
     @functools.cached_property
     def problem(self) -> LinearProgram:
         """The linear program, with the rows that the search needed; its optimum is the subsidy."""
         everyone = np.ones((1, self.game.n), dtype=bool)
-        return program(
-            self.game, self._rows, everyone, np.array([characteristic_function(self.game).grand])
-        )
+        grand_value = np.array([characteristic_function(self.game).grand_value])
+        return named_program(self.game, self._solution.constraints, everyone, grand_value)
 
     def ranges(self, *, solver: str | None = None) -> pd.DataFrame:
-        """Each player's ``low`` and ``high`` payoff over the whole least core."""
+        """Find how far each player's payoff varies over the whole least core.
+
+        Parameters
+        ----------
+        solver : str, optional
+            A linear-programming backend from the solver registry. By default it chooses.
+
+        Returns
+        -------
+        DataFrame
+            Each player's ``low`` and ``high`` payoff.
+        """
+        v = function_to_solve(self.game)
+        face = self._solution.face
         with one_thread():
-            ends = programs.payoff_ranges(worth_of(self.game), self._face, self._rows, solver)
-        ends = np.sort(self.game.sign * programs.tidy(ends, np.abs(self._face.x).sum()), axis=1)
+            ends = programs.payoff_ranges(v, face, self._solution.constraints, solver)
+        ends = programs.without_rounding_noise(ends, np.abs(face.x).sum())
+        ends = np.sort(self.game.sign * ends, axis=1)
         return pd.DataFrame(ends + 0.0, index=self.payoffs.index, columns=["low", "high"])
 
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
-        worth, subsidy = worth_of(self.game), self.subsidy
+        v = function_to_solve(self.game)
+        constraints, lower_bounds = self._solution.constraints, self._solution.lower_bounds
+        subsidy = self.subsidy
         with one_thread():
-            if not own and worth.n > 1:
-                least = 0.0 if self._floors.subsidized.any() else -np.inf
-                subsidy = max(least, top_deficit(worth, x, Span.of_all(worth.n)))
-            hints = self._rows.coalitions[self._rows.subsidized & self._rows.coalitions.any(axis=1)]
-            return check_least_core(worth, x, subsidy, self._floors, hints, tolerance)
+            if not own and v.n > 1:
+                least = 0.0 if lower_bounds.subsidized.any() else -np.inf
+                subsidy = max(least, max_excess(v, x, Span.of_grand_coalition(v.n)))
+            is_coalition = constraints.subsidized & constraints.coalitions.any(axis=1)
+            hints = constraints.coalitions[is_coalition]
+            return check_least_core(v, x, subsidy, lower_bounds, hints, tolerance)
 
-    def _details(self) -> dict[str, Any]:
-        return super()._details() | {"subsidy": self.subsidy, "solver": self.solver}
+    def _own_details(self) -> dict[str, Any]:
+        return {"subsidy": self.subsidy, "solver": self.solver}
 
     def describe(self) -> str:
         whom = (
@@ -87,12 +119,30 @@ class LeastCore(Allocation):
 def least_core(
     game: Game, *, nonnegative_subsidy: bool = False, solver: str | None = None
 ) -> LeastCore:
-    """The point of least Euclidean norm in the least core.
+    """Find the point of least Euclidean norm in the least core.
 
     The least core minimizes ``e`` subject to ``x(S) + e >= v(S)`` for every coalition but the
-    empty and the grand one, so ``e`` can be negative. ``nonnegative_subsidy`` adds ``e >= 0``, as
-    in Yan, *Machine Learning for Our Multi-agentic World*, program (8.1). A game of observed
-    coalitions is solved on those; ``sampled_least_core`` adds the guarantee.
+    empty and the grand one [1]_, so ``e`` can be negative.
+
+    Parameters
+    ----------
+    game : Game
+        A game of observed coalitions is solved on those; ``sampled_least_core`` adds the guarantee.
+    nonnegative_subsidy : bool, default False
+        Whether to add ``e >= 0``, as program (8.1) of [2]_ does.
+    solver : str, optional
+        A linear-programming backend from the solver registry. By default it chooses.
+
+    Returns
+    -------
+    LeastCore
+        The ``payoffs``, and the least ``e`` as ``subsidy``.
+
+    References
+    ----------
+    .. [1] Maschler, Peleg and Shapley, *Geometric properties of the kernel, nucleolus, and related
+       solution concepts*.
+    .. [2] Yan, *Machine Learning for Our Multi-agentic World*, chapter 8.
 
     Examples
     --------
@@ -106,54 +156,17 @@ def least_core(
 def solve_least_core(
     game: Game, solver: str | None, *, nonnegative_subsidy: bool, nonnegative_payoffs: bool = False
 ) -> LeastCore:
-    worth, notes = worth_of(game), tuple[str, ...]()
+    v = function_to_solve(game)
     registry.require("lp", solver)
-    floors = CoalitionConstraints(worth.n)
-    if nonnegative_payoffs:
-        floors.add(np.eye(worth.n, dtype=bool), np.zeros(worth.n), False)
-    if nonnegative_subsidy or worth.n == 1:
-        floors.add(np.zeros((1, worth.n), dtype=bool), np.zeros(1))
-    with one_thread():
-        x, rows = first_rows(worth, floors)
-        face = programs.lowest_level(worth, Span.of_all(worth.n), x, rows, solver)
-        if face is None:
-            warnings.warn(UNBOUNDED, ResultWarning, stacklevel=3)
-            notes += (UNBOUNDED,)
-            for kept in (rows, floors):
-                kept.add(np.zeros((1, worth.n), dtype=bool), np.zeros(1))
-            face = programs.lowest_level(worth, Span.of_all(worth.n), x, rows, solver)
-            assert face is not None  # the new row bounds the subsidy
-        x = programs.nearest_zero(worth, face, rows, solver)
-    tidied = programs.tidy(np.append(x, face.level), programs.magnitude(worth, x, face.level))
+    point = egalitarian_point(
+        v, solver, nonnegative_subsidy=nonnegative_subsidy, nonnegative_payoffs=nonnegative_payoffs
+    )
     return LeastCore(
         game=game,
         method="least-core",
-        payoffs=named(game, tidied[:-1]),
-        notes=notes,
-        subsidy=float(tidied[-1]),
-        solver=face.solver,
-        _face=face,
-        _rows=rows,
-        _floors=floors,
-    )
-
-
-def first_rows(
-    worth: CharacteristicFunction, floors: CoalitionConstraints
-) -> tuple[Floats, CoalitionConstraints]:
-    """Payoffs and rows to start from."""
-    if worth.n > worth.most_searched:
-        raise InputError(
-            f"{worth.n:,} players are past the limit of {worth.most_searched:,} for solving the "
-            "programs of this kind of game; sampled_least_core takes more"
-        )
-    rows = floors.select(np.ones(len(floors.values), dtype=bool))
-    if isinstance(worth, ObservedGame):
-        from multiagentic.credit.smoothing import likely_binding
-
-        x, places = likely_binding(worth)
-        rows.add(worth.coalitions(places), worth.observed[places])
-        return x, rows
-    if worth.n > 1:
-        rows.add(*worth.anchors())
-    return worth.guess(), rows
+        payoffs=payoff_series(game, point.x),
+        notes=(UNBOUNDED,) if point.was_unbounded else (),
+        subsidy=point.subsidy,
+        solver=point.face.solver,
+        _solution=point,
+    ).warn()

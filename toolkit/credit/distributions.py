@@ -1,7 +1,7 @@
 """Random coalitions. A longer draw from the same seed starts with the shorter one."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,26 +12,27 @@ from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
 
 Sampler: TypeAlias = Callable[[np.random.Generator, int], Bools]
+Distribution: TypeAlias = str | float | Sequence[float] | Floats | Sampler
 MAX_CELLS = 10**9  # coalitions times players
 _BLOCK = 256
 
 
-def sampler(distribution: Any, n: int) -> Sampler:
-    """From ``uniform``, ``size``, each player's chance of joining, or the user's own function."""
+def sampler(distribution: Distribution, n: int) -> Sampler:
+    """From ``uniform``, ``size``, each player's probability of joining, or a function."""
     if callable(distribution):
         return lambda rng, count: coalition_matrix(distribution(rng, count), n)
     if isinstance(distribution, str):
         if arrays.choice(distribution, "distribution", ("uniform", "size")) == "size":
             return by_size(np.r_[0.0, np.ones(n - 1), 0.0])
         distribution = 0.5
-    chance = arrays.vector(distribution, "distribution")
-    if len(chance) not in (1, n) or not ((chance >= 0) & (chance <= 1)).all():
-        raise InputError(f"a chance of joining must lie in [0, 1]; give one, or {n} of them")
-    return lambda rng, count: rng.random((count, n), dtype=np.float32) < chance
+    probabilities = arrays.vector(distribution, "distribution")
+    if len(probabilities) not in (1, n) or not ((probabilities >= 0) & (probabilities <= 1)).all():
+        raise InputError(f"a probability of joining must lie in [0, 1]; give one, or {n} of them")
+    return lambda rng, count: rng.random((count, n), dtype=np.float32) < probabilities
 
 
 def by_size(weights: Floats) -> Sampler:
-    """Size ``k`` has a chance in proportion to ``weights[k]``; the members are then uniform."""
+    """Size ``k`` has a probability proportional to ``weights[k]``; the members are uniform."""
     n = len(weights) - 1
 
     def sample(rng: np.random.Generator, count: int) -> Bools:
@@ -46,7 +47,8 @@ def draw(
 ) -> Bools:
     """``count`` coalitions; with ``proper``, the empty and the grand one are drawn again."""
     require_room(count, n)
-    coalitions, filled, misses = np.empty((count, n), dtype=bool), 0, 0
+    coalitions = np.empty((count, n), dtype=bool)
+    filled, misses = 0, 0
     while filled < count:
         block = sample(rng, _BLOCK)
         if proper:

@@ -1,7 +1,6 @@
 """Games and payoffs from tables. The columns say which kind of game a file holds."""
 
 import functools
-import os
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
@@ -10,6 +9,8 @@ import numpy as np
 
 from multiagentic.models.games.game import Game
 from multiagentic.solvers import InputError
+from multiagentic.solvers.aliases import FilePath
+from multiagentic.solvers.keywords import require_known
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
 
@@ -21,20 +22,20 @@ _LAYOUTS = [
     ("source", "target"),
     *((name, amount) for name in _NAMES for amount in _AMOUNTS),
 ]
-_NOBODY = ("", "{}", "∅")
+_EMPTY_COALITION = ("", "{}", "∅")
 
 
 def read_game(
-    path: str | os.PathLike[str],
+    path: FilePath,
     *,
     kind: str | None = None,
     quota: float | Fraction | None = None,
     estate: float | Fraction | None = None,
     missing: float | Fraction | None = None,
     sampled: bool = False,
-    **format: Any,
+    **format: str | bool | Sequence[str] | None,
 ) -> Game:
-    """Read a game from a CSV, TSV, xlsx or Parquet file.
+    r"""Read a game from a CSV, TSV, xlsx or Parquet file, whose columns say what it holds.
 
     ========================== ==========================================================
     ``coalition``, ``value``   members joined by ``+``; a ``cost`` column makes a cost game
@@ -44,11 +45,41 @@ def read_game(
     ``source``, ``target``     the edges of a graph, with an optional ``weight``
     ========================== ==========================================================
 
-    A table must list every coalition once, unless ``missing`` gives the value of the rest or
-    ``sampled`` says that it is a sample. ``format`` may give the ``separator``, ``decimal``,
-    ``thousands``, ``encoding``, ``sheet``, or the ``columns`` of a file without a header.
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+    kind : {"profit", "cost"}, optional
+        What the values of coalitions or edges are, if not what the column's name says.
+    quota : float or Fraction, optional
+        The weight that wins a vote.
+    estate : float or Fraction, optional
+        What the claimants share.
+    missing : float or Fraction, optional
+        The value of unlisted coalitions. Without it, a table must list each coalition once.
+    sampled : bool, default False
+        Whether the coalitions are a random sample, and so may be few or repeated.
+    **format
+        The ``separator``, ``decimal``, ``thousands``, ``encoding`` or ``sheet``; or
+        ``header=False`` and the ``columns`` of a file without a header.
+
+    Returns
+    -------
+    Game
+        With the players in order of appearance.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "council.csv")
+    ...     _ = path.write_text("name,weight\nRed,4\nBlue,3\nGreen,2")
+    ...     read_game(path, quota=5)
+    <Game: profit, 3 players, voting>
     """
-    table = read_table(path, _LAYOUTS, Format(**format))
+    require_known(format, read_game, Format)
+    settings: dict[str, Any] = format
+    table = read_table(path, _LAYOUTS, Format(**settings))
     given = {
         "kind": kind,
         "quota": quota,
@@ -68,7 +99,7 @@ def read_game(
         raise InputError(f"{table.path}: {error}") from None
 
 
-def read_payoffs(path: str | os.PathLike[str], **format: Any) -> dict[str, Any]:
+def read_payoffs(path: FilePath, **format: Any) -> dict[str, Any]:
     """From the columns ``player`` and ``payoff``."""
     table = read_table(path, [(name, "payoff") for name in _NAMES], Format(**format))
     return _by_player(table, "payoff")
@@ -77,9 +108,9 @@ def read_payoffs(path: str | os.PathLike[str], **format: Any) -> dict[str, Any]:
 def _builder(table: Table, given: dict[str, Any]) -> tuple[Callable[..., Game], Sequence[str]]:
     """How to build the game, and the options that this takes."""
     if table.has("coalition"):
-        return functools.partial(_listed, table), ("kind", "missing", "sampled")
+        return functools.partial(_game_of_coalitions, table), ("kind", "missing", "sampled")
     if table.has("source", "target"):
-        return functools.partial(_graph, table), ("kind",)
+        return functools.partial(_game_of_edges, table), ("kind",)
     for amount, option, make in (
         ("weight", "quota", Game.weighted_voting),
         ("claim", "estate", Game.bankruptcy),
@@ -105,7 +136,7 @@ def _by_player(table: Table, amount: str) -> dict[str, Any]:
     return dict(zip(names, table.amounts(amount, of=names), strict=True))
 
 
-def _graph(table: Table, kind: str | None) -> Game:
+def _game_of_edges(table: Table, kind: str | None) -> Game:
     import networkx as nx
 
     sources, targets = table.text("source"), table.text("target")
@@ -122,34 +153,42 @@ def _graph(table: Table, kind: str | None) -> Game:
     return Game.from_graph(graph, kind=kind or "profit")
 
 
-def _listed(table: Table, kind: str | None, missing: Any, sampled: bool | None) -> Game:
+def _game_of_coalitions(table: Table, kind: str | None, missing: Any, sampled: bool | None) -> Game:
     column = "value" if table.has("value") else "cost"
     kind = kind or ("profit" if column == "value" else "cost")
     text = table.text("coalition", required=False)
     values = table.amounts(column, of="coalition " + text)
-    teams = [
-        () if cell in _NOBODY else tuple(map(str.strip, cell.split("+"))) for cell in text.tolist()
+    coalitions = [
+        () if cell in _EMPTY_COALITION else tuple(map(str.strip, cell.split("+")))
+        for cell in text.tolist()
     ]
-    first: dict[frozenset[str], int] = {}
-    for row, team, value in zip(text.index, teams, values, strict=True):
-        if "" in team or len(members := frozenset(team)) < len(team):
+    first_rows: dict[frozenset[str], int] = {}
+    for row, names_in_cell, value in zip(text.index, coalitions, values, strict=True):
+        members = frozenset(names_in_cell)
+        if "" in names_in_cell or len(members) < len(names_in_cell):
             raise table.error(row, "coalition", f"{text[row]!r} has an empty or repeated name")
-        if not team and value != 0:
+        if not names_in_cell and value != 0:
             raise table.error(row, "coalition", "the cell names nobody, so its value must be 0")
-        if first.setdefault(members, row) != row and not sampled:
-            fault = f"coalition {text[row]} is listed twice, first in row {first[members]}"
+        if first_rows.setdefault(members, row) != row and not sampled:
+            fault = f"coalition {text[row]} is listed twice, first in row {first_rows[members]}"
             raise table.error(row, "coalition", fault)
-    players = list(dict.fromkeys(name for team in teams for name in team))
+    players = list(dict.fromkeys(name for names_in_cell in coalitions for name in names_in_cell))
     require_one_spelling(players)
     if not sampled:
-        return Game.from_coalitions(zip(teams, values, strict=True), kind=kind, missing=missing)
+        return Game.from_coalitions(
+            zip(coalitions, values, strict=True), kind=kind, missing=missing
+        )
     if missing is not None:
         raise InputError("give --missing or --sampled, not both")
-    whole = {value for team, value in zip(teams, values, strict=True) if len(team) == len(players)}
-    if len(whole) != 1:
+    grand_values = {
+        value
+        for names_in_cell, value in zip(coalitions, values, strict=True)
+        if len(names_in_cell) == len(players)
+    }
+    if len(grand_values) != 1:
         raise InputError(f"a sample needs one value for all {len(players)} players together")
-    place = {name: i for i, name in enumerate(players)}
-    rows = np.zeros((len(teams), len(players)), dtype=bool)
-    for row, team in enumerate(teams):
-        rows[row, [place[name] for name in team]] = True
-    return Game.from_samples(rows, values, whole.pop(), kind=kind, players=players)
+    index_of = {name: i for i, name in enumerate(players)}
+    rows = np.zeros((len(coalitions), len(players)), dtype=bool)
+    for row, names_in_cell in enumerate(coalitions):
+        rows[row, [index_of[name] for name in names_in_cell]] = True
+    return Game.from_samples(rows, values, grand_values.pop(), kind=kind, players=players)

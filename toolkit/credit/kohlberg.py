@@ -1,8 +1,8 @@
 """Optimality checks for the least core and the nucleolus that use no linear-programming solver.
 
 Coalitions are *balanced* if some non-negative weights on them, not all zero, cover every player
-equally. Their weighted deficit is then the same under all efficient payoffs, so the largest
-deficit cannot be lowered. Kohlberg's criterion asks this of each level of deficit in turn. Here
+equally. Their weighted excess is then the same under all efficient payoffs, so the largest
+excess cannot be lowered. Kohlberg's criterion asks this of each level of excess in turn. Here
 each level's coalitions join a span, and later levels need balance only outside it.
 
 The weights come from non-negative least squares. Its residual is a direction that would help
@@ -12,7 +12,9 @@ every coalition considered so far, and the game is asked for a tight coalition t
 import numpy as np
 from scipy.optimize import nnls
 
-from multiagentic.credit.programs import CoalitionConstraints, magnitude
+from multiagentic.credit.constraints import CoalitionConstraints
+from multiagentic.credit.excesses import max_excess
+from multiagentic.credit.programs import magnitude
 from multiagentic.models.games.characteristic import CharacteristicFunction
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import Certificate
@@ -23,35 +25,35 @@ _RESIDUAL = 1e-9
 
 
 def check_least_core(
-    worth: CharacteristicFunction,
+    v: CharacteristicFunction,
     x: Floats,
     subsidy: float,
-    floors: CoalitionConstraints,
+    lower_bounds: CoalitionConstraints,
     hints: Bools,
     tolerance: float,
 ) -> Certificate:
     """Whether ``x`` is the least-norm point of the least core, and ``subsidy`` its level."""
-    slack = tolerance * magnitude(worth, x, subsidy)
-    if fault := _infeasible(worth, x, subsidy, floors, slack):
+    slack = tolerance * magnitude(v, x, subsidy)
+    if fault := _infeasibility(v, x, subsidy, lower_bounds, slack):
         return Certificate(False, "feasibility", fault)
-    if worth.n == 1:
+    if v.n == 1:
         return Certificate(True, "optimality", "the one player gets everything")
-    span = Span.of_all(worth.n)
-    deficit = top_deficit(worth, x, span)
-    if deficit > subsidy + slack:
-        detail = f"a coalition's deficit is {deficit:.9g}, above the subsidy {subsidy:.9g}"
+    span = Span.of_grand_coalition(v.n)
+    excess = max_excess(v, x, span)
+    if excess > subsidy + slack:
+        detail = f"a coalition's deficit is {excess:.9g}, above the subsidy {subsidy:.9g}"
         return Certificate(False, "feasibility", detail)
-    tight = Tight(worth, x, subsidy, slack, floors, hints)
+    tight = TightConstraints(v, x, subsidy, slack, lower_bounds, hints)
     weights = tight.balance(span)
     if weights is None:
         return Certificate(False, "optimality", "other payoffs need a smaller subsidy")
-    span = span.including(tight.rows.coalitions[weights > 0])
-    if span.freedom and not tight.supports(x, span):
+    span = span.including(tight.constraints.coalitions[weights > 0])
+    if span.nullity and not tight.supports(x, span):
         return Certificate(
             False, "optimality", "it is in the least core, but not the egalitarian point"
         )
     last = (
-        "no point of the least core has a smaller norm" if span.freedom else "they fix every payoff"
+        "no point of the least core has a smaller norm" if span.nullity else "they fix every payoff"
     )
     detail = (
         f"no deficit exceeds the subsidy, {(weights > 0).sum()} balanced conditions rule out a "
@@ -61,103 +63,115 @@ def check_least_core(
 
 
 def check_nucleolus(
-    worth: CharacteristicFunction,
+    v: CharacteristicFunction,
     x: Floats,
-    floors: CoalitionConstraints,
+    lower_bounds: CoalitionConstraints,
     hints: Bools,
     tolerance: float,
 ) -> Certificate:
     """Kohlberg's criterion. A sample may leave directions free; the rest of it is still checked."""
-    span, levels = Span.of_all(worth.n), 0
-    level = top_deficit(worth, x, span) if span.freedom else 0.0
-    if fault := _infeasible(worth, x, level, floors, tolerance * magnitude(worth, x, level)):
+    span = Span.of_grand_coalition(v.n)
+    levels = 0
+    level = max_excess(v, x, span) if span.nullity else 0.0
+    if fault := _infeasibility(v, x, level, lower_bounds, tolerance * magnitude(v, x, level)):
         return Certificate(False, "feasibility", fault)
-    while span.freedom and (level := top_deficit(worth, x, span)) > -np.inf:
-        tight = Tight(worth, x, level, tolerance * magnitude(worth, x, level), floors, hints)
+    while span.nullity:
+        level = max_excess(v, x, span)
+        if level == -np.inf:  # a sample has no coalition outside the span
+            break
+        tight = TightConstraints(
+            v, x, level, tolerance * magnitude(v, x, level), lower_bounds, hints
+        )
         weights = tight.balance(span)
         if weights is None:
             detail = f"Kohlberg's criterion fails: no balance at the deficit {level:.9g}"
             return Certificate(False, "optimality", detail)
-        span, levels = span.including(tight.rows.coalitions[weights > 0]), levels + 1
+        span = span.including(tight.constraints.coalitions[weights > 0])
+        levels += 1
     return Certificate(True, "optimality", f"Kohlberg's criterion holds at every level ({levels})")
 
 
-def top_deficit(worth: CharacteristicFunction, x: Floats, span: Span) -> float:
-    coalitions, values = worth.worst(x, 1, -np.inf, span)
-    return float((values - coalitions @ x).max(initial=-np.inf))
-
-
-class Tight:
-    """The rows within ``slack`` of binding at ``x``, found as they are needed.
+class TightConstraints:
+    """The constraints within ``slack`` of binding at ``x``, found as they are needed.
 
     ``hints`` only say where to look first: their values are asked of the game again.
     """
 
     def __init__(
         self,
-        worth: CharacteristicFunction,
+        v: CharacteristicFunction,
         x: Floats,
         level: float,
         slack: float,
-        floors: CoalitionConstraints,
+        lower_bounds: CoalitionConstraints,
         hints: Bools,
     ) -> None:
-        self._worth, self._x, self._level, self._slack = worth, x, level, slack
-        self.rows = floors.select(floors.shortfalls(x, level) >= -slack)
-        self._take(hints, worth.values(hints))
+        self._v = v
+        self._x = x
+        self._level = level
+        self._slack = slack
+        self.constraints = lower_bounds.select(lower_bounds.violations(x, level) >= -slack)
+        self._add_tight(hints, v.values(hints))
 
     def balance(self, span: Span) -> Floats | None:
         """Weights, one a row, under which the rows add up to a vector in ``span``."""
-        target = np.append(np.zeros(span.freedom), 1.0)
-        return self._combine(target, span, subsidy=True, allowed=_RESIDUAL)
+        target = np.append(np.zeros(span.nullity), 1.0)
+        return self._conic_combination(target, span, subsidy=True, allowed=_RESIDUAL)
 
     def supports(self, x: Floats, span: Span) -> bool:
         """Whether the free part of ``x`` is a non-negative sum of rows, as at the least norm."""
-        unit = magnitude(self._worth, x, self._level) or 1.0
+        unit = magnitude(self._v, x, self._level) or 1.0
         allowed = max(_RESIDUAL, self._slack / unit)
-        return self._combine(x @ span.null / unit, span, subsidy=False, allowed=allowed) is not None
+        return (
+            self._conic_combination(
+                x @ span.null_basis / unit, span, subsidy=False, allowed=allowed
+            )
+            is not None
+        )
 
-    def _combine(
+    def _conic_combination(
         self, target: Floats, span: Span, *, subsidy: bool, allowed: float
     ) -> Floats | None:
         while True:
-            usable = (
-                span.excludes(self.rows.coalitions) | ~self.rows.coalitions.any(axis=1) & subsidy
-            )
-            columns = (self.rows.coalitions[usable] @ span.null).T
+            usable = span.excludes(self.constraints.coalitions)
+            if subsidy:  # the empty coalition stands for e >= 0
+                usable |= ~self.constraints.coalitions.any(axis=1)
+            columns = (self.constraints.coalitions[usable] @ span.null_basis).T
             if subsidy:
-                columns = np.vstack([columns, self.rows.subsidized[usable]])
+                columns = np.vstack([columns, self.constraints.subsidized[usable]])
             weights = np.zeros(len(usable))
             if usable.any():
                 weights[usable] = nnls(columns, target, maxiter=50 * max(columns.shape))[0]
             residual = columns @ weights[usable] - target
             if np.linalg.norm(residual) <= allowed:
                 return np.where(weights > 1e-9 * weights.max(initial=0.0), weights, 0.0)
-            direction = span.null @ residual[: span.freedom]
+            direction = span.null_basis @ residual[: span.nullity]
             direction /= np.abs(direction).sum() or 1.0
-            nudged, floor = self._x + self._slack * direction, self._level - 2 * self._slack
-            if not self._take(
-                *self._worth.worst(nudged, 4 * len(nudged), np.nextafter(floor, -np.inf), span)
+            nudged = self._x + self._slack * direction
+            threshold = np.nextafter(self._level - 2 * self._slack, -np.inf)
+            if not self._add_tight(
+                *self._v.max_excess_coalitions(nudged, 4 * len(nudged), threshold, span)
             ):
                 return None
 
-    def _take(self, coalitions: Bools, values: Floats) -> bool:
+    def _add_tight(self, coalitions: Bools, values: Floats) -> bool:
         """Keep the tight ones; whether any was new."""
         tight = values - coalitions @ self._x >= self._level - self._slack
-        known = len(self.rows.values)
-        self.rows.add(coalitions[tight], values[tight])
-        return len(self.rows.values) > known
+        known = len(self.constraints.values)
+        self.constraints.add(coalitions[tight], values[tight])
+        return len(self.constraints.values) > known
 
 
-def _infeasible(
-    worth: CharacteristicFunction,
+def _infeasibility(
+    v: CharacteristicFunction,
     x: Floats,
     level: float,
-    floors: CoalitionConstraints,
+    lower_bounds: CoalitionConstraints,
     slack: float,
 ) -> str | None:
-    if not abs(x.sum() - worth.grand) <= slack:
-        return f"the payoffs miss the grand coalition's value by {abs(x.sum() - worth.grand):.3g}"
-    if (shortfall := floors.shortfalls(x, level).max(initial=0.0)) > slack:
+    if not abs(x.sum() - v.grand_value) <= slack:
+        return f"the payoffs miss the grand coalition's value by {abs(x.sum() - v.grand_value):.3g}"
+    shortfall = lower_bounds.violations(x, level).max(initial=0.0)
+    if shortfall > slack:
         return f"a player's guaranteed payoff, or the subsidy's, is missed by {shortfall:.3g}"
     return None

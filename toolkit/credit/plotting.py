@@ -1,71 +1,76 @@
-"""Pictures of a game's solutions."""
+"""Plots of payoffs: in the simplex of imputations for three players, and otherwise as bars."""
 
 import itertools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from multiagentic import plots
-from multiagentic.credit.allocation import TITLES
-from multiagentic.credit.conversion import worth_of
-from multiagentic.credit.core import least_core
-from multiagentic.credit.nucleoli import prenucleolus
-from multiagentic.credit.semivalues import shapley
-from multiagentic.credit.stability import deficits
-from multiagentic.models.games.coalitions import (
-    from_bitmasks,
-)
+from multiagentic.credit.conversion import TITLES, function_to_solve, member_names
+from multiagentic.credit.egalitarian import egalitarian_point
+from multiagentic.credit.excesses import ranked_by_excess
+from multiagentic.credit.maschler import prenucleolus_payoffs
+from multiagentic.models.games.coalitions import from_bitmasks
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.solvers.arrays import Floats
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _CORNERS = np.array([[0.0, 0.0], [1.0, 0.0], [0.5, np.sqrt(3) / 2]])
-_PROPER = from_bitmasks(np.arange(1, 7), 3)
+_PROPER_COALITIONS = from_bitmasks(np.arange(1, 7), 3)
 
 
-def draw(game: Game, solutions: Mapping[str, pd.Series]) -> Any:
-    """``solutions`` are payoffs by title; deficits are those of the first."""
+def plot_payoffs(
+    game: Game, solutions: Mapping[str, pd.Series], *, ax: "plots.AxesLike | None" = None
+) -> "Figure":
+    """``solutions`` are payoffs by title; the excesses are those of the first."""
     points = {title: payoffs.to_numpy(dtype=np.float64) for title, payoffs in solutions.items()}
     efficient = all(
         np.isclose(x.sum(), game.grand_value, atol=1e-9 * np.abs(x).sum()) for x in points.values()
     )
-    if game.n == 3 and efficient and not isinstance(characteristic_function(game), ObservedGame):
-        return _triangle(game, points)
-    drawing, (left, right) = plots.figure(2, size=(5.4, plots.height(game.n)))
+    is_observed = isinstance(characteristic_function(game), ObservedGame)
+    if game.n == 3 and efficient and not is_observed:
+        return _plot_simplex(game, points, ax)
+    drawing, (left, right) = plots.figure(2, size=(5.4, plots.height(game.n)), ax=ax)
     plots.bars(left, game.players, points)
     title, first = next(iter(points.items()))
     left.set_title(title if len(points) == 1 else "Payoffs")
-    searchable = isinstance(characteristic_function(game), ObservedGame) or (
-        characteristic_function(game).sees_spans and game.n <= 100
+    searchable = is_observed or (characteristic_function(game).separates_any_span and game.n <= 100)
+    coalitions, _, excesses = ranked_by_excess(
+        function_to_solve(game), game.sign * first, 10 if searchable else 1
     )
-    worst = deficits(game, first, count=10 if searchable else 1)
-    right.barh(range(len(worst)), worst["deficit"], color=plots.COLOURS[4])
-    right.set_yticks(range(len(worst)), [_short(game, one) for one in worst["coalition"]])
+    labels = [_short_label(game, member_names(game, row)) for row in coalitions]
+    right.barh(range(len(excesses)), excesses, color=plots.COLOURS[4])
+    right.set_yticks(range(len(excesses)), labels)
     right.set(title=f"Largest deficits: {title.lower()}", xlabel="gain from leaving")
     right.axvline(0, color="black", linewidth=0.8)
-    right.set_ylim(max(len(worst), 6) - 0.4, -0.6)
+    right.set_ylim(max(len(excesses), 6) - 0.4, -0.6)
     right.locator_params(axis="x", nbins=4)
     return drawing
 
 
-def _short(game: Game, coalition: tuple[Any, ...]) -> str:
+def _short_label(game: Game, coalition: tuple[Hashable, ...]) -> str:
     others = [name for name in game.players if name not in coalition]
     inside, outside = "+".join(map(str, coalition)), "all but " + ", ".join(map(str, others))
     shorter = min(inside, outside, key=len)
     return plots.plain(shorter if len(shorter) <= 30 else f"{len(coalition)}: {inside}", longest=30)
 
 
-def _triangle(game: Game, points: dict[str, Floats]) -> Any:
-    """The plane of efficient payoffs, framed by those that leave nobody worse off than alone."""
-    worth, lowest = worth_of(game), least_core(game)
-    for result in (lowest, prenucleolus(game), shapley(game)):
-        points.setdefault(TITLES[result.method], result.payoffs.to_numpy())
-    own = worth.values(np.eye(3, dtype=bool))
-    surplus = worth.grand - own.sum()
+def _plot_simplex(game: Game, points: dict[str, Floats], ax: "plots.AxesLike | None") -> "Figure":
+    """The plane of efficient payoffs, framed by the simplex of imputations."""
+    v = function_to_solve(game)
+    least_core = egalitarian_point(v, None)
+    points.setdefault(TITLES["least-core"], game.sign * least_core.x)
+    points.setdefault(TITLES["prenucleolus"], game.sign * prenucleolus_payoffs(v))
+    points.setdefault(TITLES["shapley"], game.sign * v.semivalue("shapley"))
+    own = v.values(np.eye(3, dtype=bool))
+    surplus = v.grand_value - own.sum()
     size = max(abs(surplus), 1e-6 * np.abs(own).sum()) or 1.0
-    drawing, (axes,) = plots.figure(size=(7.2, 5.2))
+    drawing, (axes,) = plots.figure(size=(7.2, 5.2), ax=ax)
     frame = own + surplus * np.eye(3)
     edge = "-" if surplus >= 0 else ":"
     axes.fill(*(frame @ _CORNERS).T, fill=False, edgecolor="#444444", linestyle=edge)
@@ -80,10 +85,12 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
             ha="center",
             va="bottom" if up else "top",
         )
-    values = worth.values(_PROPER)
-    regions = [("Core", 0.0, plots.COLOURS[5])] * (lowest.subsidy <= 0)
-    for title, level, colour in [*regions, ("Least core", lowest.subsidy, plots.COLOURS[0])]:
-        outline = _polygon(values - level, worth.grand, size) @ _CORNERS
+    values = v.values(_PROPER_COALITIONS)
+    regions = [("Least core", least_core.subsidy, plots.COLOURS[0])]
+    if least_core.subsidy <= 0:
+        regions.insert(0, ("Core", 0.0, plots.COLOURS[5]))
+    for title, level, colour in regions:
+        outline = _epsilon_core_vertices(values - level, v.grand_value, size) @ _CORNERS
         axes.fill(*outline.T, color=colour, alpha=0.45, linewidth=3, label=title)
     for k, (title, x) in enumerate(points.items()):
         axes.plot(
@@ -95,23 +102,28 @@ def _triangle(game: Game, points: dict[str, Floats]) -> Any:
             fillstyle="none",
             color=plots.COLOURS[(4, 2, 3, 1, 6)[k % 5]],
         )
-    state = "the core is empty" if lowest.subsidy > 0 else "the core is not empty"
-    drawing.suptitle(f"Subsidy {lowest.subsidy:.4g}: {state}")
-    drawing.legend(loc="outside right center", frameon=False, labelspacing=1.1)
+    state = "the core is empty" if least_core.subsidy > 0 else "the core is not empty"
+    heading = f"Subsidy {least_core.subsidy:.4g}: {state}"
+    if ax is None:
+        drawing.suptitle(heading)
+        drawing.legend(loc="outside right center", frameon=False, labelspacing=1.1)
+    else:  # the rest of the figure is the user's
+        axes.set_title(heading)
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, labelspacing=1.1)
     axes.set_aspect("equal")
     axes.margins(0.14)
     axes.axis("off")
     return drawing
 
 
-def _polygon(demands: Floats, grand: float, size: float) -> Floats:
+def _epsilon_core_vertices(demands: Floats, grand_value: float, size: float) -> Floats:
     """The corners, in order, of the efficient payoffs that meet each coalition's demand."""
     corners = []
     for pair in itertools.combinations(range(6), 2):
-        system = np.vstack([_PROPER[list(pair)], np.ones(3)])
+        system = np.vstack([_PROPER_COALITIONS[list(pair)], np.ones(3)])
         if abs(np.linalg.det(system)) > 0.5:
-            x = np.linalg.solve(system, [*demands[list(pair)], grand])
-            if (_PROPER @ x >= demands - 1e-7 * size).all():
+            x = np.linalg.solve(system, [*demands[list(pair)], grand_value])
+            if (_PROPER_COALITIONS @ x >= demands - 1e-7 * size).all():
                 corners.append(x)
     offsets = (corners - np.mean(corners, axis=0)) @ _CORNERS
     return np.array(corners)[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]

@@ -1,7 +1,4 @@
-"""The programs behind the least core and the nucleolus, on arrays and in profit terms.
-
-A row ``(S, f)`` with value ``v`` asks ``x(S) + f * e >= v``. A coalition has ``f = 1``. A floor
-under one player's payoff has ``f = 0``, and ``e >= 0`` is the empty coalition with ``f = 1``.
+"""The programs behind the least core and the nucleolus, solved by row generation on arrays.
 
 Each program is posed around the best point so far and in units of the remaining error. Its
 answer is polished by solving the rows with positive duals as equations, and the process repeats
@@ -16,9 +13,19 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from multiagentic.models.games.characteristic import CharacteristicFunction, largest
+from multiagentic.credit.constraints import CoalitionConstraints
+from multiagentic.credit.smoothing import likely_binding
+from multiagentic.models.games.characteristic import CharacteristicFunction, top_indices
+from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
-from multiagentic.solvers import LinearProgram, QuadraticProgram, Solution, Status, generate_rows
+from multiagentic.solvers import (
+    InputError,
+    LinearProgram,
+    QuadraticProgram,
+    Solution,
+    Status,
+    generate_rows,
+)
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import SolverError
 from multiagentic.solvers.registry import solver_for
@@ -26,53 +33,13 @@ from multiagentic.solvers.registry import solver_for
 PRECISION = 1e-13  # relative to `magnitude`
 _FREE = (-np.inf, np.inf)
 _POSITIVE_DUAL = 1e-7
-_FAR = 1e5  # rows with more slack than this, in working units, are drawn in to it
+_MAX_SLACK = 1e5  # rows with more slack than this, in working units, are drawn in to it
 _REFINEMENTS = 8
 
 
-class CoalitionConstraints:
-    """A growing set of distinct rows."""
-
-    def __init__(self, n: int) -> None:
-        self.matrix: Bools = np.empty((0, n + 1), dtype=bool)
-        self.values: Floats = np.empty(0)
-        self._seen: set[tuple[bytes, float]] = set()
-
-    def add(self, coalitions: Bools, values: Floats, subsidized: bool | Bools = True) -> slice:
-        """Returns the place of the rows that were new."""
-        matrix = np.empty((len(values), self.matrix.shape[1]), dtype=bool)
-        matrix[:, :-1], matrix[:, -1] = coalitions, subsidized
-        packed = np.packbits(matrix, axis=1)
-        keys = zip(
-            packed.view(f"V{packed.shape[1]}").ravel().tolist(), values.tolist(), strict=True
-        )
-        new = {key: i for i, key in enumerate(keys) if key not in self._seen}
-        self._seen.update(new)
-        start, places = len(self.values), list(new.values())
-        self.matrix = np.concatenate([self.matrix, matrix[places]])
-        self.values = np.concatenate([self.values, values[places]])
-        return slice(start, None)
-
-    def select(self, kept: Bools) -> "CoalitionConstraints":
-        chosen = CoalitionConstraints(self.matrix.shape[1] - 1)
-        chosen.add(self.coalitions[kept], self.values[kept], self.subsidized[kept])
-        return chosen
-
-    @property
-    def coalitions(self) -> Bools:
-        return self.matrix[:, :-1]
-
-    @property
-    def subsidized(self) -> Bools:
-        return self.matrix[:, -1]
-
-    def shortfalls(self, x: Floats, level: float, place: slice | Bools = slice(None)) -> Floats:
-        return np.asarray(self.values[place] - self.matrix[place] @ np.append(x, level))
-
-
 @dataclass(frozen=True, eq=False)
-class Level:
-    """The least largest deficit, a point that has it, and the span that all such points share."""
+class OptimalFace:
+    """The least largest excess, a point that has it, and the span that all such points share."""
 
     x: Floats
     level: float
@@ -80,192 +47,227 @@ class Level:
     solver: str
 
 
-def magnitude(worth: CharacteristicFunction, x: Floats, level: float) -> float:
+def magnitude(v: CharacteristicFunction, x: Floats, level: float) -> float:
     """The size of the numbers in a tight row, which sets what counts as rounding."""
     size = float(np.abs(x).sum()) + abs(level)
-    if worth.grand == 0:  # payoffs and level may all be zero, but for rounding
-        values = np.abs(worth.anchors()[1])
+    if v.grand_value == 0:  # payoffs and level may all be zero, but for rounding
+        values = np.abs(v.bounding_coalitions()[1])
         size += float(np.median(values[values > 0])) if values.any() else 0.0
     return size
 
 
-def tidy(x: Floats, size: float) -> Floats:
+def without_rounding_noise(x: Floats, size: float) -> Floats:
     """Rounding noise around zero becomes zero."""
     return np.where(np.abs(x) <= 1e-2 * PRECISION * size, 0.0, x)
 
 
-def lowest_level(
-    worth: CharacteristicFunction,
+def initial_constraints(
+    v: CharacteristicFunction, lower_bounds: CoalitionConstraints
+) -> tuple[Floats, CoalitionConstraints]:
+    """Payoffs and constraints to start row generation from."""
+    if v.n > v.max_players_solved:
+        raise InputError(
+            f"{v.n:,} players are past the limit of {v.max_players_solved:,} for solving the "
+            "programs of this kind of game; sampled_least_core takes more"
+        )
+    constraints = lower_bounds.select(np.ones(len(lower_bounds.values), dtype=bool))
+    if isinstance(v, ObservedGame):
+        x, indices = likely_binding(v)
+        constraints.add(v.coalitions(indices), v.observed[indices])
+        return x, constraints
+    if v.n > 1:
+        constraints.add(*v.bounding_coalitions())
+    return v.initial_payoffs(), constraints
+
+
+def minimize_max_excess(
+    v: CharacteristicFunction,
     span: Span,
     x: Floats,
-    rows: CoalitionConstraints,
+    constraints: CoalitionConstraints,
     solver: str | None,
-) -> Level | None:
-    """Minimize the largest deficit outside ``span``, keeping the payoffs of ``x`` on it.
+) -> OptimalFace | None:
+    """Minimize the largest excess outside ``span``, keeping the payoffs of ``x`` on it.
 
-    Violated coalitions join ``rows``. Returns ``None`` if the deficit can fall without limit.
+    Violated coalitions join ``constraints``. Returns ``None`` if the program is unbounded.
     """
-    rows.add(*worth.promising(x, worth.first_batch, -np.inf, span))
-    deficits = rows.shortfalls(x, 0.0)[rows.subsidized]
-    if not len(deficits):
+    constraints.add(*v.violated_coalitions(x, v.initial_constraint_count, -np.inf, span))
+    excesses = constraints.violations(x, 0.0)[constraints.subsidized]
+    if not len(excesses):
         return None
-    level = float(deficits.max())
-    unit = max(level - float(deficits.min()), rows.shortfalls(x, level).max())
-    if unit < 1e-6 * magnitude(worth, x, level):  # a flat start says nothing about the scale
-        unit = magnitude(worth, x, level)
+    level = float(excesses.max())
+    unit = max(level - float(excesses.min()), constraints.violations(x, level).max())
+    if unit < 1e-6 * magnitude(v, x, level):  # a flat start says nothing about the scale
+        unit = magnitude(v, x, level)
     unit = unit or 1.0
     for _ in range(_REFINEMENTS):
-        solution = _solve_around(worth, span, x, level, unit, rows, solver)
+        solution = _solve_around(v, span, x, level, unit, constraints, solver)
         if solution.status == Status.UNBOUNDED:
             return None
-        step, weights = _optimal(solution).x, -solution.duals[len(span.rows) :]
-        x, level = x + unit * (span.null @ (step[:-1] @ span.null)), level + unit * step[-1]
+        step = _require_optimal(solution).x
+        weights = -solution.duals[len(span.basis) :]
+        x = x + unit * (span.null_basis @ (step[:-1] @ span.null_basis))
+        level = level + unit * step[-1]
         # A row with a positive dual is tight at every optimum. One that is merely tight at this
         # optimum need not be, and settling it is the classic error on degenerate games.
-        slack = -rows.shortfalls(x, level)[: len(weights)] / unit
-        binding = np.zeros(len(rows.values), dtype=bool)
+        slack = -constraints.violations(x, level)[: len(weights)] / unit
+        binding = np.zeros(len(constraints.values), dtype=bool)
         binding[: len(weights)] = weights > np.clip(slack, _POSITIVE_DUAL, 1e-2 / len(weights))
-        x, level, settled = _polish(rows, binding, span, x, level)
-        x, level = tidy(x, unit), float(tidy(np.array(level), unit))
-        error = np.abs(rows.shortfalls(x, level, binding)).max()
-        tolerance = PRECISION * magnitude(worth, x, level)
-        rows.add(*worth.worst(x, 2 * worth.n, level + tolerance, span))
-        error = max(error, rows.shortfalls(x, level).max())
+        x, level, settled = _polish(constraints, binding, span, x, level)
+        x = without_rounding_noise(x, unit)
+        level = float(without_rounding_noise(np.array(level), unit))
+        error = np.abs(constraints.violations(x, level, binding)).max()
+        tolerance = PRECISION * magnitude(v, x, level)
+        constraints.add(*v.max_excess_coalitions(x, 2 * v.n, level + tolerance, span))
+        error = max(error, constraints.violations(x, level).max())
         if error <= tolerance:
-            return Level(x, level, settled, solution.solver)
+            return OptimalFace(x, level, settled, solution.solver)
         unit = error
-    if (
-        error <= 1e3 * tolerance
-    ):  # an ill-conditioned vertex; still well inside what verify() allows
-        return Level(x, level, settled, solution.solver)
+    if error <= 1e3 * tolerance:  # an ill-conditioned vertex; well inside what verify() allows
+        return OptimalFace(x, level, settled, solution.solver)
     raise SolverError(f"{solution.solver} left an error of {error:.1e}; try another solver")
 
 
-def nearest_zero(
-    worth: CharacteristicFunction, face: Level, rows: CoalitionConstraints, solver: str | None
+def least_norm_point(
+    v: CharacteristicFunction,
+    face: OptimalFace,
+    constraints: CoalitionConstraints,
+    solver: str | None,
 ) -> Floats:
     """The payoffs of least Euclidean norm among those that reach the level."""
-    null, unit = face.span.null, float(np.abs(face.x).sum())
-    if not face.span.freedom or not unit:
+    null_basis = face.span.null_basis
+    unit = float(np.abs(face.x).sum())
+    if not face.span.nullity or not unit:
         return face.x
-    rows = rows.select(face.span.excludes(rows.coalitions))
+    constraints = constraints.select(face.span.excludes(constraints.coalitions))
 
     def build(A: Floats, b: Floats) -> LinearProgram:
         return QuadraticProgram(
-            np.eye(A.shape[1]), face.x @ null / unit, A_ub=A, b_ub=b, bounds=_FREE
+            np.eye(A.shape[1]), face.x @ null_basis / unit, A_ub=A, b_ub=b, bounds=_FREE
         )
 
     if solver_for("qp", solver) is not None:  # it finds the rows; the active set gives the digits
-        _solve_on(worth, face, unit, rows, build, solver, 1e-7)
-    step = _optimal(_solve_on(worth, face, unit, rows, build, None, PRECISION)).x
-    return np.asarray(face.x + unit * (null @ step))
+        _solve_on_face(v, face, unit, constraints, build, solver, 1e-7)
+    step = _require_optimal(_solve_on_face(v, face, unit, constraints, build, None, PRECISION)).x
+    return np.asarray(face.x + unit * (null_basis @ step))
 
 
 def payoff_ranges(
-    worth: CharacteristicFunction, face: Level, rows: CoalitionConstraints, solver: str | None
+    v: CharacteristicFunction,
+    face: OptimalFace,
+    constraints: CoalitionConstraints,
+    solver: str | None,
 ) -> Floats:
     """Each player's least and greatest payoff among those that reach the level."""
     ranges = np.column_stack([face.x, face.x])
-    unit = magnitude(worth, face.x, face.level) or 1.0
-    rows = rows.select(face.span.excludes(rows.coalitions))
-    for player in np.flatnonzero(face.span.excludes(np.eye(worth.n, dtype=bool))):
+    unit = magnitude(v, face.x, face.level) or 1.0
+    constraints = constraints.select(face.span.excludes(constraints.coalitions))
+    for player in np.flatnonzero(face.span.excludes(np.eye(v.n, dtype=bool))):
         for side, sign in enumerate((1.0, -1.0)):
 
             def build(
-                A: Floats, b: Floats, cost: Floats = sign * face.span.null[player]
+                A: Floats, b: Floats, cost: Floats = sign * face.span.null_basis[player]
             ) -> LinearProgram:
                 return LinearProgram(cost, A_ub=A, b_ub=b, bounds=_FREE)
 
-            solution = _solve_on(worth, face, unit, rows, build, solver, 1e-10)
+            solution = _solve_on_face(v, face, unit, constraints, build, solver, 1e-10)
             unbounded = solution.status == Status.UNBOUNDED
             ranges[player, side] += (
-                sign * unit * (-np.inf if unbounded else _optimal(solution).objective)
+                sign * unit * (-np.inf if unbounded else _require_optimal(solution).objective)
             )
     return ranges
 
 
-def carried_over(rows: CoalitionConstraints, found: Level, most: int) -> CoalitionConstraints:
-    """The rows for the next level: floors, and the ``most`` unsettled rows with least slack."""
-    free = found.span.excludes(rows.coalitions)
-    kept = free & ~rows.subsidized
-    kept[
-        largest(np.where(free & rows.subsidized, rows.shortfalls(found.x, 0.0), -np.inf), most)
-    ] = True
-    return rows.select(kept)
+def constraints_for_next_level(
+    constraints: CoalitionConstraints, found: OptimalFace, most: int
+) -> CoalitionConstraints:
+    """The lower bounds, and the ``most`` unsettled coalitions with least slack."""
+    free = found.span.excludes(constraints.coalitions)
+    kept = free & ~constraints.subsidized
+    excesses = np.where(
+        free & constraints.subsidized, constraints.violations(found.x, 0.0), -np.inf
+    )
+    kept[top_indices(excesses, most)] = True
+    return constraints.select(kept)
 
 
 def _solve_around(
-    worth: CharacteristicFunction,
+    v: CharacteristicFunction,
     span: Span,
     x: Floats,
     level: float,
     unit: float,
-    rows: CoalitionConstraints,
+    constraints: CoalitionConstraints,
     solver: str | None,
 ) -> Solution:
-    def scaled(place: slice) -> tuple[Floats, Floats]:
-        room = np.minimum(-rows.shortfalls(x, level, place) / unit, _FAR)
-        return np.negative(rows.matrix[place], dtype=np.float64), room
+    def scaled(which: slice) -> tuple[Floats, Floats]:
+        room = np.minimum(-constraints.violations(x, level, which) / unit, _MAX_SLACK)
+        return np.negative(constraints.matrix[which], dtype=np.float64), room
 
     def separate(step: Floats) -> tuple[Floats, Floats]:
-        floor = level + unit * (step[-1] + 1e-9)
-        return scaled(rows.add(*worth.promising(x + unit * step[:-1], 2 * worth.n, floor, span)))
+        threshold = level + unit * (step[-1] + 1e-9)
+        return scaled(
+            constraints.add(*v.violated_coalitions(x + unit * step[:-1], 2 * v.n, threshold, span))
+        )
 
     A, b = scaled(slice(None))
-    fixed = np.zeros((len(span.rows), worth.n + 1))
-    fixed[:, :-1] = span.rows
-    cost = np.append(np.zeros(worth.n), 1.0)
-    # The equalities go first, so that generated rows line up with `rows` in the duals.
+    fixed = np.zeros((len(span.basis), v.n + 1))
+    fixed[:, :-1] = span.basis
+    cost = np.append(np.zeros(v.n), 1.0)
+    # The equalities go first, so that generated rows line up with `constraints` in the duals.
     program = LinearProgram(cost, A_eq=fixed, b_eq=np.zeros(len(fixed)), bounds=_FREE).with_rows(
         A, b
     )
     return generate_rows(program, separate, solver=solver)
 
 
-def _solve_on(
-    worth: CharacteristicFunction,
-    face: Level,
+def _solve_on_face(
+    v: CharacteristicFunction,
+    face: OptimalFace,
     unit: float,
-    rows: CoalitionConstraints,
+    constraints: CoalitionConstraints,
     build: Callable[[Floats, Floats], LinearProgram],
     solver: str | None,
     tolerance: float,
 ) -> Solution:
     """Solve a program over the face, in the coordinates of its free directions."""
-    null = face.span.null
+    null_basis = face.span.null_basis
 
-    def scaled(place: slice) -> tuple[Floats, Floats]:
-        slack = -rows.shortfalls(face.x, face.level, place) / unit
-        return -(rows.coalitions[place] @ null), np.clip(slack, 0.0, _FAR)
+    def scaled(which: slice) -> tuple[Floats, Floats]:
+        slack = -constraints.violations(face.x, face.level, which) / unit
+        return -(constraints.coalitions[which] @ null_basis), np.clip(slack, 0.0, _MAX_SLACK)
 
     def separate(step: Floats) -> tuple[Floats, Floats]:
-        x, floor = face.x + unit * (null @ step), face.level + unit * tolerance
-        return scaled(rows.add(*worth.promising(x, 2 * worth.n, floor, face.span)))
+        x = face.x + unit * (null_basis @ step)
+        threshold = face.level + unit * tolerance
+        return scaled(constraints.add(*v.violated_coalitions(x, 2 * v.n, threshold, face.span)))
 
     return generate_rows(build(*scaled(slice(None))), separate, solver=solver, tolerance=tolerance)
 
 
 def _polish(
-    rows: CoalitionConstraints, binding: Bools, span: Span, x: Floats, level: float
+    constraints: CoalitionConstraints, binding: Bools, span: Span, x: Floats, level: float
 ) -> tuple[Floats, float, Span]:
     """Move as little as makes the binding rows tight; also returns the span with them in it."""
-    n, coalitions = len(x), rows.coalitions[binding]
-    residual = rows.shortfalls(x, level, binding)
-    if len(coalitions) == span.freedom + 1:  # usually a vertex, which one LU factorization settles
+    n = len(x)
+    coalitions = constraints.coalitions[binding]
+    residual = constraints.violations(x, level, binding)
+    if len(coalitions) == span.nullity + 1:  # usually a vertex, which one LU factorization settles
         system = np.zeros((n + 1, n + 1), order="F")
-        system[: len(coalitions)], system[len(coalitions) :, :-1] = rows.matrix[binding], span.rows
+        system[: len(coalitions)] = constraints.matrix[binding]
+        system[len(coalitions) :, :-1] = span.basis
         factors, _, step, singular = lapack.dgesv(
-            system, np.append(residual, np.zeros(len(span.rows)))
+            system, np.append(residual, np.zeros(len(span.basis)))
         )
         if not singular and lapack.dgecon(factors, n)[0] > 1e-10:
             everything = Span(np.eye(n, dtype=bool), np.empty((n, 0)))
             return x + step[:-1], level + step[-1], everything
-    system = np.column_stack([coalitions @ span.null, rows.subsidized[binding]])
+    system = np.column_stack([coalitions @ span.null_basis, constraints.subsidized[binding]])
     step = linalg.lstsq(system, residual, cond=1e-10, check_finite=False, lapack_driver="gelsy")[0]
-    return x + span.null @ step[:-1], level + step[-1], span.including(coalitions)
+    return x + span.null_basis @ step[:-1], level + step[-1], span.including(coalitions)
 
 
-def _optimal(solution: Solution) -> Solution:
+def _require_optimal(solution: Solution) -> Solution:
     if solution.status != Status.OPTIMAL:
         raise SolverError(
             f"{solution.solver} ended with status {solution.status}. {solution.message}"

@@ -3,8 +3,8 @@
 *Probable least core.* The sampled program is convex in ``n`` free variables, so the share of
 coalitions that its solution violates exceeds ``delta`` with probability at most
 ``P[Binomial(m, delta) < n]`` (Campi and Garatti, *The exact feasibility of randomized solutions
-of uncertain convex programs*). The chance of failure is halved, since the sample decides between
-two programs: the plain one and, if that is unbounded, the one with ``e >= 0``.
+of uncertain convex programs*). The failure probability is halved, since the sample decides
+between two programs: the plain one and, if that is unbounded, the one with ``e >= 0``.
 
 *Probably approximate least core.* With ``x >= 0``, ``e >= 0`` and values in ``[low, high]``, the
 vector ``(x, e)`` has 1-norm at most ``2 * high``. The Rademacher bound for such linear classes
@@ -28,25 +28,47 @@ def samples_needed(
     epsilon: float | None = None,
     value_range: tuple[float, float] | None = None,
 ) -> int:
-    """The sample size at which, with ``confidence``, at most ``delta`` of coalitions are violated.
+    """Give the sample complexity of the probable least core.
 
-    With ``epsilon``, only a violation of more than that counts, and the size grows with the
-    logarithm of ``players``. That needs ``value_range``, positive limits on the values of
-    non-empty coalitions. Its constants are large: below a million players or so, the size
-    without ``epsilon`` is smaller, and serves for every ``epsilon`` too.
+    Parameters
+    ----------
+    players : int
+        The number of players.
+    delta : float, default 0.05
+        The share of coalitions whose excess may be over the subsidy.
+    confidence : float, default 0.95
+        The probability with which that share is kept [1]_.
+    epsilon : float, optional
+        Count only violations of more than this. The size then grows with the logarithm of
+        ``players`` [2]_. Its constants are large: below a million players or so, the size without
+        ``epsilon`` is smaller, and serves for every ``epsilon`` too.
+    value_range : tuple of float, optional
+        Positive limits on the values of non-empty coalitions, which ``epsilon`` needs.
+
+    Returns
+    -------
+    int
+        How many independent coalitions to draw.
+
+    References
+    ----------
+    .. [1] Campi and Garatti, *The exact feasibility of randomized solutions of uncertain convex
+       programs*.
+    .. [2] Yan, *Machine Learning for Our Multi-agentic World*, Lemmas 63 and 64.
 
     Examples
     --------
     >>> samples_needed(200, delta=0.05)
     4559
     """
-    n, delta = arrays.whole(players, "players"), arrays.share(delta, "delta")
+    n = arrays.whole(players, "players")
+    delta = arrays.share(delta, "delta")
     confidence = arrays.share(confidence, "confidence")
     if epsilon is not None:
-        root = _spread(n, confidence, epsilon, value_range) / delta
+        root = _rademacher_constant(n, confidence, epsilon, value_range) / delta
         return sample_size(root * root)
     sizes = range(n, sample_size(2 * (n - math.log((1 - confidence) / 2)) / delta) + 1)
-    return sizes[bisect.bisect_left(sizes, -delta, key=lambda m: -probable(n, m, confidence))]
+    return sizes[bisect.bisect_left(sizes, -delta, key=lambda m: -scenario_delta(n, m, confidence))]
 
 
 def sample_size(bound: float) -> int:
@@ -55,28 +77,28 @@ def sample_size(bound: float) -> int:
     return math.ceil(bound)
 
 
-def probable(n: int, samples: int, confidence: float) -> float:
+def scenario_delta(n: int, samples: int, confidence: float) -> float:
     """The ``delta`` that ``samples`` draws guarantee."""
     if samples < n:
         return 1.0
     return float(special.betaincinv(n, samples - n + 1, (1 + confidence) / 2))
 
 
-def approximate(
+def rademacher_delta(
     n: int, samples: int, confidence: float, epsilon: float, value_range: tuple[float, float]
 ) -> float:
     """The ``delta`` that ``samples`` draws guarantee for violations over ``epsilon``."""
-    return min(1.0, _spread(n, confidence, epsilon, value_range) / math.sqrt(samples))
+    return min(1.0, _rademacher_constant(n, confidence, epsilon, value_range) / math.sqrt(samples))
 
 
-def upper_bound(violated: int, draws: int, confidence: float) -> float:
+def clopper_pearson_upper(violated: int, draws: int, confidence: float) -> float:
     """Clopper and Pearson's one-sided limit on a probability."""
     if violated == draws:
         return 1.0
     return float(special.betaincinv(violated + 1, draws - violated, confidence))
 
 
-def _spread(
+def _rademacher_constant(
     n: int, confidence: float, epsilon: float, value_range: tuple[float, float] | None
 ) -> float:
     """``delta * sqrt(samples)``."""

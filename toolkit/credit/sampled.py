@@ -5,19 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.credit import distributions, programs, sample_complexity
-from multiagentic.credit.conversion import named, require_game
+from multiagentic.credit import distributions, maschler, programs, sample_complexity
+from multiagentic.credit.constraints import CoalitionConstraints
+from multiagentic.credit.conversion import payoff_series, require_game
 from multiagentic.credit.core import LeastCore, solve_least_core
-from multiagentic.credit.kohlberg import TOLERANCE
-from multiagentic.credit.nucleoli import Nucleolus, descend
-from multiagentic.credit.programs import CoalitionConstraints
-from multiagentic.models.games.coalitions import (
-    distinct_rows,
+from multiagentic.credit.distributions import Distribution
+from multiagentic.credit.kohlberg import (
+    TOLERANCE,
 )
+from multiagentic.credit.nucleoli import Nucleolus
+from multiagentic.models.games.coalitions import distinct_rows
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.solvers import InputError, arrays, magnitudes, registry
-from multiagentic.solvers.arrays import Seed
+from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.threads import one_thread
 
 MAX_SAMPLED = 5000  # players
@@ -25,13 +26,27 @@ MAX_SAMPLED = 5000  # players
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class SampledLeastCore(LeastCore):
-    """``game`` holds the sample, and ``verify()`` checks the payoffs on it.
+    """The least core of a sample. ``game`` holds the sample, and ``verify()`` checks it there.
 
-    A coalition is violated if its deficit is over ``subsidy + epsilon``. With probability
-    ``confidence``, at most the share ``delta`` of all coalitions is. Apart from that,
-    ``violation_rate`` is the share among ``holdout`` fresh ones (``None`` without any), and
-    ``violation_bound`` its upper limit at the same confidence. Shares follow the distribution
-    that was sampled.
+    A coalition is violated if its excess is over ``subsidy + epsilon``. Shares of coalitions follow
+    the distribution that was sampled.
+
+    Attributes
+    ----------
+    samples : int
+        The number of coalitions that the program was solved on.
+    holdout : int
+        The number of fresh coalitions that it was tested on.
+    epsilon : float
+        The margin within which an excess over the subsidy is no violation.
+    confidence : float
+        The probability with which ``delta`` holds, and, apart from that, ``violation_bound``.
+    delta : float
+        The guaranteed limit on the share of all coalitions that are violated.
+    violation_rate : float or None
+        The share of the fresh coalitions that are violated; None without any.
+    violation_bound : float or None
+        The Clopper–Pearson upper limit of that rate.
     """
 
     samples: int
@@ -42,9 +57,16 @@ class SampledLeastCore(LeastCore):
     violation_rate: float | None
     violation_bound: float | None
 
-    def _details(self) -> dict[str, Any]:
-        own = fields(SampledLeastCore)[len(fields(LeastCore)) :]
-        return super()._details() | {field.name: getattr(self, field.name) for field in own}
+    def _own_details(self) -> dict[str, Any]:
+        return super()._own_details() | {
+            "samples": self.samples,
+            "holdout": self.holdout,
+            "epsilon": self.epsilon,
+            "confidence": self.confidence,
+            "delta": self.delta,
+            "violation_rate": self.violation_rate,
+            "violation_bound": self.violation_bound,
+        }
 
     def describe(self) -> str:
         beyond = f"the subsidy plus {self.epsilon:g}" if self.epsilon else "the subsidy"
@@ -69,28 +91,51 @@ def sampled_least_core(
     confidence: float = 0.95,
     epsilon: float = 0.0,
     value_range: tuple[float, float] | None = None,
-    distribution: Any = "uniform",
+    distribution: Distribution = "uniform",
     holdout: int | None = None,
     nonnegative_subsidy: bool = False,
     rng: Seed = None,
     solver: str | None = None,
 ) -> SampledLeastCore:
-    """The egalitarian least core of a sample, and the share of all coalitions that it violates.
+    """Find the egalitarian least core of a sample, and the share of coalitions that it violates.
+
+    This is the probable least core of [1]_.
 
     Parameters
     ----------
-    samples, delta
-        How many coalitions to draw, or the share of violated ones to guarantee (0.05 by default).
-        A game of observed coalitions uses those.
-    epsilon, value_range
-        Only violations over ``epsilon`` count. With ``value_range`` too, payoffs and subsidy are
-        kept non-negative and the bound that is logarithmic in the number of players applies; see
-        ``samples_needed``.
-    distribution
-        ``uniform``; ``size``, which makes every size equally likely; a chance of joining, or one
-        a player; or ``function(generator, count)`` that returns a boolean matrix.
-    holdout
-        Fresh coalitions to test on: 2,000 more draws, or a fifth of those observed.
+    game : Game
+        Any number of players will do. A game of observed coalitions uses those.
+    samples : int, optional
+        How many coalitions to draw. By default, as many as ``delta`` needs.
+    delta : float, optional
+        In place of ``samples``, the share of violated coalitions to guarantee; 0.05 by default.
+    confidence : float, default 0.95
+        The probability with which the guarantee holds.
+    epsilon : float, default 0.0
+        Only an excess over the subsidy plus this is a violation.
+    value_range : tuple of float, optional
+        Positive limits on the values. Payoffs and subsidy are then kept non-negative, and the
+        bound that is logarithmic in the number of players applies; see ``samples_needed``.
+    distribution : str, float, sequence of float or callable, default "uniform"
+        ``uniform``; ``size``, which makes every size equally likely; a probability of joining, or
+        one a player; or ``function(generator, count)`` that returns a boolean matrix.
+    holdout : int, optional
+        Fresh coalitions to test on. By default 2,000 more draws, or a fifth of those observed.
+    nonnegative_subsidy : bool, default False
+        Whether to keep the subsidy at 0 or above.
+    rng : int or Generator, optional
+        The source of randomness.
+    solver : str, optional
+        A linear-programming backend from the solver registry. By default it chooses.
+
+    Returns
+    -------
+    SampledLeastCore
+        The ``payoffs`` and ``subsidy``, the guaranteed ``delta`` and the ``violation_rate``.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 8.
 
     Examples
     --------
@@ -103,31 +148,37 @@ def sampled_least_core(
     epsilon = magnitudes.nonnegative(epsilon, "epsilon", limit=magnitudes.COMPARED)
     if samples is not None and delta is not None:
         raise InputError("give samples or delta, not both")
-    n, worth = require_game(game).n, characteristic_function(game)
+    v = characteristic_function(require_game(game))
+    n = game.n
     if value_range is not None:
-        sample_complexity.approximate(
+        sample_complexity.rademacher_delta(
             n, 1, confidence, epsilon, value_range
         )  # fail before any draw
     registry.require("lp", solver)
-    if delta is not None or (samples is None and not isinstance(worth, ObservedGame)):
+    if delta is not None or (samples is None and not isinstance(v, ObservedGame)):
         wanted = 0.05 if delta is None else delta
         samples = sample_complexity.samples_needed(n, delta=wanted, confidence=confidence)
-    fitted, fresh = _split(game, samples, holdout, distribution, rng)
-    guaranteed = sample_complexity.probable(n, m := len(fitted.observed), confidence)
-    if bounded := value_range is not None:
-        _require_range(game, np.r_[fitted.observed, fresh.observed, fitted.grand], value_range)
+    training, held_out = _training_and_holdout(game, samples, holdout, distribution, rng)
+    m = len(training.observed)
+    guaranteed = sample_complexity.scenario_delta(n, m, confidence)
+    bounded = value_range is not None
+    if value_range is not None:
+        _require_range(
+            game, np.r_[training.observed, held_out.observed, training.grand_value], value_range
+        )
         guaranteed = min(
-            guaranteed, sample_complexity.approximate(n, m, confidence, epsilon, value_range)
+            guaranteed, sample_complexity.rademacher_delta(n, m, confidence, epsilon, value_range)
         )
     found = solve_least_core(
-        Game(game.players, game.kind, fitted),
+        Game(game.players, game.kind, training),
         solver,
         nonnegative_subsidy=nonnegative_subsidy or bounded,
         nonnegative_payoffs=bounded,
     )
-    x, tested = game.sign * found.payoffs.to_numpy(), len(fresh.observed)
-    allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(fitted, x, found.subsidy)
-    violated = int((fresh.excesses(x) > allowed).sum())
+    x = game.sign * found.payoffs.to_numpy()
+    tested = len(held_out.observed)
+    allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(training, x, found.subsidy)
+    violated = int((held_out.excesses(x) > allowed).sum())
     return SampledLeastCore(
         **{field.name: getattr(found, field.name) for field in fields(found)},
         samples=m,
@@ -136,7 +187,7 @@ def sampled_least_core(
         confidence=confidence,
         delta=guaranteed,
         violation_rate=violated / tested if tested else None,
-        violation_bound=sample_complexity.upper_bound(violated, tested, confidence)
+        violation_bound=sample_complexity.clopper_pearson_upper(violated, tested, confidence)
         if tested
         else None,
     )
@@ -146,81 +197,116 @@ def sampled_nucleolus(
     game: Game,
     *,
     samples: int | None = None,
-    distribution: Any = "uniform",
+    distribution: Distribution = "uniform",
     rng: Seed = None,
     solver: str | None = None,
 ) -> Nucleolus:
-    """The prenucleolus of a sample of coalitions. It has no guarantee, and says so.
+    """Find the prenucleolus of a sample of coalitions. It has no guarantee, and says so.
 
     No method can approximate the nucleolus of every game from fewer than about ``2 ** (n / 3)``
-    samples (Theorem 47 in Yan, *Machine Learning for Our Multi-agentic World*).
+    samples [1]_.
+
+    Parameters
+    ----------
+    game : Game
+        A game of observed coalitions uses those.
+    samples : int, optional
+        How many coalitions to draw. Any other game needs it.
+    distribution : str, float, sequence of float or callable, default "uniform"
+        ``uniform``; ``size``, which makes every size equally likely; a probability of joining, or
+        one a player; or ``function(generator, count)`` that returns a boolean matrix.
+    rng : int or Generator, optional
+        The source of randomness.
+    solver : str, optional
+        A linear-programming backend from the solver registry. By default it chooses.
+
+    Returns
+    -------
+    Nucleolus
+        Its ``game`` holds the sample. Payoffs that the sample leaves free are made most equal.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, Theorem 47.
+
+    Examples
+    --------
+    >>> found = sampled_nucleolus(Game.weighted_voting([1, 1, 1], 2), samples=50, rng=0)
+    >>> found.payoffs.round(4).tolist()
+    [0.3333, 0.3333, 0.3333]
     """
     registry.require("lp", solver)
     if samples is None and not isinstance(
         characteristic_function(require_game(game)), ObservedGame
     ):
         raise InputError("say how many coalitions to draw, with samples=")
-    fitted, _ = _split(game, samples, 0, distribution, rng)
+    training, _ = _training_and_holdout(game, samples, 0, distribution, rng)
     notes = ["No guarantee: the nucleolus of a sample can be far from that of the whole game."]
     with one_thread():
-        descent = descend(fitted, CoalitionConstraints(game.n), solver)
-        if descent is None:
+        last = maschler.solve_sequence(training, CoalitionConstraints(game.n), solver)
+        if last is None:
             raise InputError(
-                f"{len(fitted.observed):,} coalitions are too few for a nucleolus: some shift of "
+                f"{len(training.observed):,} coalitions are too few for a nucleolus: some shift of "
                 f"the payoffs helps them all without limit. Draw well over {2 * game.n:,}, or use "
                 "sampled_least_core"
             )
-        x = programs.nearest_zero(fitted, descent.found, descent.rows, solver)
-    if descent.found.span.freedom:
+        x = programs.least_norm_point(training, last.face, last.constraints, solver)
+    if last.face.span.nullity:
         notes.append("The sample leaves some payoffs free; they were made as equal as possible.")
     return Nucleolus(
-        game=Game(game.players, game.kind, fitted),
+        game=Game(game.players, game.kind, training),
         method="sampled-nucleolus",
-        payoffs=named(game, x),
+        payoffs=payoff_series(game, x),
         notes=tuple(notes),
         exact=False,
-        solver=descent.found.solver,
-        _descent=descent,
+        solver=last.face.solver,
+        _last_program=last,
     )
 
 
-def _split(
-    game: Game, samples: int | None, holdout: int | None, distribution: Any, rng: Seed
+def _training_and_holdout(
+    game: Game, samples: int | None, holdout: int | None, distribution: Distribution, rng: Seed
 ) -> tuple[ObservedGame, ObservedGame]:
     """The coalitions to solve on, and fresh ones."""
-    worth, n = characteristic_function(game), game.n
+    v = characteristic_function(game)
+    n = game.n
     if not 2 <= n <= MAX_SAMPLED:
         raise InputError(f"sampling takes 2 to {MAX_SAMPLED:,} players, not {n:,}; group them")
     count = None if samples is None else arrays.whole(samples, "samples")
-    spare = None if holdout is None else arrays.whole(holdout, "holdout", least=0)
-    fitting, testing = arrays.generator(rng).spawn(2)
-    if isinstance(worth, ObservedGame):
+    holdout_count = None if holdout is None else arrays.whole(holdout, "holdout", least=0)
+    training_rng, holdout_rng = arrays.generator(rng).spawn(2)
+    if isinstance(v, ObservedGame):
         if not (isinstance(distribution, str) and distribution == "uniform"):
             raise InputError("observed coalitions have the distribution that they came from")
-        seen = len(worth.observed)
-        spare = min(seen // 5, max(0, seen - (count or 0))) if spare is None else spare
-        count = max(1, seen - spare) if count is None else count
-        if count + spare > seen:
-            raise InputError(f"this needs {count + spare:,} coalitions, but {seen:,} were observed")
-        order = fitting.permutation(seen)
-        return worth.subset(np.sort(order[:count])), worth.subset(order[count : count + spare])
+        seen = len(v.observed)
+        holdout_count = (
+            min(seen // 5, max(0, seen - (count or 0))) if holdout_count is None else holdout_count
+        )
+        count = max(1, seen - holdout_count) if count is None else count
+        if count + holdout_count > seen:
+            raise InputError(
+                f"this needs {count + holdout_count:,} coalitions, but {seen:,} were observed"
+            )
+        order = training_rng.permutation(seen)
+        return v.subset(np.sort(order[:count])), v.subset(order[count : count + holdout_count])
     assert count is not None
-    spare, sample = 2000 if spare is None else spare, distributions.sampler(distribution, n)
-    distributions.require_room(count + spare, n)
+    holdout_count = 2000 if holdout_count is None else holdout_count
+    sample = distributions.sampler(distribution, n)
+    distributions.require_room(count + holdout_count, n)
     rows = np.concatenate(
         [
-            distributions.draw(sample, n, count, fitting),
-            distributions.draw(sample, n, spare, testing),
+            distributions.draw(sample, n, count, training_rng),
+            distributions.draw(sample, n, holdout_count, holdout_rng),
         ]
     )
-    first, places = distinct_rows(rows)
-    values = worth.values(rows[first])[places]
+    first, inverse = distinct_rows(rows)
+    values = v.values(rows[first])[inverse]
     parts = (slice(count), slice(count, None))
-    fitted, fresh = (ObservedGame(rows[part], values[part], worth.grand) for part in parts)
-    return fitted, fresh
+    training, held_out = (ObservedGame(rows[part], values[part], v.grand_value) for part in parts)
+    return training, held_out
 
 
-def _require_range(game: Game, values: Any, value_range: tuple[float, float]) -> None:
+def _require_range(game: Game, values: Floats, value_range: tuple[float, float]) -> None:
     if game.kind == "cost":
         raise InputError("value_range is for profit games")
     if values.min() < value_range[0] or values.max() > value_range[1]:

@@ -1,4 +1,4 @@
-"""The Shapley and Banzhaf values: each player's mean contribution to the coalitions without it."""
+"""The Shapley and Banzhaf values: each player's mean marginal contribution."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from multiagentic.credit.allocation import Allocation
-from multiagentic.credit.conversion import named, worth_of
-from multiagentic.models.games.characteristic import TabularGame, size_weights
+from multiagentic.credit.conversion import function_to_solve, payoff_series
+from multiagentic.models.games.characteristic import TabularGame, semivalue_weights
 from multiagentic.models.games.game import Game
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Floats
@@ -18,17 +18,19 @@ _LISTED_UP_TO = 18
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Semivalue(Allocation):
+    """Mean marginal contributions, under weights that depend only on a coalition's size."""
+
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
-        worth = worth_of(self.game)
-        if isinstance(worth, TabularGame) or worth.n <= _LISTED_UP_TO:
-            expected, size = _by_coalition(worth.table, self.method)
-            source = f"a second formula over all {1 << worth.n:,} coalitions"
+        v = function_to_solve(self.game)
+        if isinstance(v, TabularGame) or v.n <= _LISTED_UP_TO:
+            expected, size = _semivalue_by_coalition(v.table, self.method)
+            source = f"a second formula over all {1 << v.n:,} coalitions"
         else:
-            expected, size = worth.semivalue(self.method), 0.0
+            expected, size = v.semivalue(self.method), 0.0
             source = "the formula for this kind of game"
         error = float(np.abs(x - expected).max())
         if self.method == "shapley":
-            error = max(error, abs(x.sum() - worth.grand))
+            error = max(error, abs(x.sum() - v.grand_value))
         ok = bool(error <= tolerance * np.abs(expected).sum() + 1e-13 * size)
         return Certificate(ok, "formula", f"the payoffs are within {error:.1e} of {source}")
 
@@ -42,7 +44,21 @@ class Semivalue(Allocation):
 
 
 def shapley(game: Game) -> Allocation:
-    """The exact Shapley value.
+    """Compute the exact Shapley value [1]_.
+
+    Parameters
+    ----------
+    game : Game
+        A table or an oracle of up to 25 players, or a larger game that is given by its structure.
+
+    Returns
+    -------
+    Allocation
+        Each player's mean marginal contribution over all orders of joining.
+
+    References
+    ----------
+    .. [1] Shapley, *A value for n-person games*.
 
     Examples
     --------
@@ -53,24 +69,47 @@ def shapley(game: Game) -> Allocation:
 
 
 def banzhaf(game: Game) -> Allocation:
-    """The exact Banzhaf value. Divide it by its sum for the normalized power index."""
+    """Compute the exact Banzhaf value [1]_.
+
+    Parameters
+    ----------
+    game : Game
+        A table or an oracle of up to 25 players, or a larger game that is given by its structure.
+
+    Returns
+    -------
+    Allocation
+        Each player's mean marginal contribution over all coalitions of the others. Divide the
+        payoffs by their sum for the normalized power index.
+
+    References
+    ----------
+    .. [1] Dubey and Shapley, *Mathematical properties of the Banzhaf power index*.
+
+    Examples
+    --------
+    >>> banzhaf(Game.weighted_voting([2, 1, 1], 3)).payoffs.round(6).tolist()
+    [0.75, 0.25, 0.25]
+    """
     return _semivalue(game, "banzhaf")
 
 
 def _semivalue(game: Game, method: str) -> Allocation:
-    profits = worth_of(game).semivalue(method)
-    return Semivalue(game=game, method=method, payoffs=named(game, profits))
+    profits = function_to_solve(game).semivalue(method)
+    return Semivalue(game=game, method=method, payoffs=payoff_series(game, profits))
 
 
-def _by_coalition(table: TabularGame, method: str) -> tuple[Floats, float]:
+def _semivalue_by_coalition(table: TabularGame, method: str) -> tuple[Floats, float]:
     """Each coalition credits its members and debits the rest; also the size of the terms."""
-    weights = size_weights(table.n, method)
+    weights = semivalue_weights(table.n, method)
     sizes = np.bitwise_count(np.arange(1 << table.n, dtype=np.uint32))
     debit = np.append(weights, 0.0)
     debited = float(debit[sizes] @ table.entries)
     terms = (np.append(0.0, weights) + debit)[sizes] * table.entries
-    size, credited = float(np.abs(terms).sum()), np.empty(table.n)
+    size = float(np.abs(terms).sum())
+    credited = np.empty(table.n)
     for player in reversed(range(table.n)):
         without, within = np.split(terms, 2)
-        credited[player], terms = within.sum(), without + within
+        credited[player] = within.sum()
+        terms = without + within
     return credited - debited, size
