@@ -50,7 +50,8 @@ def wine() -> Work:
 
 
 def utilities(rows: int, count: int) -> Work:
-    data, coalitions = workloads.gaussian(rows), workloads.sample(rows, count)[0]
+    data = workloads.gaussian(rows)
+    coalitions = workloads.sample(rows, count)[0]
 
     def work() -> float:
         game = ma.value_data(LogisticRegression(), *data, method="random", rng=0).game
@@ -65,17 +66,16 @@ def whole_job(budget: int) -> Work:
 
 
 def forest(jobs: int) -> Work:
-    data, model = workloads.gaussian(200), RandomForestClassifier(30)
+    data = workloads.gaussian(200)
+    model = RandomForestClassifier(30)
     return lambda: ma.value_data(model, *data, budget=1200, rng=0, jobs=jobs).subsidy
 
 
 def messages(budget: int) -> Work:
     lines = Path(os.environ["MESSAGES"]).read_text().splitlines()[:2000]
     y, X = zip(*(line.split("\t", 1) for line in lines), strict=True)
-    data, model = (
-        (X[:1000], y[:1000], X[1000:], y[1000:]),
-        make_pipeline(CountVectorizer(), MultinomialNB()),
-    )
+    data = X[:1000], y[:1000], X[1000:], y[1000:]
+    model = make_pipeline(CountVectorizer(), MultinomialNB())
     return lambda: ma.value_data(model, *data, budget=budget, rng=0).subsidy
 
 
@@ -98,6 +98,7 @@ def posterior(order: int) -> Work:
 
 def disclosure(rows: int) -> Work:
     X = pd.read_csv(os.environ["CREDIT"])[:rows]
-    y, fixed = X.pop("NoDefaultNextMonth"), list(X.filter(regex="Married|Single|Age_"))
+    y = X.pop("NoDefaultNextMonth")
+    fixed = list(X.filter(regex="Married|Single|Age_"))
     model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
     return lambda: len(ma.disclose(model, X, radius=0.5, kappa=0.3, fixed=fixed, rng=0).publish)

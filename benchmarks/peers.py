@@ -32,7 +32,7 @@ def sklearn_wine() -> Work:
     def work() -> float:
         import multiagentic as ma
 
-        sets = workloads.members(13)[1:]
+        sets = workloads.all_coalitions(13)[1:]
         scores = [LogisticRegression().fit(X[:, s], y).score(X_test[:, s], y_test) for s in sets]
         return ma.least_core(ma.Game.from_values([0.0, *scores])).subsidy
 
@@ -40,12 +40,13 @@ def sklearn_wine() -> Work:
 
 
 def sklearn_utilities(rows: int, count: int) -> Work:
-    (X, y, *test), sets = workloads.gaussian(rows), workloads.sample(rows, count)[0]
+    X, y, *test = workloads.gaussian(rows)
+    sets = workloads.sample(rows, count)[0]
     return lambda: np.mean([LogisticRegression().fit(X[s], y[s]).score(*test) for s in sets])
 
 
 def pydvl_table(n: int) -> Work:
-    return _pydvl(workloads.members(n)[1:-1], workloads.table(n)[1:-1], egalitarian=True)
+    return _pydvl(workloads.all_coalitions(n)[1:-1], workloads.table(n)[1:-1], egalitarian=True)
 
 
 def pydvl_sampled(n: int, count: int) -> Work:
@@ -101,7 +102,8 @@ def pydvl_whole_job(budget: int) -> Work:
 
 def sklearn_teams(seasons: int, order: int, ridge: float | None) -> Work:
     """From the same lists of names, by the default solver."""
-    data, folds = workloads.stints(seasons), GroupKFold(5)
+    data = workloads.stints(seasons)
+    folds = GroupKFold(5)
     y, weights = data["scores"], data["weights"]
 
     def work() -> float:

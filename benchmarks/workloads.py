@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
 
 
-def members(n: int) -> np.ndarray:
+def all_coalitions(n: int) -> np.ndarray:
     return (np.arange(1 << n)[:, None] >> np.arange(n) & 1).astype(bool)
 
 
@@ -26,15 +26,16 @@ def table(n: int) -> np.ndarray:
 
 
 def tied(n: int) -> np.ndarray:
-    """A voting game as a table, in which very many deficits are equal."""
+    """A voting game as a table, in which very many excesses are equal."""
     weights = np.random.default_rng(0).integers(1, 30, n)
-    return 1.0 * (members(n) @ weights > 0.6 * weights.sum())
+    return 1.0 * (all_coalitions(n) @ weights > 0.6 * weights.sum())
 
 
 def sample(n: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Uniform coalitions, with noisy and diminishing returns; all the players are worth 1."""
     rng = np.random.default_rng(0)
-    rows, weights = rng.integers(0, 2, (count, n), dtype=bool), rng.dirichlet(np.ones(n))
+    rows = rng.integers(0, 2, (count, n), dtype=bool)
+    weights = rng.dirichlet(np.ones(n))
     return rows, np.sqrt(np.einsum("si,i->s", rows, weights)) + rng.normal(0, 0.02, count)
 
 
@@ -63,11 +64,13 @@ def transport(side: int) -> tuple[np.ndarray, sparse.csr_array, np.ndarray]:
 
 def stints(seasons: int) -> dict[str, Any]:
     """The NBA stints in the file that STINTS names; further seasons repeat them with new scores."""
-    rows, rng = pd.read_csv(os.environ["STINTS"]), np.random.default_rng(0)
+    rows = pd.read_csv(os.environ["STINTS"])
+    rng = np.random.default_rng(0)
     rows = pd.concat(rows.assign(game_id=rows.game_id + 10**9 * k) for k in range(seasons))
     home, away = (rows[side].str.split("_").tolist() for side in ("home_lineup", "away_lineup"))
     weights, margins = rows.n_pos.to_numpy(), rows.margin.to_numpy()
-    margins = margins + (seasons > 1) * rng.normal(0, 300 / np.sqrt(weights))
+    if seasons > 1:
+        margins = margins + rng.normal(0, 300 / np.sqrt(weights))
     return {
         "teams": home,
         "scores": margins,

@@ -18,7 +18,7 @@ from multiagentic.solvers.arrays import Ints
 MAX_SUBSETS = 2 * 10**7  # over all distinct lineups
 
 
-def position(row: int) -> str:
+def row_label(row: int) -> str:
     return f"row {row} (from 0)"
 
 
@@ -34,26 +34,29 @@ class Lineups:
     sides: tuple[Ints, ...]
 
     @staticmethod
-    def of(
+    def from_teams(
         teams: Any,
         opponents: Any = None,
         *,
         players: Sequence[Hashable] | None = None,
-        where: Callable[[int], str] = position,
+        where: Callable[[int], str] = row_label,
     ) -> "Lineups":
         """Without ``players``, they are the names in order of appearance."""
-        given = [_listed(side, where) for side in (teams, opponents)[: 1 + (opponents is not None)]]
-        if (count := len(given[0])) != len(given[-1]):
+        given = [_as_lists(teams, where)]
+        if opponents is not None:
+            given.append(_as_lists(opponents, where))
+        count = len(given[0])
+        if count != len(given[-1]):
             raise InputError(f"there are {count} teams but {len(given[1])} opponents")
-        every = list(itertools.chain.from_iterable(given))
-        starts = np.r_[0, np.fromiter(map(len, every), np.int64, len(every)).cumsum()]
-        place: dict[Any, int] = defaultdict(itertools.count().__next__)
+        all_teams = list(itertools.chain.from_iterable(given))
+        starts = np.r_[0, np.fromiter(map(len, all_teams), np.int64, len(all_teams)).cumsum()]
+        index_of: dict[Any, int] = defaultdict(itertools.count().__next__)
         try:
-            names = itertools.chain(players or (), itertools.chain.from_iterable(every))
-            columns = np.fromiter(map(place.__getitem__, names), np.int64)[len(players or ()) :]
+            names = itertools.chain(players or (), itertools.chain.from_iterable(all_teams))
+            columns = np.fromiter(map(index_of.__getitem__, names), np.int64)[len(players or ()) :]
         except TypeError as error:
             raise InputError(f"a team is a list of names: {error}") from None
-        roster = tuple(name.item() if isinstance(name, np.generic) else name for name in place)
+        roster = tuple(name.item() if isinstance(name, np.generic) else name for name in index_of)
 
         def fault(team: Any, text: str) -> InputError:
             return InputError(f"{where(int(team % count))}: {text}")
@@ -68,16 +71,18 @@ class Lineups:
         if players is None and not np.diff(starts).all():
             raise fault(np.diff(starts).argmin(), "the team has no players")
         members = sparse.csr_array(
-            (np.ones(len(columns)), columns, starts), (len(every), len(roster))
+            (np.ones(len(columns)), columns, starts), (len(all_teams), len(roster))
         )
         members.sum_duplicates()
         if members.nnz < len(columns):
             team, player = np.unravel_index(members.argmax(), members.shape)
             raise fault(team, f"{roster[player]} is in the team twice")
-        if opponents is not None and (both := members[:count] * members[count:]).nnz:
-            team, player = np.unravel_index(both.argmax(), both.shape)
-            raise fault(team, f"{roster[player]} is on both sides")
-        lineups, distinct = _distinct(members)
+        if opponents is not None:
+            both = members[:count] * members[count:]
+            if both.nnz:
+                team, player = np.unravel_index(both.argmax(), both.shape)
+                raise fault(team, f"{roster[player]} is on both sides")
+        lineups, distinct = _distinct_lineups(members)
         return Lineups(roster, distinct, tuple(np.split(lineups, len(given))))
 
     @property
@@ -96,12 +101,13 @@ class Lineups:
         return sparse.csr_array((*cells, width * np.arange(count + 1)), (count, len(self.sizes)))
 
 
-def subsets(members: Any, k: int) -> Iterator[tuple[Ints, Ints]]:
+def subset_codes(members: Any, k: int) -> Iterator[tuple[Ints, Ints]]:
     """For each team size: those lineups, and a row of codes of each one's subsets of ``k``.
 
     A code has the subset's players as its digits in base ``n``.
     """
-    sizes, n = np.diff(members.indptr), members.shape[1]
+    sizes = np.diff(members.indptr)
+    n = members.shape[1]
     total = sum(int(count) * math.comb(size, k) for size, count in enumerate(np.bincount(sizes)))
     if total > MAX_SUBSETS or n**k >= 2**63:
         raise InputError(
@@ -115,7 +121,7 @@ def subsets(members: Any, k: int) -> Iterator[tuple[Ints, Ints]]:
         yield lineups, slots[:, choices] @ n ** np.arange(k)
 
 
-def decode(codes: Ints, n: int, k: int) -> Ints:
+def decode_subsets(codes: Ints, n: int, k: int) -> Ints:
     return np.asarray(codes[:, None] // n ** np.arange(k) % n)
 
 
@@ -123,16 +129,17 @@ def incidence(members: Any, k: int) -> tuple[Any, Ints]:
     """Lineups by the subsets of ``k`` players that appear, and those subsets' sorted codes."""
     if k == 1:
         return members, np.arange(members.shape[1])
-    parts = [*subsets(members, k), (np.empty(0, np.int64), np.empty((0, 0), np.int64))]
+    parts = [*subset_codes(members, k), (np.empty(0, np.int64), np.empty((0, 0), np.int64))]
     rows = np.concatenate([np.repeat(lineups, codes.shape[1]) for lineups, codes in parts])
     codes, columns = np.unique(np.concatenate([c.ravel() for _, c in parts]), return_inverse=True)
     shape = members.shape[0], len(codes)
     return sparse.csr_array((np.ones(len(rows)), (rows, columns)), shape), codes
 
 
-def _distinct(members: Any) -> tuple[Ints, Any]:
+def _distinct_lineups(members: Any) -> tuple[Ints, Any]:
     """Which of the distinct teams each one is, and those teams."""
-    sizes, lineups = np.diff(members.indptr), np.zeros(members.shape[0], dtype=np.int64)
+    sizes = np.diff(members.indptr)
+    lineups = np.zeros(members.shape[0], dtype=np.int64)
     for slot in range(sizes.max(initial=0)):
         player = np.where(
             slot < sizes, members.indices.take(members.indptr[:-1] + slot, mode="clip"), -1
@@ -143,7 +150,7 @@ def _distinct(members: Any) -> tuple[Ints, Any]:
     return lineups, members[examples]
 
 
-def _listed(teams: Any, where: Callable[[int], str]) -> list[Any]:
+def _as_lists(teams: Any, where: Callable[[int], str]) -> list[Any]:
     """A DataFrame has a column for each slot, and a gap where a team is short."""
     if hasattr(teams, "columns"):
         teams = [

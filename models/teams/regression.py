@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,38 +10,40 @@ from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from multiagentic.models.teams.interactions import Interactions
-from multiagentic.models.teams.lineups import Lineups, incidence
-from multiagentic.solvers import ResultWarning
+from multiagentic.models.teams.lineups import Lineups, decode_subsets, incidence
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.results import warn
 
 DENSE_UP_TO = 1200  # coefficients
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
+class LineupRegression:
     """Row scores are ``rows @ (terms @ coefficients)``.
 
-    ``terms`` has a row for each lineup and one more that stands for the home advantage. ``blocks``
-    gives each coefficient's order, or 0 for those named in ``fixed``, which come first and are not
-    shrunk: ``home``, and the mean weight of a ``player`` and of a ``pair``. With ``wins``, a score
-    is 1, 0 or a half, and the model gives its log-odds.
+    ``terms`` has a row for each lineup and one more that stands for the home advantage.
+    ``term_orders`` gives each coefficient's order, or 0 for the ``fixed_effects``, which come first
+    and are not shrunk: ``home``, and the mean weight of a ``player`` and of a ``pair``. ``codes``
+    has the subsets of each order. With ``wins``, a score is 1, 0 or a half, and the model gives its
+    log-odds.
     """
 
     lineups: Lineups
     rows: Any
     terms: Any
-    blocks: Ints
-    fixed: tuple[str, ...]
+    term_orders: Ints
+    fixed_effects: tuple[str, ...]
     codes: tuple[Ints, ...]
     y: Floats
     weights: Floats
     wins: bool
 
     @staticmethod
-    def of(
+    def from_lineups(
         lineups: Lineups, order: int, y: Floats, weights: Floats, home: Floats, wins: bool
-    ) -> "Regression":
-        sizes, columns = lineups.sizes, {}
+    ) -> "LineupRegression":
+        sizes = lineups.sizes
+        columns = {}
         if home.any():
             columns["home"] = np.append(0.0 * sizes, 1.0)
         if len(lineups.sides) == 1:  # so that players are shrunk toward their mean, and not 0
@@ -52,22 +53,24 @@ class Regression:
         parts, codes = zip(*(incidence(lineups.members, k + 1) for k in range(order)), strict=True)
         subsets = sparse.hstack(parts, format="csr")
         subsets.resize(len(sizes) + 1, subsets.shape[1])
-        common = sparse.csr_array(np.reshape([*columns.values()], (-1, len(sizes) + 1)).T)
+        fixed_columns = sparse.csr_array(np.reshape([*columns.values()], (-1, len(sizes) + 1)).T)
         rows = sparse.hstack([lineups.signs, sparse.csr_array(home[:, None])], format="csr")
-        blocks = np.repeat(np.arange(order + 1), [len(columns), *map(len, codes)])
-        terms = sparse.hstack([common, subsets], format="csr")
-        return Regression(lineups, rows, terms, blocks, tuple(columns), codes, y, weights, wins)
+        term_orders = np.repeat(np.arange(order + 1), [len(columns), *map(len, codes)])
+        terms = sparse.hstack([fixed_columns, subsets], format="csr")
+        return LineupRegression(
+            lineups, rows, terms, term_orders, tuple(columns), codes, y, weights, wins
+        )
 
     @functools.cached_property
     def X(self) -> Any:
         return self.rows @ self.terms
 
     @property
-    def use(self) -> Floats:
+    def lineup_weights(self) -> Floats:
         """The total weight of each lineup's rows."""
         return np.asarray(abs(self.rows).T @ self.weights)[:-1]
 
-    def subset(self, kept: Any) -> "Regression":
+    def subset(self, kept: Any) -> "LineupRegression":
         """Some rows; a term that they never hold is then shrunk to 0."""
         return dataclasses.replace(
             self, rows=self.rows[kept], y=self.y[kept], weights=self.weights[kept]
@@ -76,7 +79,7 @@ class Regression:
     def predict(self, coefficients: Floats) -> Floats:
         return np.asarray(self.rows @ (self.terms @ coefficients))
 
-    def pull(self, residuals: Floats) -> Floats:
+    def transposed_product(self, residuals: Floats) -> Floats:
         """``X.T @ residuals``."""
         terms, rows = self._transposed
         return np.asarray(terms @ (rows @ residuals))
@@ -89,8 +92,9 @@ class Regression:
 
     def model(self, coefficients: Floats) -> tuple[Interactions, float]:
         """The interactions, and the home advantage."""
-        fixed, n = dict(zip(self.fixed, coefficients, strict=False)), self.lineups.n
-        parts = [coefficients[self.blocks == k + 1] for k in range(len(self.codes))]
+        fixed = dict(zip(self.fixed_effects, coefficients, strict=False))
+        n = self.lineups.n
+        parts = [coefficients[self.term_orders == k + 1] for k in range(len(self.codes))]
         parts[0] = parts[0] + fixed.get("player", 0.0)
         found = Interactions.from_blocks(n, self.codes, parts)
         if "pair" in fixed:
@@ -99,17 +103,20 @@ class Regression:
 
     def within_teams(self) -> Any:
         """The sparse matrix that turns coefficients into within-team Shapley values."""
-        members, use, sizes = self.lineups.members, self.use, self.lineups.sizes
-        shares = sparse.csr_array((members * use[:, None]).T / (members.T @ use)[:, None])
-        common = {"home": 0.0 * sizes, "player": 1.0 + 0 * sizes, "pair": (sizes - 1) / 2}
-        columns = [sparse.csr_array((shares @ common[name])[:, None]) for name in self.fixed]
+        members, sizes = self.lineups.members, self.lineups.sizes
+        lineup_weights = self.lineup_weights
+        shares = sparse.csr_array(
+            (members * lineup_weights[:, None]).T / (members.T @ lineup_weights)[:, None]
+        )
+        fixed_columns = {"home": 0.0 * sizes, "player": 1.0 + 0 * sizes, "pair": (sizes - 1) / 2}
+        columns = [
+            sparse.csr_array((shares @ fixed_columns[name])[:, None]) for name in self.fixed_effects
+        ]
         for k, codes in enumerate(self.codes, 1):
-            players = (codes[:, None] // self.lineups.n ** np.arange(k) % self.lineups.n).ravel()
-            terms, played = (
-                np.repeat(np.arange(len(codes)), k),
-                use @ self.terms[:-1, self.blocks == k],
-            )
-            cells = played[terms] / (k * (members.T @ use)[players]), (players, terms)
+            players = decode_subsets(codes, self.lineups.n, k).ravel()
+            terms = np.repeat(np.arange(len(codes)), k)
+            played = lineup_weights @ self.terms[:-1, self.term_orders == k]
+            cells = played[terms] / (k * (members.T @ lineup_weights)[players]), (players, terms)
             columns.append(sparse.csr_array(cells, (self.lineups.n, len(codes))))
         return sparse.hstack(columns, format="csr")
 
@@ -118,12 +125,14 @@ class Regression:
         return self.terms.T.tocsr(), self.rows.T.tocsr()
 
 
-class Normal:
+class NormalEquations:
     """Solves ``(X.T W X + diag(penalties)) x = b``: directly, or by conjugate gradients."""
 
-    def __init__(self, data: Regression, weights: Floats) -> None:
-        self.data, self.weights, self.gram = data, weights, None
-        if len(data.blocks) <= DENSE_UP_TO:
+    def __init__(self, data: LineupRegression, weights: Floats) -> None:
+        self.data = data
+        self.weights = weights
+        self.gram = None
+        if len(data.term_orders) <= DENSE_UP_TO:
             linked = data.rows.T @ (data.rows * weights[:, None]).tocsr()
             self.gram = (data.terms.T.tocsr() @ (linked.T @ data.terms)).toarray()
             self.diagonal = self.gram.diagonal()
@@ -136,19 +145,20 @@ class Normal:
             matrix.flat[:: len(matrix) + 1] += penalties
             factor = linalg.cho_factor(matrix.T, overwrite_a=True, check_finite=False)
             return np.asarray(linalg.cho_solve(factor, b, check_finite=False))
-        shape, data, scale = (len(b), len(b)), self.data, 1 / (self.diagonal + penalties)
+        data = self.data
+        preconditioner = 1 / (self.diagonal + penalties)
 
         def product(x: Floats) -> Floats:
-            return data.pull(self.weights * data.predict(x)) + penalties * x
+            return data.transposed_product(self.weights * data.predict(x)) + penalties * x
 
         start = np.zeros(len(b)) if start is None else start
         step, unfinished = cg(
-            LinearOperator(shape, product, dtype=float),
+            LinearOperator((len(b), len(b)), product, dtype=float),
             b - product(start),
             rtol=tolerance,
             maxiter=round(-500 * np.log10(tolerance)),
-            M=sparse.diags_array(scale),
+            M=sparse.diags_array(preconditioner),
         )
         if unfinished and tolerance < 1e-6:
-            warnings.warn("the fit stopped short; a larger ridge would converge", ResultWarning, 2)
+            warn("the fit stopped short; a larger ridge would converge")
         return np.asarray(start + step)

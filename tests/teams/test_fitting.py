@@ -48,8 +48,10 @@ def test_values_within_teams_against_enumeration(order):
         total[team] += weight * brute_shapley(fit.predict(parts))
         played[team] += weight
     assert fit.within_team.sort_index().tolist() == pytest.approx(total / played)
-    ridge = fit._trained.ridge
-    assert ridge.data.within_teams() @ ridge.last == pytest.approx(fit.within_team.to_numpy())
+    ridge = fit._estimate.ridge
+    assert ridge.data.within_teams() @ ridge.coefficients == pytest.approx(
+        fit.within_team.to_numpy()
+    )
 
 
 @pytest.mark.parametrize("order", [1, 2])

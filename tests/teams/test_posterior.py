@@ -9,7 +9,7 @@ from team_support import design, random_matchups, teams_of
 
 import multiagentic as ma
 from multiagentic.models.teams import regression
-from multiagentic.models.teams.gibbs import Gibbs, Priors
+from multiagentic.models.teams.gibbs import TeamGibbsSampler, TeamPriors
 
 
 @pytest.mark.parametrize(("dense", "runs"), [(1200, 120), (0, 25)])
@@ -20,20 +20,20 @@ def test_calibration(dense, runs, monkeypatch):
     fit = ma.fit_teams(
         home, np.ones(30), opponents=away, home=True, weights=rng.uniform(1, 3, 30), ridge=1
     )
-    data, ranks = fit._seen.regression(2), []
-    priors, first = Priors.of(data, 1.0), data.within_teams()[[0]]
+    data, ranks = fit._observations.regression(2), []
+    priors, first = TeamPriors.from_data(data, 1.0), data.within_teams()[[0]]
     for _ in range(runs):
         spreads, noise = np.abs(rng.normal(0, priors.spreads)), abs(rng.normal(0, priors.noise))
-        weights = rng.normal(0, np.r_[priors.common, spreads][data.blocks])
+        weights = rng.normal(0, np.r_[priors.common, spreads][data.term_orders])
         y = data.predict(weights) + rng.normal(0, noise / np.sqrt(data.weights))
         gibbs, state, draws = (
-            Gibbs(dataclasses.replace(data, y=y), priors),
+            TeamGibbsSampler(dataclasses.replace(data, y=y), priors),
             (priors.spreads, 1.0),
             [],
         )
         for _ in range(125):
             common, z, *state = gibbs.sweep(*state, rng)
-            drawn = np.r_[common, z * state[0][data.blocks[1:] - 1]]
+            drawn = np.r_[common, z * state[0][data.term_orders[1:] - 1]]
             draws.append([*first @ drawn, *state[0], state[1]])
         ranks.append((np.array(draws)[30::5] < [*first @ weights, *spreads, noise]).sum(axis=0))
     uniform = (np.array(ranks) + rng.random((runs, 4))) / 20
@@ -70,14 +70,14 @@ def exact_moments(X, y):
     marginal = X @ prior @ X.T + scales[:, 2, None, None] ** 2 * np.eye(len(y))
     inverse, shares = np.linalg.inv(marginal), within_teams(X)
     logs = (np.log(mass) - nodes**2 / 2)[grid].sum(axis=1)
-    chances = special.softmax(logs - (np.linalg.slogdet(marginal)[1] + inverse @ y @ y) / 2)
+    probabilities = special.softmax(logs - (np.linalg.slogdet(marginal)[1] + inverse @ y @ y) / 2)
     cross = shares @ prior @ X.T
     means = cross @ inverse @ y
     variances = np.vecdot(shares @ prior, shares) - np.vecdot(cross @ inverse, cross)
     return {
-        "value": (chances @ means, chances @ (means**2 + variances)),
-        "spread": (chances @ scales[:, :2], chances @ scales[:, :2] ** 2),
-        "noise": (chances @ scales[:, 2:], chances @ scales[:, 2:] ** 2),
+        "value": (probabilities @ means, probabilities @ (means**2 + variances)),
+        "spread": (probabilities @ scales[:, :2], probabilities @ scales[:, :2] ** 2),
+        "noise": (probabilities @ scales[:, 2:], probabilities @ scales[:, 2:] ** 2),
     }
 
 

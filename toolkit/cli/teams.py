@@ -1,56 +1,105 @@
 """``multiagentic teams``."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import Names, flag
 
+if TYPE_CHECKING:
+    from multiagentic.teams.analysis import TeamAnalysis
+    from multiagentic.teams.files import LineupColumns
+    from multiagentic.teams.observations import TeamObservations
+
 _SHARES = ("nucleolus", "prenucleolus", "least-core", "shapley", "banzhaf")
-_RIDGE = (
-    "The shares rest on what each part of a team would score alone, which these lineups leave "
-    "partly to the ridge."
-)
 
 
-def teams(
-    file: options.TableFile,
-    order: Annotated[
-        int, typer.Option(metavar="K", help="The most players in one interaction.")
-    ] = 2,
+@dataclass(frozen=True)
+class LineupFlags(FlagGroup):
+    heading = "The lineups"
+
     team: Annotated[
         Names, flag("The lineup's column, or one for each slot.", metavar="COLUMNS")
-    ] = None,
-    opponents: Annotated[Names, flag("The same for the other side.", metavar="COLUMNS")] = None,
-    score: Annotated[str | None, flag("The score, margin or result.", metavar="COLUMN")] = None,
-    weight: Annotated[str | None, flag("Minutes or possessions.", metavar="COLUMN")] = None,
-    game: Annotated[str | None, flag("Rows that are held out together.", metavar="COLUMN")] = None,
-    joiner: Annotated[str | None, flag("What stands between names.", metavar="TEXT")] = None,
-    names: Annotated[Path | None, flag("A table of id and name.", metavar="FILE")] = None,
-    wins: Annotated[bool, flag("Count only who won (Bradley–Terry).", "--wins")] = False,
-    home: Annotated[
-        bool | None, flag("Whether the first side is at home.", "--home/--no-home")
-    ] = None,
+    ] = None
+    opponents: Annotated[Names, flag("The same for the other side.", metavar="COLUMNS")] = None
+    score: Annotated[str | None, flag("The score, margin or result.", metavar="COLUMN")] = None
+    weight: Annotated[str | None, flag("Minutes or possessions.", metavar="COLUMN")] = None
+    game: Annotated[str | None, flag("Rows that are held out together.", metavar="COLUMN")] = None
+    joiner: Annotated[str | None, flag("What stands between names.", metavar="TEXT")] = None
+    names: Annotated[Path | None, flag("A table of id and name.", metavar="FILE")] = None
+    wins: Annotated[bool, flag("Count only who won (Bradley–Terry).", "--wins")] = False
+    home: Annotated[bool | None, flag("Whether the first side is at home.", "--home/--no-home")] = (
+        None
+    )
+
+    def columns(self) -> "LineupColumns":
+        from multiagentic.teams.files import LineupColumns
+
+        return LineupColumns(
+            team=options.listed(self.team),
+            opponents=options.listed(self.opponents),
+            score=self.score,
+            weight=self.weight,
+            game=self.game,
+            joiner=self.joiner,
+        )
+
+
+@dataclass(frozen=True)
+class ModelFlags(FlagGroup):
+    heading = "The model"
+
+    order: Annotated[
+        int, typer.Option(metavar="K", help="The most players in one interaction.")
+    ] = 2
     ridge: Annotated[
         float | None, flag("Fix the ridge; no cross-validation.", metavar="NUMBER")
-    ] = None,
-    rank: Annotated[int | None, flag("Fit pair weights of this rank.", metavar="N")] = None,
-    compare: Annotated[bool, flag("Test each order on a fifth of the games.", "--compare")] = False,
-    bayes: Annotated[bool, flag("Give posterior intervals.", "--bayes")] = False,
-    draws: Annotated[int, typer.Option(metavar="N", help="For each of four chains.")] = 1000,
+    ] = None
+    rank: Annotated[int | None, flag("Fit pair weights of this rank.", metavar="N")] = None
+    compare: Annotated[bool, flag("Test each order on a fifth of the games.", "--compare")] = False
+    seed: options.Seed = 0
+
+
+@dataclass(frozen=True)
+class BayesFlags(FlagGroup):
+    heading = "The Bayesian fit"
+
+    bayes: Annotated[bool, flag("Give posterior intervals.", "--bayes")] = False
+    draws: Annotated[int, typer.Option(metavar="N", help="For each of four chains.")] = 1000
     versus: Annotated[
-        str | None, flag("The chance that A is better than B.", metavar="A,B")
-    ] = None,
-    predict: Annotated[Names, flag("Predict this team's score.", metavar="A,B,C")] = None,
-    best: Annotated[int | None, flag("Find the best team of this size.", metavar="N")] = None,
-    require: Annotated[Names, flag("Players that it must have.", metavar="NAMES")] = None,
-    exclude: Annotated[Names, flag("Players that it must not have.", metavar="NAMES")] = None,
-    salaries: Annotated[Path | None, flag("A table of player and salary.", metavar="FILE")] = None,
-    cap: Annotated[float | None, flag("The most that it may be paid.", metavar="NUMBER")] = None,
-    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For that search.")] = 60,
+        str | None, flag("The probability that A is better than B.", metavar="A,B")
+    ] = None
+
+
+@dataclass(frozen=True)
+class SelectionFlags(FlagGroup):
+    heading = "The best team"
+
+    best: Annotated[int | None, flag("Find the best team of this size.", metavar="N")] = None
+    require: Annotated[Names, flag("Players that it must have.", metavar="NAMES")] = None
+    exclude: Annotated[Names, flag("Players that it must not have.", metavar="NAMES")] = None
+    salaries: Annotated[Path | None, flag("A table of player and salary.", metavar="FILE")] = None
+    cap: Annotated[float | None, flag("The most that it may be paid.", metavar="NUMBER")] = None
+    time_limit: Annotated[float, typer.Option(metavar="SECONDS", help="For that search.")] = 60
+    solver: options.Solver = None
+
+    def require_size(self) -> None:
+        is_constrained = self.require or self.exclude or self.salaries or self.cap is not None
+        if self.best is None and is_constrained:
+            raise ma.InputError("--require, --exclude, --salaries and --cap need --best")
+
+
+@dataclass(frozen=True)
+class ScoreFlags(FlagGroup):
+    heading = "Predicting and sharing a score"
+
+    predict: Annotated[Names, flag("Predict this team's score.", metavar="A,B,C")] = None
     share: Annotated[
         str | None,
         flag(
@@ -58,13 +107,24 @@ def teams(
             f"{', '.join(_SHARES)}.",
             metavar="METHOD",
         ),
-    ] = None,
-    solver: options.Solver = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
+    ] = None
+
+    def require_known_method(self) -> None:
+        from multiagentic.solvers import arrays
+
+        if self.share is not None:
+            arrays.choice(self.share, "--share", _SHARES)
+
+
+def teams(
+    file: options.TableFile,
     *,
+    lineups: LineupFlags,
+    model: ModelFlags,
+    sampling: BayesFlags,
+    selection: SelectionFlags,
+    scores: ScoreFlags,
+    outputs: options.Output,
     format: options.Reading,
 ) -> None:
     """Find who contributes what, from the scores of lineups.
@@ -78,111 +138,105 @@ def teams(
 
     Example: multiagentic teams examples/league.csv --weight minutes --best 3
     """
-    from multiagentic.solvers import arrays
     from multiagentic.tables.table import Format
     from multiagentic.teams import files
-    from multiagentic.teams.fit import fitted
 
-    options.require_outputs(out, plot, [file, names, salaries])
-    if best is None and (require or exclude or salaries or cap is not None):
-        raise ma.InputError("--require, --exclude, --salaries and --cap need --best")
-    if share is not None:
-        arrays.choice(share, "--share", _SHARES)
-    marks = Format(**format.side_keywords())
-    known = files.read_names(names, marks) if names else None
-    layout = files.Columns(
-        team=options.listed(team),
-        opponents=options.listed(opponents),
-        score=score,
-        weight=weight,
-        game=game,
-        joiner=joiner,
+    outputs.require_writable(file, lineups.names, selection.salaries)
+    selection.require_size()
+    scores.require_known_method()
+    side_format = Format(**format.side_keywords())
+    names = files.read_names(lineups.names, side_format) if lineups.names else None
+    observations, reading = files.read_lineups(
+        file, lineups.columns(), format.format(), names=names, wins=lineups.wins, home=lineups.home
     )
-    seen, reading = files.read_lineups(
-        file, layout, format.format(), names=known, wins=wins, home=home
+    players = observations.lineups.players
+
+    def resolved(typed: Names) -> list[str]:
+        return files.resolve_players(options.listed(typed), players, names, file)
+
+    salaries = None
+    if selection.salaries:
+        salaries = files.read_salaries(selection.salaries, side_format, players, names)
+    named = _NamedPlayers(
+        required=resolved(selection.require),
+        excluded=resolved(selection.exclude),
+        rivals=resolved([sampling.versus or ""]),
+        teams=[resolved([team]) for team in scores.predict or ()],
+        salaries=salaries,
     )
-    players = seen.lineups.players
-
-    def typed(values: Names) -> list[str]:
-        found = [files.spelling(name, players, known) for name in options.listed(values)]
-        if unknown := [name for name in found if name not in players]:
-            raise ma.InputError(f"{unknown[0]!r} is not a player in {file}")
-        return found
-
-    required, excluded, rivals = typed(require), typed(exclude), typed([versus or ""])
-    asked = [typed([lineup]) for lineup in predict or ()]
-    if versus and (len(rivals) != 2 or not bayes):
+    if sampling.versus and (len(named.rivals) != 2 or not sampling.bayes):
         raise ma.InputError("--versus takes two names, and needs --bayes")
-    pay: Any = salaries and files.read_salaries(salaries, marks, players, known)
-    fit = fitted(seen, order=order, ridge=ridge, rank=rank, rng=seed)
-    found, table = fit.to_dict(), fit.table.set_index("player")
-    lines = [reading, fit._meaning(), repr(fit.identification)]
-    shown: Any = fit
-    if best is not None:
-        chosen = fit.best_team(
-            best,
-            required=required,
-            excluded=excluded,
-            salaries=pay,
-            cap=cap,
-            solver=solver,
-            time_limit=time_limit,
-        )
-        found["best"] = chosen.to_dict()
-        lines.append(repr(chosen))
-    if asked:
-        found["predictions"] = dict(
-            zip(map("+".join, asked), fit.predict(asked).tolist(), strict=True)
-        )
-        lines += [
-            f"{who} is predicted to score {x:.6g}." for who, x in found["predictions"].items()
-        ]
-    shares = {}
-    if share is not None:
-        sharers = ([] if best is None else [chosen.team]) + asked or [players]
-        shares = {
-            "+".join(map(str, one)): _share(fit.game.among(one), share, solver) for one in sharers
-        }
-        found["shares"] = {who: one.to_dict() for who, one in shares.items()}
-        lines += dict.fromkeys(one.describe() for one in shares.values())
-        lines += [_RIDGE] * (not fit.identification.model)
-    if compare:
-        errors = fit.held_out()
-        found["held_out"] = errors.to_dict("index")
-    if bayes:
-        with output.notes_only():
-            shown = fit.posterior(draws=draws, rng=seed)
-        table = shown.summary.join(table["played"]).sort_values("mean", ascending=False)
-        found["posterior"] = shown.to_dict()
-        lines += shown.notes
-    if versus:
-        found["versus"] = shown.beats(*rivals)
-        lines.append(
-            f"{rivals[0]} is better than {rivals[1]} with probability {found['versus']:.3f}."
-        )
-    if out:
-        output.write(table.reset_index(), out)
-    if plot:
-        output.draw(shown.plot(), plot)
-    if json:
-        output.print_json(found)
-        return
-    title = (
-        "Each player's Shapley value within its teams"
-        + (", and among all players", ", with a 95% interval")[bayes]
+    result = _analyse(observations, reading, named, model, sampling, selection, scores.share)
+    output.save(result, outputs.out, outputs.plot)
+    if outputs.json:
+        output.print_json(result.to_dict())
+    else:
+        _print(result)
+
+
+@dataclass(frozen=True)
+class _NamedPlayers:
+    """What the flags say about players, in the spelling of the file."""
+
+    required: list[str]
+    excluded: list[str]
+    rivals: list[str]
+    teams: list[list[str]]
+    salaries: dict[Hashable, float] | None
+
+
+def _analyse(
+    observations: "TeamObservations",
+    reading: str,
+    named: _NamedPlayers,
+    model: ModelFlags,
+    sampling: BayesFlags,
+    selection: SelectionFlags,
+    share: str | None,
+) -> "TeamAnalysis":
+    from multiagentic.teams import analysis
+    from multiagentic.teams.fitting import fit_observations
+
+    fit = fit_observations(
+        observations, order=model.order, ridge=model.ridge, rank=model.rank, rng=model.seed
     )
-    output.show(table.reset_index(), title=title, digits=4)
-    if compare:
-        output.show(
-            errors.reset_index(), title="Error on held-out games, and the gain over the mean"
+    best = posterior = None
+    if selection.best is not None:
+        best = fit.best_team(
+            selection.best,
+            required=named.required,
+            excluded=named.excluded,
+            salaries=named.salaries,
+            cap=selection.cap,
+            solver=selection.solver,
+            time_limit=selection.time_limit,
         )
-    for one in shares.values():
-        title = f"{one.title}, for a predicted score of {one.game.grand_value:.6g}"
-        output.show(one.table, title=title, digits=4)
-    output.say(*lines)
+    predictions = analysis.predicted_scores(fit, named.teams)
+    shares = analysis.shared_scores(fit, best, named.teams, share, selection.solver)
+    held_out = fit.held_out() if model.compare else None
+    if sampling.bayes:
+        with output.notes_only():
+            posterior = fit.posterior(draws=sampling.draws, rng=model.seed)
+    return analysis.TeamAnalysis(
+        reading=reading,
+        fit=fit,
+        best=best,
+        predictions=predictions,
+        shares=shares,
+        held_out=held_out,
+        posterior=posterior,
+        rivals=named.rivals,
+    )
 
 
-def _share(game: Any, method: str, solver: str | None) -> Any:
-    if method in ("shapley", "banzhaf"):
-        return getattr(ma, method)(game)
-    return getattr(ma, method.replace("-", "_"))(game, solver=solver)
+def _print(result: "TeamAnalysis") -> None:
+    beside = "and among all players" if result.posterior is None else "with a 95% interval"
+    title = f"Each player's Shapley value within its teams, {beside}"
+    output.show(result.table, title=title, digits=4)
+    if result.held_out is not None:
+        title = "Error on held-out games, and the gain over the mean"
+        output.show(result.held_out.reset_index(), title=title)
+    for share in result.shares.values():
+        title = f"{share.title}, for a predicted score of {share.game.grand_value:.6g}"
+        output.show(share.table, title=title, digits=4)
+    output.say(*result.describe().splitlines(), *result.notes)

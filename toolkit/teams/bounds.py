@@ -18,18 +18,33 @@ def shapley_error_bound(
     exact_ends: bool = False,
     teams: int = 1,
 ) -> float:
-    """How far the Shapley values can be off if the game is off by ``error``.
-
-    Both are in the same ``norm``, 1 or 2; the game's error is over all its coalitions.
+    """Bound the error of the Shapley values, given the error of the characteristic function.
 
     Parameters
     ----------
-    smoothness
+    players : int
+        The number of players.
+    error : float
+        The norm of the game's error, over all its coalitions.
+    norm : {1, 2}, default 2
+        The norm of both errors.
+    smoothness : float, optional
         Bound the mean error (root mean square, in norm 2) and not the worst. This is the ratio of
         the largest to the least density of the error's direction: 1 if that is uniform.
-    exact_ends, teams
-        In norm 1: the players form ``teams`` equal teams of three or more, values are taken within
-        each, and the empty coalition and each whole team have no error.
+    exact_ends : bool, default False
+        In norm 1: the empty coalition and each whole team have no error.
+    teams : int, default 1
+        With ``exact_ends``: the players form this many equal teams of three or more, and values
+        are taken within each.
+
+    Returns
+    -------
+    float
+        The limit on the norm of the Shapley values' error.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, Theorems 36, 37 and 43.
 
     Examples
     --------
@@ -65,15 +80,38 @@ def teams_needed(
     epsilon: float | None = None,
     weight_ratio: float | None = None,
 ) -> int:
-    """How many independently drawn teams let an exact fit be right on all but ``delta`` of teams.
+    """Give the number of independent teams that make an exact fit right on nearly all teams.
 
     Scores must be free of noise and come from a model of this order. While more than ``delta`` of
-    the teams are undetermined, each draw raises the rank with more than that chance, and the rank
-    is at most the number of weights. That gives Proposition 39 with no unknown constant.
+    the teams are undetermined, each draw raises the rank with more than that probability, and the
+    rank is at most the number of weights. That gives Proposition 39 of [1]_ with no unknown
+    constant.
 
-    With ``epsilon``, "right" is to within that share, and the size grows with the logarithm of the
-    number of weights (Proposition 40, by the Rademacher bound for weights of bounded 1-norm). Then
-    ``weight_ratio`` must bound the 1-norm of the true and the fitted weights over the least score.
+    Parameters
+    ----------
+    players : int
+        The number of players.
+    order : int, default 2
+        The most players in one interaction.
+    delta : float, default 0.05
+        The share of teams on which the fit may be wrong.
+    confidence : float, default 0.95
+        The probability with which that share is kept.
+    epsilon : float, optional
+        The relative error that still counts as right. The size then grows with the logarithm of
+        the number of weights (Proposition 40, by the Rademacher bound for a bounded 1-norm).
+    weight_ratio : float, optional
+        With ``epsilon``: a limit on the 1-norm of the true and the fitted weights, over the least
+        score.
+
+    Returns
+    -------
+    int
+        How many teams to draw.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 7.
 
     Examples
     --------
@@ -81,18 +119,25 @@ def teams_needed(
     7068
     """
     n, order = arrays.whole(players, "players"), arrays.whole(order, "order")
-    delta, risk = arrays.share(delta, "delta"), 1 - arrays.share(confidence, "confidence")
-    count = sum(math.comb(n, k + 1) for k in range(min(order, n)))
+    delta = arrays.share(delta, "delta")
+    failure_probability = 1 - arrays.share(confidence, "confidence")
+    weight_count = sum(math.comb(n, k + 1) for k in range(min(order, n)))
     if epsilon is None:
-        sizes = range(count, sample_size(2 * (sample_size(count) - math.log(risk)) / delta) + 1)
+        sizes = range(
+            weight_count,
+            sample_size(2 * (sample_size(weight_count) - math.log(failure_probability)) / delta)
+            + 1,
+        )
         return sizes[
             bisect.bisect_left(
-                sizes, 1 - risk, key=lambda m: special.betainc(count, m - count + 1, delta)
+                sizes,
+                1 - failure_probability,
+                key=lambda m: special.betainc(weight_count, m - weight_count + 1, delta),
             )
         ]
     epsilon = magnitudes.positive(epsilon, "epsilon", limit=magnitudes.COMPARED)
-    weight_ratio = arrays.number(weight_ratio, "weight_ratio", 1, 1e300)
-    complexity = 2 * weight_ratio * math.sqrt(2 * math.log(2 * count))
-    deviation = (1 + weight_ratio) * math.sqrt(2 * math.log(2 / risk))
+    weight_ratio = arrays.number(weight_ratio, "weight_ratio", 1, magnitudes.COMPARED)
+    complexity = 2 * weight_ratio * math.sqrt(2 * math.log(2 * weight_count))
+    deviation = (1 + weight_ratio) * math.sqrt(2 * math.log(2 / failure_probability))
     root = (complexity + deviation) * (1 + 1 / epsilon) / delta
     return sample_size(root * root)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,7 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, key
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
-from multiagentic.teams.fitting import observe
-from multiagentic.teams.observations import Observations
+from multiagentic.teams.observations import TeamObservations, checked_observations
 
 _TEAMS = ("team", "lineup", "players", "player", "home lineup", "home team", "home player", "home")
 _OPPONENTS = ("opponents", "opponent", "away lineup", "away team", "away player", "away")
@@ -26,8 +25,8 @@ _RESULTS |= {"loss": 0, "lost": 0, "l": 0, "false": 0, "no": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Columns:
-    """Those that the user named. A side is one joined column, or a column for each slot."""
+class LineupColumns:
+    """The columns that the user named. A side is one joined column, or one for each slot."""
 
     team: Sequence[str] = ()
     opponents: Sequence[str] = ()
@@ -39,40 +38,35 @@ class Columns:
 
 def read_lineups(
     path: os.PathLike[str],
-    columns: Columns,
+    columns: LineupColumns,
     format: Format,
     *,
     names: dict[str, str] | None,
     wins: bool,
     home: bool | None,
-) -> tuple[Observations, str]:
+) -> tuple[TeamObservations, str]:
     """The rows, and a sentence on how the columns were read."""
-    table = read_table(
-        path, [(name,) for name in ([columns.score] if columns.score else _SCORES)], format
-    )
+    score_names = [columns.score] if columns.score else _SCORES
+    table = read_table(path, [(name,) for name in score_names], format)
     table.warn_of_copies()
-    team, opponents = (
-        _side(table, columns.team, _TEAMS),
-        _side(table, columns.opponents, _OPPONENTS),
-    )
+    team = _side_columns(table, columns.team, _TEAMS)
+    opponents = _side_columns(table, columns.opponents, _OPPONENTS)
     if not team:
         raise InputError(
             f"{path} has no column called team or lineup; name the lineups' with --team"
         )
-    score, weight = (
-        _one(table, columns.score, _SCORES, "--score"),
-        _one(table, columns.weight, ("weight",), "--weight"),
-    )
-    game = _one(table, columns.game, ("game", "game id", "match", "match id"), "--game")
+    score = _single_column(table, columns.score, _SCORES, "--score")
+    weight = _single_column(table, columns.weight, ("weight",), "--weight")
+    game = _single_column(table, columns.game, ("game", "game id", "match", "match id"), "--game")
     assert score is not None
     sides = [side for side in (team, opponents) if side]
-    joiner = columns.joiner or _joiner(table, [side[0] for side in sides if len(side) == 1])
-    lineups = Lineups.of(
-        *(_teams(table, side, joiner, names) for side in sides),
+    joiner = columns.joiner or _find_joiner(table, [side[0] for side in sides if len(side) == 1])
+    lineups = Lineups.from_teams(
+        *(_read_teams(table, side, joiner, names) for side in sides),
         where=lambda row: f"{path}, row {table.frame.index[row]}",
     )
     require_one_spelling(list(map(str, lineups.players)))
-    y, is_result = _scores(table, score)
+    y, is_result = _read_scores(table, score)
     wins = (
         wins
         or is_result
@@ -84,15 +78,31 @@ def read_lineups(
         raise table.error(table.frame.index[np.argmax(weights <= 0)], weight, fault)
     home = bool(opponents) and key(team[0]).startswith("home") if home is None else home
     games = None if game is None else table.text(game).str.casefold()
-    said = (
-        f"Teams are in {', '.join(team)}{' (at home)' * home}"
-        + f", opponents in {', '.join(opponents)}" * bool(opponents)
-        + f", joined by {joiner}" * (len(team) == 1)
-        + f", and scores in {score}. "
-        + (f"Rows are weighted by {weight}" if weight else "Rows have equal weight (see --weight)")
-        + f", and each {game} stays together" * bool(game)
+    observations = checked_observations(
+        lineups, y, wins=wins, weights=weights, games=games, home=home
     )
-    return observe(lineups, y, wins=wins, weights=weights, games=games, home=home), said + "."
+    used = LineupColumns(
+        team=team, opponents=opponents, score=score, weight=weight, game=game, joiner=joiner
+    )
+    return observations, _describe_reading(used, home)
+
+
+def _describe_reading(columns: LineupColumns, home: bool) -> str:
+    text = f"Teams are in {', '.join(columns.team)}"
+    if home:
+        text += " (at home)"
+    if columns.opponents:
+        text += f", opponents in {', '.join(columns.opponents)}"
+    if len(columns.team) == 1:
+        text += f", joined by {columns.joiner}"
+    text += f", and scores in {columns.score}. "
+    if columns.weight:
+        text += f"Rows are weighted by {columns.weight}"
+    else:
+        text += "Rows have equal weight (see --weight)"
+    if columns.game:
+        text += f", and each {columns.game} stays together"
+    return f"{text}."
 
 
 def read_names(path: os.PathLike[str], format: Format) -> dict[str, str]:
@@ -102,29 +112,32 @@ def read_names(path: os.PathLike[str], format: Format) -> dict[str, str]:
     ]
     table = read_table(path, layouts, format)
     first, second = next(layout for layout in layouts if table.has(*layout))
-    ids, names = table.distinct(first), table.text(second)
-    times = Counter(names.str.casefold())
+    ids = table.distinct(first)
+    names = table.text(second)
+    name_counts = Counter(names.str.casefold())
     return {
-        i: f"{n} ({i})" if times[n.casefold()] > 1 else n for i, n in zip(ids, names, strict=True)
+        i: f"{n} ({i})" if name_counts[n.casefold()] > 1 else n
+        for i, n in zip(ids, names, strict=True)
     }
 
 
 def read_salaries(
     path: os.PathLike[str], format: Format, players: Sequence[object], names: dict[str, str] | None
-) -> dict[str, float]:
+) -> dict[Hashable, float]:
     """From the columns ``player`` (a name or an id) and ``salary``."""
     layouts = [(name, "salary") for name in ("player", "name", "player name", "player id", "id")]
     table = read_table(path, layouts, format)
     column = next(name for name, _ in layouts if table.has(name))
-    given = table.distinct(column).map(lambda name: spelling(name, players, names))
-    if (unknown := ~given.isin(players)).any():
+    given = table.distinct(column).map(lambda name: resolve_player(name, players, names))
+    unknown = ~given.isin(players)
+    if unknown.any():
         raise table.error(
             unknown.idxmax(), column, f"{given[unknown.idxmax()]!r} is an unknown player"
         )
     return dict(zip(given, table.numbers("salary").tolist(), strict=True))
 
 
-def spelling(name: str, players: Sequence[object], names: dict[str, str] | None) -> str:
+def resolve_player(name: str, players: Sequence[object], names: dict[str, str] | None) -> str:
     """The player that a typed name or id means, or else the name as it is."""
     name = (names or {}).get(name, name)
     if name in players:
@@ -132,7 +145,21 @@ def spelling(name: str, players: Sequence[object], names: dict[str, str] | None)
     return next((str(one) for one in players if str(one).casefold() == name.casefold()), name)
 
 
-def _side(table: Table, named: Sequence[str], usual: Sequence[str]) -> list[str]:
+def resolve_players(
+    typed: Sequence[str],
+    players: Sequence[object],
+    names: dict[str, str] | None,
+    path: os.PathLike[str],
+) -> list[str]:
+    """As ``resolve_player``, but each must be a player in the file ``path``."""
+    found = [resolve_player(name, players, names) for name in typed]
+    for name in found:
+        if name not in players:
+            raise InputError(f"{name!r} is not a player in {path}")
+    return found
+
+
+def _side_columns(table: Table, named: Sequence[str], usual: Sequence[str]) -> list[str]:
     if named:
         return [table.column(name) for name in named]
     for stem in usual:
@@ -148,14 +175,14 @@ def _side(table: Table, named: Sequence[str], usual: Sequence[str]) -> list[str]
     return [table.column(name) for name in found[:1]]
 
 
-def _one(table: Table, named: str | None, usual: Sequence[str], flag: str) -> str | None:
+def _single_column(table: Table, named: str | None, usual: Sequence[str], flag: str) -> str | None:
     found = [table.column(name) for name in ([named] if named else filter(table.has, usual))]
     if len(found) > 1:
         raise InputError(f"{table.path} has the columns {' and '.join(found)}; choose with {flag}")
     return found[0] if found else None
 
 
-def _joiner(table: Table, columns: Sequence[str]) -> str:
+def _find_joiner(table: Table, columns: Sequence[str]) -> str:
     text = "".join("".join(table.text(column)) for column in columns)
     found = ["+"] if "+" in text or not columns else [mark for mark in _JOINERS if mark in text]
     if len(found) != 1:
@@ -167,7 +194,7 @@ def _joiner(table: Table, columns: Sequence[str]) -> str:
     return found[0]
 
 
-def _teams(
+def _read_teams(
     table: Table, side: Sequence[str], joiner: str, names: dict[str, str] | None
 ) -> list[list[str]]:
     if len(side) == 1:
@@ -185,7 +212,7 @@ def _teams(
     return [[names[name] for name in team] for team in teams]
 
 
-def _scores(table: Table, column: str) -> tuple[Floats, bool]:
+def _read_scores(table: Table, column: str) -> tuple[Floats, bool]:
     """The numbers, and whether they were written as wins and losses."""
     words: pd.Series = table.text(column).str.casefold().map(_RESULTS)
     if words.notna().mean() <= 0.5:

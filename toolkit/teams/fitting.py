@@ -1,54 +1,69 @@
 """From teams and scores to a fitted model."""
 
-from collections.abc import Hashable, Iterable
-from typing import Any
-
-import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models.teams.lineups import Lineups
-from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.arrays import Floats
-from multiagentic.teams.fit import TeamFit, fitted
-from multiagentic.teams.observations import Observations, home_signs
+from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import ColumnLike
+from multiagentic.teams.estimation import estimate
+from multiagentic.teams.observations import TeamObservations, checked_observations
+from multiagentic.teams.result import TeamFit, Teams
 
 
 def fit_teams(
-    teams: Iterable[Iterable[Hashable]],
-    scores: Any,
+    teams: Teams,
+    scores: ArrayLike,
     *,
     order: int = 2,
-    opponents: Iterable[Iterable[Hashable]] | None = None,
+    opponents: "Teams | None" = None,
     wins: bool = False,
-    weights: Any = None,
-    games: Any = None,
-    home: Any = False,
+    weights: ArrayLike | None = None,
+    games: "ColumnLike | None" = None,
+    home: ArrayLike = False,
     ridge: float | tuple[float, float] | None = None,
     rank: int | None = None,
     rng: arrays.Seed = 0,
 ) -> TeamFit:
     """Fit a weight to each player and each set of up to ``order`` players who played together.
 
+    This is the cooperative game abstraction of [1]_, a k-additive game fitted by ridge regression.
+    At order 1 with opponents, it is regularized adjusted plus-minus.
+
     Parameters
     ----------
-    teams
-        Lists of names, or a DataFrame with a column for each slot.
-    opponents, wins
-        With ``opponents``, a score is the team's margin over them. With ``wins`` too, only its sign
-        counts, or it is 1, 0 and a half for a draw (Bradley–Terry).
-    weights
+    teams : iterable of iterable, or DataFrame
+        Lists of names, or a column for each slot.
+    scores : array_like
+        Each team's score or, with ``opponents``, its margin over them.
+    order : int, default 2
+        The most players in one interaction.
+    opponents : iterable of iterable, or DataFrame, optional
+        The side that each team faced.
+    wins : bool, default False
+        Whether to fit a Bradley–Terry model of who won. Only a margin's sign then counts; or the
+        scores are 1, 0 and a half for a draw.
+    weights : array_like, optional
         Each row's minutes or possessions; its score must then be a rate.
-    games
+    games : array_like, optional
         A name for each row; cross-validation keeps rows of one name together.
-    home
-        ``True`` if the teams were at home, or 1, 0 or -1 for each row.
-    ridge
+    home : bool or array_like, default False
+        True if the teams were at home, or 1, 0 or -1 for each row.
+    ridge : float or pair of float, optional
         The penalty on squared weights, as scikit-learn's ``alpha``, or a pair of them for players
         and interactions. By default, five-fold cross-validation chooses.
-    rank
+    rank : int, optional
         At order 2, fit pair weights of this rank, which reach pairs that never played.
-    rng
+    rng : int or Generator, default 0
         The seed of the folds.
+
+    Returns
+    -------
+    TeamFit
+        Each player's values, with predictions, the best team and the posterior on request.
+
+    References
+    ----------
+    .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 7.
 
     Examples
     --------
@@ -57,42 +72,50 @@ def fit_teams(
     >>> fit.shapley.round(6).to_dict()
     {'a': 3.0, 'b': 4.0, 'c': 3.0}
     """
-    others = {"opponents": opponents, "weights": weights, "games": games, "home": home}
-    arrays.require_same_order(teams, scores=scores, **others)
-    lineups = Lineups.of(teams, opponents)
-    seen = observe(lineups, scores, wins=wins, weights=weights, games=games, home=home)
-    return fitted(seen, order=order, ridge=ridge, rank=rank, rng=rng)
+    arrays.require_same_order(
+        teams, scores=scores, opponents=opponents, weights=weights, games=games, home=home
+    )
+    observations = checked_observations(
+        Lineups.from_teams(teams, opponents),
+        scores,
+        wins=wins,
+        weights=weights,
+        games=games,
+        home=home,
+    )
+    return fit_observations(observations, order=order, ridge=ridge, rank=rank, rng=rng)
 
 
-def observe(
-    lineups: Lineups, scores: Any, *, wins: bool, weights: Any, games: Any, home: Any
-) -> Observations:
-    count = len(lineups.sides[0])
-    if count == 0:
-        raise InputError("there are no teams")
-    y = arrays.vector(scores, "scores", size=count)
-    amounts = np.ones(count) if weights is None else arrays.vector(weights, "weights", size=count)
-    if (amounts <= 0).any():
-        raise InputError(f"weights[{amounts.argmin()}] is not positive; leave that row out")
-    magnitudes.require_scale(amounts, "weights", limit=magnitudes.FOURTH_POWER)
-    if not wins:
-        magnitudes.require_scale(y, "scores", limit=magnitudes.FOURTH_POWER)
-    if wins and len(lineups.sides) == 1:
-        raise InputError("wins and losses need opponents")
-    names = np.arange(count) if games is None else pd.factorize(pd.Series(games))[0]
-    if len(names) != count or (names < 0).any():
-        raise InputError(f"games needs a name for each of the {count:,} rows")
-    signs = home_signs(home, count)
-    if len(lineups.sides) == 1 and signs.any() and np.ptp(signs) == 0:
-        raise InputError("without opponents, a home advantage needs rows both at home and not")
-    return Observations(lineups, _won(y) if wins else y, amounts, signs, names, wins)
-
-
-def _won(y: Floats) -> Floats:
-    if np.isin(y, (0, 0.5, 1)).all():
-        return y
-    if y.min() >= 0:
-        raise InputError(
-            "wins must be 1, 0 or 0.5 for a draw, or margins that are negative for a loss"
-        )
-    return np.asarray((np.sign(y) + 1) / 2)
+def fit_observations(
+    observations: TeamObservations,
+    *,
+    order: int,
+    ridge: float | tuple[float, float] | None,
+    rank: int | None,
+    rng: arrays.Seed,
+) -> TeamFit:
+    lineups = observations.lineups
+    order = arrays.whole(order, "order")
+    seed = int(arrays.generator(rng).integers(2**63))
+    if rank is not None:
+        rank = arrays.whole(rank, "rank")
+        if order != 2 or rank > lineups.n:
+            raise InputError("a rank needs order 2, and at least that many players")
+    largest = int(lineups.sizes.max())
+    if order > max(2, largest):
+        raise InputError(f"the largest team has {largest} players, too few for order {order}")
+    found = estimate(observations, order, ridge, rank, seed)
+    cv_error = None
+    if found.loss is not None:  # the log loss is half the deviance
+        cv_error = float(found.loss / 2 if observations.wins else found.loss)
+    return TeamFit(
+        players=lineups.players,
+        order=order,
+        rank=rank,
+        ridge=tuple(found.strengths.tolist()),
+        home_advantage=found.home if observations.home.any() else None,
+        cv_error=cv_error,
+        _observations=observations,
+        _estimate=found,
+        _seed=seed,
+    )

@@ -9,62 +9,73 @@ from scipy import special
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.threads import one_thread
-from multiagentic.teams.observations import Observations, train
-from multiagentic.teams.ridge import FOLDS, folds
+from multiagentic.teams.estimation import estimate
+from multiagentic.teams.observations import TeamObservations
+from multiagentic.teams.ridge import FOLDS, grouped_folds
 
 
-def compare(
-    seen: Observations, order: int, rank: int | None, share: float, seed: int
+def compare_models(
+    observations: TeamObservations, order: int, rank: int | None, share: float, seed: int
 ) -> pd.DataFrame:
-    count = seen.games.max() + 1
-    if not 2 <= round(share * count) <= count - 2:
+    count = observations.games.max() + 1
+    held_out = round(share * count)
+    if not 2 <= held_out <= count - 2:
         raise InputError(f"{count} games are too few to hold out a share of {share:g}")
-    test = (np.random.default_rng([seed, 1]).permutation(count) < round(share * count))[seen.games]
-    mean = np.average(seen.y[~test], weights=seen.weights[~test])
-    predictions = {
-        "mean": np.full(
-            len(test), special.logit(np.clip(mean, 1e-6, 1 - 1e-6)) if seen.wins else mean
-        )
-    }
-    models: dict[str, tuple[int, int | None]] = {
-        f"order {k}": (k, None) for k in range(1, order + 1)
-    }
-    for name, (k, r) in (models | ({f"rank {rank}": (2, rank)} if rank else {})).items():
-        found = train(seen, k, None, r, seed, ~test)
-        worth = found.model.values(seen.lineups.members)
-        predictions[name] = seen.lineups.signs @ worth + found.home * seen.home
-    predictions["scikit-learn, order 1"] = _scikit_learn(seen, test, seed)
-    data, games = (
-        seen.regression(1).subset(test),
-        np.unique(seen.games[test], return_inverse=True)[1],
-    )
-    losses = {
-        name: data.losses(found[test]) / (1 + seen.wins) for name, found in predictions.items()
-    }
-    weights, rows = np.bincount(games, data.weights), {}
+    test = (np.random.default_rng([seed, 1]).permutation(count) < held_out)[observations.games]
+    predictions = _predictions(observations, order, rank, test, seed)
+    data = observations.regression(1).subset(test)
+    games = np.unique(observations.games[test], return_inverse=True)[1]
+    losses = {name: data.losses(found[test]) for name, found in predictions.items()}
+    if data.wins:  # the log loss is half the deviance
+        losses = {name: deviance / 2 for name, deviance in losses.items()}
+    weights = np.bincount(games, data.weights)
+    rows = {}
     for name, loss in losses.items():
         gains = np.bincount(games, losses["mean"] - loss)
         gain = gains.sum() / weights.sum()
         stderr = np.std(gains - gain * weights, ddof=1) * np.sqrt(len(gains)) / weights.sum()
-        rows[name] = {"log_loss" if seen.wins else "mse": loss.sum() / weights.sum()}
-        if seen.wins:
+        rows[name] = {"log_loss" if data.wins else "mse": loss.sum() / weights.sum()}
+        if data.wins:
             right = np.where(predictions[name][test] > 0, data.y, 1 - data.y)
             rows[name]["accuracy"] = np.average(right, weights=data.weights)
         rows[name] |= {"gain": gain, "stderr": stderr}
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("model")
 
 
-def _scikit_learn(seen: Observations, test: Bools, seed: int) -> Floats:
+def _predictions(
+    observations: TeamObservations, order: int, rank: int | None, test: Bools, seed: int
+) -> dict[str, Floats]:
+    """Each model's prediction for every row, once it is fitted without the ``test`` rows."""
+    mean = np.average(observations.y[~test], weights=observations.weights[~test])
+    if observations.wins:
+        mean = special.logit(np.clip(mean, 1e-6, 1 - 1e-6))
+    predictions = {"mean": np.full(len(test), mean)}
+    models: dict[str, tuple[int, int | None]] = {
+        f"order {k}": (k, None) for k in range(1, order + 1)
+    }
+    if rank:
+        models[f"rank {rank}"] = (2, rank)
+    lineups = observations.lineups
+    for name, (model_order, model_rank) in models.items():
+        found = estimate(observations, model_order, None, model_rank, seed, ~test)
+        values = found.model.values(lineups.members)
+        predictions[name] = lineups.signs @ values + found.home * observations.home
+    predictions["scikit-learn, order 1"] = _scikit_learn_baseline(observations, test, seed)
+    return predictions
+
+
+def _scikit_learn_baseline(observations: TeamObservations, test: Bools, seed: int) -> Floats:
     """A column a player and an intercept, with the strength chosen on the same folds as ours."""
     from scipy import sparse
     from sklearn.linear_model import LogisticRegression, Ridge
 
-    X = sparse.csr_matrix(seen.lineups.signs @ seen.lineups.members)
-    data, own = seen.regression(1), np.flatnonzero(~test)
+    X = sparse.csr_matrix(observations.lineups.signs @ observations.lineups.members)
+    data = observations.regression(1)
+    training = np.flatnonzero(~test)
 
     def predictions(rows: Any, strength: float) -> Floats:
-        y, weights = seen.y[rows], seen.weights[rows]
-        if not seen.wins:
+        y, weights = observations.y[rows], observations.weights[rows]
+        if not observations.wins:
             return np.asarray(Ridge(strength).fit(X[rows], y, weights).predict(X))
         both = (
             sparse.vstack([X[rows]] * 2),
@@ -73,10 +84,14 @@ def _scikit_learn(seen: Observations, test: Bools, seed: int) -> Floats:
         )
         return np.asarray(LogisticRegression(max_iter=1000).fit(*both).decision_function(X))
 
-    parts = list(folds(seen.games[own], FOLDS, np.random.default_rng(seed)))
+    parts = list(grouped_folds(observations.games[training], FOLDS, np.random.default_rng(seed)))
 
     def loss(strength: float) -> float:
-        return sum(data.losses(predictions(own[~out], strength))[own[out]].sum() for out in parts)
+        return sum(
+            data.losses(predictions(training[~out], strength))[training[out]].sum() for out in parts
+        )
 
     with one_thread():
-        return predictions(own, min(seen.weights.mean() * np.logspace(-2, 4, 13), key=loss))
+        return predictions(
+            training, min(observations.weights.mean() * np.logspace(-2, 4, 13), key=loss)
+        )

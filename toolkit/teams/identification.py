@@ -7,27 +7,40 @@ is. One random such change decides that for every linear quantity at once.
 import functools
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from multiagentic.models.teams.interactions import Interactions
-from multiagentic.models.teams.regression import Regression
+from multiagentic.models.teams.regression import LineupRegression
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.results import Result
 from multiagentic.solvers.threads import one_thread
 
-_MOVED = 1e-6  # by a change of about 1 in each weight
+_TOLERANCE = 1e-6  # by a change of about 1 in each weight
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Identification:
-    """``model`` says whether every weight is identified.
+class Identification(Result):
+    """What the lineups that played determine, with no help from the ridge.
 
-    ``shapley`` and ``within_team`` are ``identified``, ``differences`` if only those between
-    players are, or ``unidentified``. ``inseparable`` lists groups who only ever played together,
-    and ``unseen`` counts the sets of up to ``order`` players that never did.
+    Attributes
+    ----------
+    order : int
+        The most players in one interaction.
+    sizes : tuple of int
+        The sizes of the teams that played.
+    model : bool
+        Whether every weight is identified.
+    shapley, within_team : str
+        For each kind of Shapley value: ``identified``; ``differences``, if only those between
+        players are; or ``unidentified``.
+    inseparable : tuple of tuple
+        The groups of players who only ever played together.
+    unseen : int
+        The number of sets of up to ``order`` players that never played together.
     """
 
     order: int
@@ -38,12 +51,18 @@ class Identification:
     inseparable: tuple[tuple[Hashable, ...], ...]
     unseen: int
 
-    def to_dict(self) -> dict[str, Any]:
-        groups = [list(map(str, group)) for group in self.inseparable]
-        own = {field.name: getattr(self, field.name) for field in fields(self)}
-        return own | {"sizes": list(self.sizes), "inseparable": groups}
+    def _details(self) -> dict[str, Any]:
+        return {
+            "order": self.order,
+            "sizes": self.sizes,
+            "model": self.model,
+            "shapley": self.shapley,
+            "within_team": self.within_team,
+            "inseparable": [list(map(str, group)) for group in self.inseparable],
+            "unseen": self.unseen,
+        }
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
         if self.model:
             return "The lineups identify every weight of the model."
         causes = []
@@ -54,10 +73,9 @@ class Identification:
             )
         if self.inseparable:
             groups = "; ".join(" and ".join(map(str, group)) for group in self.inseparable[:3])
-            causes.append(
-                f"some players only ever play together "
-                f"({groups}{'; …' * (len(self.inseparable) > 3)})"
-            )
+            if len(self.inseparable) > 3:
+                groups += "; …"
+            causes.append(f"some players only ever play together ({groups})")
         if self.unseen:
             causes.append(f"{self.unseen:,} sets of up to {self.order} players never play together")
         states = {
@@ -75,35 +93,39 @@ class Identification:
         )
 
 
-class Freedom:
-    """A random change of the weights that no observed row can see."""
+class NullDirection:
+    """A random change of the weights, in the null space of the design matrix."""
 
-    def __init__(self, data: Regression) -> None:
-        self.data, self.order, self.n = data, len(data.codes), data.lineups.n
+    def __init__(self, data: LineupRegression) -> None:
+        self.data = data
+        self.order = len(data.codes)
+        self.n = data.lineups.n
         self.change, self.home = data.model(_null_direction(data))
         ones = [np.ones(len(codes)) for codes in data.codes]
-        self.seen = Interactions.from_blocks(self.n, data.codes, ones)
+        self.observed_subsets = Interactions.from_blocks(self.n, data.codes, ones)
 
-    def of_rows(self, members: Any, signs: Any, home: Floats) -> Bools:
+    def identifies(self, members: Any, signs: Any, home: Floats) -> Bools:
         """Whether the predictions for these rows are identified."""
         sizes = np.diff(members.indptr)
         every = sum(_binomials(sizes, k + 1) for k in range(self.order))
-        is_new = abs(signs) @ (every - self.seen.values(members)) > 0.5
+        is_new = abs(signs) @ (every - self.observed_subsets.values(members)) > 0.5
         moved = signs @ self.change.values(members) + home * self.home
-        return np.asarray(~is_new & (np.abs(moved) < _MOVED))
+        return np.asarray(~is_new & (np.abs(moved) < _TOLERANCE))
 
     @functools.cached_property
-    def summary(self) -> Identification:
+    def identification(self) -> Identification:
         lineups = self.data.lineups
         unseen = sum(
             math.comb(self.n, k) - len(codes) for k, codes in enumerate(self.data.codes, 1)
         )
         parts = [
-            self.change.own,
+            self.change.main_effects,
             self.change.pairs,
             *(weights for _, weights in self.change.higher),
         ]
-        is_fixed = all(np.abs(part).max(initial=0) < _MOVED for part in parts if part is not None)
+        is_fixed = all(
+            np.abs(part).max(initial=0) < _TOLERANCE for part in parts if part is not None
+        )
         together: dict[bytes, list[Hashable]] = {}
         played = lineups.members.T.tocsr()
         for name, teams in zip(
@@ -113,38 +135,47 @@ class Freedom:
         return Identification(
             order=self.order,
             sizes=tuple(np.unique(lineups.sizes).tolist()),
-            model=is_fixed and not unseen and abs(self.home) < _MOVED,
-            shapley="unidentified" if unseen else _state(self.change.shapley()),
-            within_team=_state(self.change.within_teams(lineups.members, self.data.use)),
+            model=is_fixed and not unseen and abs(self.home) < _TOLERANCE,
+            shapley="unidentified" if unseen else _identifiability(self.change.shapley()),
+            within_team=_identifiability(
+                self.change.within_teams(lineups.members, self.data.lineup_weights)
+            ),
             inseparable=tuple(tuple(group) for group in together.values() if len(group) > 1),
             unseen=unseen,
         )
 
 
-def _null_direction(data: Regression) -> Floats:
+def _null_direction(data: LineupRegression) -> Floats:
     """A random vector less its part that the rows determine."""
     norms = np.sqrt(data.terms.power(2).T @ (data.rows.power(2).T @ np.ones(len(data.y))))
     scale = 1 / np.maximum(norms, 1)
-    scale[: len(data.fixed)] *= [name == "home" for name in data.fixed]  # the rest repeat weights
+    for column, name in enumerate(data.fixed_effects):
+        if name != "home":  # it repeats the players' or the pairs' weights
+            scale[column] = 0.0
     shape = len(data.y), len(scale)
     X = LinearOperator(
-        shape, lambda x: data.predict(scale * x), lambda r: scale * data.pull(r), dtype=float
+        shape,
+        lambda x: data.predict(scale * x),
+        lambda r: scale * data.transposed_product(r),
+        dtype=float,
     )
     start = np.random.default_rng(0).standard_normal(len(scale)) * np.maximum(norms, 1)
     with one_thread():
-        seen = lsmr(X, X @ start, atol=1e-14, btol=1e-14, conlim=0, maxiter=_steps(data))[0]
-    return np.asarray(scale * (start - seen))
+        determined = lsmr(
+            X, X @ start, atol=1e-14, btol=1e-14, conlim=0, maxiter=_max_iterations(data)
+        )[0]
+    return np.asarray(scale * (start - determined))
 
 
-def _steps(data: Regression) -> int:
+def _max_iterations(data: LineupRegression) -> int:
     """What has not converged by then is too weakly determined to count as identified."""
     return int(np.clip(10**9 / (data.terms.nnz + data.rows.nnz), 2000, 50_000))
 
 
-def _state(moved: Floats) -> str:
-    if np.abs(moved).max() < _MOVED:
+def _identifiability(moved: Floats) -> str:
+    if np.abs(moved).max() < _TOLERANCE:
         return "identified"
-    return "differences" if np.ptp(moved) < _MOVED else "unidentified"
+    return "differences" if np.ptp(moved) < _TOLERANCE else "unidentified"
 
 
 def _binomials(sizes: Any, k: int) -> Floats:

@@ -1,24 +1,21 @@
-"""Checked rows of teams and scores, and a model trained on some of them."""
+"""Checked rows of teams and scores."""
 
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from multiagentic.models.teams.interactions import Interactions
 from multiagentic.models.teams.lineups import Lineups
-from multiagentic.models.teams.regression import Regression
-from multiagentic.solvers import InputError, arrays
+from multiagentic.models.teams.regression import LineupRegression
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints
-from multiagentic.solvers.threads import one_thread
-from multiagentic.teams import low_rank
-from multiagentic.teams.ridge import Ridge, cross_validate, is_noiseless
-
-MAX_PLAYERS = 3000  # past the first order
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class TeamObservations:
+    """For each row: its score ``y``, its weight, 1, 0 or -1 for ``home``, and its game's number."""
+
     lineups: Lineups
     y: Floats
     weights: Floats
@@ -26,20 +23,10 @@ class Observations:
     games: Ints
     wins: bool
 
-    def regression(self, order: int) -> Regression:
-        return Regression.of(self.lineups, order, self.y, self.weights, self.home, self.wins)
-
-
-@dataclass(frozen=True, eq=False)
-class Trained:
-    """``loss`` is from cross-validation, if there was any. A low-rank model has no coefficients."""
-
-    model: Interactions
-    home: float
-    strengths: Floats
-    loss: float | None
-    ridge: Ridge | None = None
-    is_noiseless: bool = False
+    def regression(self, order: int) -> LineupRegression:
+        return LineupRegression.from_lineups(
+            self.lineups, order, self.y, self.weights, self.home, self.wins
+        )
 
 
 def home_signs(home: Any, count: int) -> Floats:
@@ -49,34 +36,39 @@ def home_signs(home: Any, count: int) -> Floats:
     return signs
 
 
-def train(
-    seen: Observations, order: int, ridge: Any, rank: int | None, seed: int, rows: Any = None
-) -> Trained:
-    """On all the rows, or on those of the mask ``rows``."""
-    if order > 1 and seen.lineups.n > MAX_PLAYERS:
+def checked_observations(
+    lineups: Lineups, scores: Any, *, wins: bool, weights: Any, games: Any, home: Any
+) -> TeamObservations:
+    count = len(lineups.sides[0])
+    if count == 0:
+        raise InputError("there are no teams")
+    y = arrays.vector(scores, "scores", size=count)
+    row_weights = (
+        np.ones(count) if weights is None else arrays.vector(weights, "weights", size=count)
+    )
+    if (row_weights <= 0).any():
+        raise InputError(f"weights[{row_weights.argmin()}] is not positive; leave that row out")
+    magnitudes.require_scale(row_weights, "weights", limit=magnitudes.FOURTH_POWER)
+    if not wins:
+        magnitudes.require_scale(y, "scores", limit=magnitudes.FOURTH_POWER)
+    if wins and len(lineups.sides) == 1:
+        raise InputError("wins and losses need opponents")
+    game_numbers = np.arange(count) if games is None else pd.factorize(pd.Series(games))[0]
+    if len(game_numbers) != count or (game_numbers < 0).any():
+        raise InputError(f"games needs a name for each of the {count:,} rows")
+    signs = home_signs(home, count)
+    if len(lineups.sides) == 1 and signs.any() and np.ptp(signs) == 0:
+        raise InputError("without opponents, a home advantage needs rows both at home and not")
+    return TeamObservations(
+        lineups, _outcomes(y) if wins else y, row_weights, signs, game_numbers, wins
+    )
+
+
+def _outcomes(y: Floats) -> Floats:
+    if np.isin(y, (0, 0.5, 1)).all():
+        return y
+    if y.min() >= 0:
         raise InputError(
-            f"{seen.lineups.n:,} players are past the limit of {MAX_PLAYERS:,}; use order 1"
+            "wins must be 1, 0 or 0.5 for a draw, or margins that are negative for a loss"
         )
-    data, games = seen.regression(1 if rank else order), seen.games
-    if rows is not None:
-        data, games = data.subset(rows), games[rows]
-    strengths, loss = None if ridge is None else arrays.vector(ridge, "ridge"), None
-    if strengths is not None and (len(strengths) not in (1, 2) or (strengths < 0).any()):
-        raise InputError("ridge must be a number of 0 or more, or a pair of them")
-    with one_thread():
-        solver = Ridge(data)
-        noiseless = strengths is None and not rank and is_noiseless(solver)
-        if noiseless:
-            strengths = np.zeros(min(order, 2))
-        elif strengths is None:
-            if len(np.unique(games)) < 2:
-                raise InputError("cross-validation needs two or more games; or give the ridge")
-            strengths, loss = cross_validate(data, games, np.random.default_rng(seed))
-            if rank:
-                pair, loss = low_rank.choose_strength(
-                    data, rank, strengths[0], games, np.random.default_rng(seed)
-                )
-                strengths = np.append(strengths, pair)
-        if rank:
-            return Trained(*low_rank.fit_low_rank(data, rank, strengths), strengths, loss)
-        return Trained(*data.model(solver.fit(strengths)), strengths, loss, solver, noiseless)
+    return np.asarray((np.sign(y) + 1) / 2)

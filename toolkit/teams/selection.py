@@ -17,11 +17,14 @@ from scipy import sparse
 from multiagentic.models.teams.interactions import Interactions
 from multiagentic.solvers import Certificate, InputError, LinearProgram, SolverError, solve
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.results import Result
 from multiagentic.solvers.solving import Clock
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class TeamSelection:
+    """Choose ``size`` players: all the ``required``, only the ``allowed``, and within the cap."""
+
     model: Interactions
     size: int
     required: Bools
@@ -30,9 +33,9 @@ class Request:
     cap: float
 
     def score(self, team: Ints) -> float:
-        return float(self.model.among(team).shapley().sum())
+        return float(self.model.restricted_to(team).shapley().sum())
 
-    def admits(self, team: Ints) -> bool:
+    def is_feasible(self, team: Ints) -> bool:
         return bool(
             len(set(team.tolist())) == self.size
             and self.allowed[team].all()
@@ -42,10 +45,25 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BestTeam:
-    """No allowed team is predicted to score over ``bound``. ``status`` is optimal or feasible.
+class BestTeam(Result):
+    """The allowed team with the highest predicted score.
 
-    ``problem`` is the integer program over the players who could still be in the best team.
+    Attributes
+    ----------
+    team : tuple of hashable
+        Its players.
+    score : float
+        Its predicted score.
+    bound : float
+        No allowed team is predicted to score more.
+    status : str
+        ``optimal``, or ``feasible`` if time ran out.
+    salary : float or None
+        Its total pay, if salaries were given.
+    solver : str
+        The backend that solved the integer program.
+    problem : LinearProgram
+        That program, over the players who could still be in the best team.
     """
 
     team: tuple[Hashable, ...]
@@ -55,33 +73,50 @@ class BestTeam:
     salary: float | None
     solver: str
     problem: LinearProgram
-    _request: Request
-    _places: Ints
+    _selection: TeamSelection
+    _indices: Ints
 
     @property
     def gap(self) -> float:
-        """``(bound - score) / max(1, |score|)``."""
+        """The relative optimality gap, ``(bound - score) / max(1, |score|)``."""
         return (self.bound - self.score) / max(1.0, abs(self.score))
 
     def certificate(self) -> Certificate:
-        """The constraints and the score are checked; the bound is the solver's."""
-        error = abs(self._request.score(self._places) - self.score)
-        ok = self._request.admits(self._places) and error <= 1e-9 * abs(self.score)
+        """Check the team's constraints and its score. The bound is the solver's, and is not checked.
+
+        Returns
+        -------
+        Certificate
+            True if the size, members, salaries and score are right.
+        """
+        error = abs(self._selection.score(self._indices) - self.score)
+        ok = self._selection.is_feasible(self._indices) and error <= 1e-9 * abs(self.score)
         return Certificate(
             ok, "feasibility", "the team's size, members, salaries and score were tested"
         )
 
     def verify(self) -> bool:
+        """Say whether the team is allowed and has its score.
+
+        Returns
+        -------
+        bool
+            Whether ``certificate`` passes.
+        """
         return bool(self.certificate())
 
-    def to_dict(self) -> dict[str, Any]:
-        own = {
-            name: getattr(self, name)
-            for name in ("score", "bound", "gap", "status", "salary", "solver")
+    def _details(self) -> dict[str, Any]:
+        return {
+            "team": list(map(str, self.team)),
+            "score": self.score,
+            "bound": self.bound,
+            "gap": self.gap,
+            "status": self.status,
+            "salary": self.salary,
+            "solver": self.solver,
         }
-        return {"team": list(map(str, self.team)), **own}
 
-    def __repr__(self) -> str:
+    def describe(self) -> str:
         paid = "" if self.salary is None else f" and salaries of {self.salary:,.12g}"
         proof = "No allowed team is predicted to do better"
         if self.status != "optimal":
@@ -93,131 +128,176 @@ class BestTeam:
 
 
 def best_team(
-    request: Request, players: tuple[Hashable, ...], solver: str | None, time_limit: float | None
+    selection: TeamSelection,
+    players: tuple[Hashable, ...],
+    solver: str | None,
+    time_limit: float | None,
 ) -> BestTeam:
-    clock, kept = Clock(time_limit), np.flatnonzero(request.allowed)
-    if np.sort(request.salaries[kept])[-request.size :].sum() <= request.cap:
-        request = dataclasses.replace(request, cap=np.inf)  # a far cap would only strain the solver
-    team = _improved(request, _cheapest(request))
+    clock = Clock(time_limit)
+    candidates = np.flatnonzero(selection.allowed)
+    if np.sort(selection.salaries[candidates])[-selection.size :].sum() <= selection.cap:
+        selection = dataclasses.replace(
+            selection, cap=np.inf
+        )  # a far cap would only strain the solver
+    team = _local_search(selection, _cheapest_team(selection))
     while True:
-        hopes = _hopes(request.model.among(kept), request.size)
-        limits = _limits(request, kept, hopes)
-        team = max(team, _improved(request, _greedy(request, kept, hopes)), key=request.score)
-        slack = 1e-9 * np.abs(hopes).max()
-        stays = (limits >= request.score(team) - slack) | np.isin(kept, team)
-        if stays.all():
+        contribution_bounds = _contribution_bounds(
+            selection.model.restricted_to(candidates), selection.size
+        )
+        limits = _lagrangian_bounds(selection, candidates, contribution_bounds)
+        team = max(
+            team,
+            _local_search(selection, _greedy_team(selection, candidates, contribution_bounds)),
+            key=selection.score,
+        )
+        slack = 1e-9 * np.abs(contribution_bounds).max()
+        survives = (limits >= selection.score(team) - slack) | np.isin(candidates, team)
+        if survives.all():
             break
-        kept = kept[stays]
-    problem, unit, shift = _program(request, kept)
+        candidates = candidates[survives]
+    problem, unit, shift = _integer_program(selection, candidates)
     found = solve(problem, solver=solver or "ortools:cp-sat", time_limit=clock.left())
     if found.status not in ("optimal", "feasible", "time_limit"):
         raise SolverError(f"the search for a team ended as {found.status}. {found.message}")
-    if found._point is not None and request.admits(own := kept[found._point[: len(kept)] > 0.5]):
-        team = max(team, own, key=request.score)
-    score, team = request.score(team), np.sort(team)
+    if found.status != "time_limit":  # which means that no point was found
+        solved = candidates[found.x[: len(candidates)] > 0.5]
+        if selection.is_feasible(solved):
+            team = max(team, solved, key=selection.score)
+    score = selection.score(team)
+    team = np.sort(team)
     bound = max(score, min(found.bound * unit + shift, float(limits.max())))
-    is_best = bound - score <= 1e-6 * 1e4 * unit * request.size
+    is_best = bound - score <= 1e-6 * 1e4 * unit * selection.size
     return BestTeam(
         team=tuple(players[i] for i in team),
-        score=request.score(team),
+        score=selection.score(team),
         solver=found.solver,
-        bound=request.score(team) if is_best else bound,
+        bound=selection.score(team) if is_best else bound,
         status="optimal" if is_best else "feasible",
-        salary=float(request.salaries[team].sum()) if request.salaries.any() else None,
+        salary=float(selection.salaries[team].sum()) if selection.salaries.any() else None,
         problem=problem,
-        _request=request,
-        _places=team,
+        _selection=selection,
+        _indices=team,
     )
 
 
-def _cheapest(request: Request) -> Ints:
-    if not request.required.sum() <= request.size <= request.allowed.sum():
+def _cheapest_team(selection: TeamSelection) -> Ints:
+    if not selection.required.sum() <= selection.size <= selection.allowed.sum():
         raise InputError(
-            f"no team of {request.size} has the {request.required.sum()} required players and only "
-            f"the {request.allowed.sum()} allowed ones"
+            f"no team of {selection.size} has the {selection.required.sum()} required players and only "
+            f"the {selection.allowed.sum()} allowed ones"
         )
-    team = np.lexsort((request.salaries, ~request.allowed, ~request.required))[: request.size]
-    if not request.admits(team):
+    team = np.lexsort((selection.salaries, ~selection.allowed, ~selection.required))[
+        : selection.size
+    ]
+    if not selection.is_feasible(team):
         raise InputError(
-            f"the cheapest team costs {request.salaries[team].sum():,.12g}, over the cap"
+            f"the cheapest team costs {selection.salaries[team].sum():,.12g}, over the cap"
         )
     return team
 
 
-def _greedy(request: Request, kept: Ints, hopes: Floats) -> Ints:
-    team = kept[np.lexsort((-hopes, ~request.required[kept]))[: request.size]]
-    return team if request.admits(team) else _cheapest(request)
+def _greedy_team(selection: TeamSelection, candidates: Ints, contribution_bounds: Floats) -> Ints:
+    team = candidates[
+        np.lexsort((-contribution_bounds, ~selection.required[candidates]))[: selection.size]
+    ]
+    return team if selection.is_feasible(team) else _cheapest_team(selection)
 
 
-def _improved(request: Request, team: Ints) -> Ints:
+def _local_search(selection: TeamSelection, team: Ints) -> Ints:
     """Swap one player at a time while that helps."""
-    model, others, score = request.model, np.flatnonzero(request.allowed), request.score(team)
+    model = selection.model
+    others = np.flatnonzero(selection.allowed)
+    score = selection.score(team)
     for slot in itertools.islice(itertools.cycle(range(len(team))), 4 * len(team)):
         rest = np.delete(team, slot)
-        room = request.cap - request.salaries[rest].sum()
-        fits = others[~np.isin(others, rest) & (request.salaries[others] <= room)]
-        if request.required[team[slot]] or len(fits) == 0:
+        room = selection.cap - selection.salaries[rest].sum()
+        fits = others[~np.isin(others, rest) & (selection.salaries[others] <= room)]
+        if selection.required[team[slot]] or len(fits) == 0:
             continue
-        gains = model.own[fits] + (
+        gains = model.main_effects[fits] + (
             0 if model.pairs is None else model.pairs[rest][:, fits].sum(axis=0)
         )
-        if request.score(trial := np.insert(rest, slot, fits[gains.argmax()])) > score:
-            team, score = trial, request.score(trial)
+        trial = np.insert(rest, slot, fits[gains.argmax()])
+        if selection.score(trial) > score:
+            team, score = trial, selection.score(trial)
     return team
 
 
-def _hopes(model: Interactions, size: int) -> Floats:
-    """For each player, a limit on its Shapley value within any team of this size."""
-    hopes = model.own.copy()
+def _contribution_bounds(model: Interactions, size: int) -> Floats:
+    """For each player, an upper bound on its Shapley value within any team of this size."""
+    contribution_bounds = model.main_effects.copy()
     if model.pairs is not None and size > 1:
         pairs = np.where(np.eye(model.n, dtype=bool), -np.inf, model.pairs)
-        hopes += np.sort(pairs, axis=1)[:, 1 - size :].sum(axis=1) / 2
+        contribution_bounds += np.sort(pairs, axis=1)[:, 1 - size :].sum(axis=1) / 2
     positive = tuple((sets, np.maximum(weights, 0)) for sets, weights in model.higher)
-    return hopes + Interactions(np.zeros(model.n), None, positive).shapley()
+    return contribution_bounds + Interactions(np.zeros(model.n), None, positive).shapley()
 
 
-def _limits(request: Request, kept: Ints, hopes: Floats) -> Floats:
-    """For each player, a limit on the score of a team with it. The cap enters at several prices."""
-    required, salaries = request.required[kept], request.salaries[kept]
-    free, limits = request.size - required.sum(), np.full(len(kept), np.inf)
-    prices = [0.0]
-    if np.isfinite(request.cap) and np.ptp(salaries):
-        prices += list(np.ptp(hopes) / np.ptp(salaries) * np.geomspace(1e-2, 1e2, 41))
-    for price in prices:
-        net = hopes - price * salaries
+def _lagrangian_bounds(
+    selection: TeamSelection, candidates: Ints, contribution_bounds: Floats
+) -> Floats:
+    """For each player, a bound on the score of a team with it, by relaxing the salary cap."""
+    required, salaries = selection.required[candidates], selection.salaries[candidates]
+    free = selection.size - required.sum()
+    limits = np.full(len(candidates), np.inf)
+    multipliers = [0.0]
+    if np.isfinite(selection.cap) and np.ptp(salaries):
+        multipliers += list(
+            np.ptp(contribution_bounds) / np.ptp(salaries) * np.geomspace(1e-2, 1e2, 41)
+        )
+    for multiplier in multipliers:
+        net = contribution_bounds - multiplier * salaries
         top = np.sort(net[~required])[::-1][:free]
-        total = net[required].sum() + top.sum() + (price and price * request.cap)
+        total = net[required].sum() + top.sum()
+        if multiplier:  # otherwise the cap may be infinite
+            total += multiplier * selection.cap
         forced = np.minimum(net - top[-1], 0) if free else -np.inf
         limits = np.minimum(limits, total + np.where(required, 0, forced))
     return limits
 
 
-def _program(request: Request, kept: Ints) -> tuple[LinearProgram, float, float]:
-    """A 0/1 variable a player and an interaction. A score is ``objective * unit + shift``."""
-    model, size, n = request.model.among(kept), request.size, len(kept)
-    blocks, shift = [block for block in model.higher if block[0].shape[1] <= size], 0.0
+def _integer_program(
+    selection: TeamSelection, candidates: Ints
+) -> tuple[LinearProgram, float, float]:
+    """Binary players, and linearized products of them. A score is ``objective * unit + shift``."""
+    model = selection.model.restricted_to(candidates)
+    size = selection.size
+    n = len(candidates)
+    blocks = [(sets, weights) for sets, weights in model.higher if sets.shape[1] <= size]
+    shift = 0.0
     if model.pairs is not None and size > 1:
         pairs = np.column_stack(np.triu_indices(n, 1))
-        usual = np.median(weights := model.pairs[tuple(pairs.T)])  # every team has as many pairs
-        blocks, shift = [(pairs, weights - usual), *blocks], usual * size * (size - 1) / 2
+        weights = model.pairs[tuple(pairs.T)]
+        median_weight = np.median(weights)  # every team has as many pairs
+        blocks = [(pairs, weights - median_weight), *blocks]
+        shift = median_weight * size * (size - 1) / 2
     blocks = [(sets[weights != 0], weights[weights != 0]) for sets, weights in blocks]
-    gains = np.concatenate([model.own - model.own.mean(), *(weights for _, weights in blocks)])
-    unit, variables = np.abs(gains).max() / 1e4 or 1.0, sparse.eye_array(len(gains), format="csr")
-    rows, limits, start = [variables[:0]], [np.empty(0)], n
-    if np.isfinite(request.cap):
-        rows.append(sparse.csr_array(request.salaries[kept][None] @ variables[:n]))
-        limits.append(np.array([request.cap]))
+    gains = np.concatenate(
+        [model.main_effects - model.main_effects.mean(), *(weights for _, weights in blocks)]
+    )
+    unit = np.abs(gains).max() / 1e4 or 1.0
+    variables = sparse.eye_array(len(gains), format="csr")
+    rows, limits = [variables[:0]], [np.empty(0)]
+    start = n
+    if np.isfinite(selection.cap):
+        rows.append(sparse.csr_array(selection.salaries[candidates][None] @ variables[:n]))
+        limits.append(np.array([selection.cap]))
     for sets, weights in blocks:
-        own, k = variables[start : (start := start + len(sets))], sets.shape[1]
-        good, members = weights > 0, [variables[column] for column in sets.T]
-        rows += [(own - member)[good] for member in members]
-        held = functools.reduce(lambda a, b: a + b, members)
-        rows.append((held - own)[~good])
-        limits += [np.zeros(k * good.sum()), np.full((~good).sum(), k - 1.0)]
+        products = variables[start : start + len(sets)]
+        start += len(sets)
+        k = sets.shape[1]
+        is_positive = weights > 0
+        members = [variables[column] for column in sets.T]
+        rows += [(products - member)[is_positive] for member in members]
+        member_count = functools.reduce(lambda a, b: a + b, members)
+        rows.append((member_count - products)[~is_positive])
+        limits += [np.zeros(k * is_positive.sum()), np.full((~is_positive).sum(), k - 1.0)]
         if k == 2:  # a player has only so many teammates, which tightens the relaxation
-            rows.append((held[good].T @ own[good] - (size - 1) * variables)[:n])
+            rows.append(
+                (member_count[is_positive].T @ products[is_positive] - (size - 1) * variables)[:n]
+            )
             limits.append(np.zeros(n))
-    lower = np.r_[request.required[kept], np.zeros(len(gains) - n)]
+    lower = np.r_[selection.required[candidates], np.zeros(len(gains) - n)]
     problem = LinearProgram(
         gains / unit,
         A_ub=sparse.vstack(rows),
@@ -228,4 +308,4 @@ def _program(request: Request, kept: Ints) -> tuple[LinearProgram, float, float]
         integer=True,
         maximize=True,
     )
-    return problem, float(unit), float(shift + size * model.own.mean())
+    return problem, float(unit), float(shift + size * model.main_effects.mean())

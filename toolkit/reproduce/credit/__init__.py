@@ -18,6 +18,10 @@ from multiagentic.solvers.arrays import Floats
 SHARES = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 _SMALL, _SIZABLE = SHARES.index(0.1), SHARES.index(0.3)
 _EPSILON = 0.01
+_EASIER_GAME = (
+    " Theorem 47 is about the worst game, and this one is easier: the game depends on the test "
+    "split, which the paper does not give."
+)
 
 
 def reproduce(run: Run) -> None:
@@ -32,7 +36,11 @@ def reproduce(run: Run) -> None:
             f"{mean[at]:.1%} (95% interval {low[at]:.1%} to {min(high[at], 1):.1%})"
             for at in ((0, _SMALL), (1, _SIZABLE))
         )
-        learnt, missed = mean[0, _SMALL] >= 0.95, mean[1, _SIZABLE] < 0.5
+        learnt = mean[0, _SMALL] >= 0.95
+        missed = mean[1, _SIZABLE] < 0.5
+        too_few = (
+            f" The error falls with the number sampled, and a tenth is only {2**game.n // 10:,}."
+        )
         about = f"The players are the {game.n} features of the {name} data; ten repeats. "
         run.claim(
             learnt,
@@ -43,8 +51,7 @@ def reproduce(run: Run) -> None:
             measured=f"a tenth of the coalitions gives payoffs that satisfy {core}",
             note=about
             + "Reproduced if a tenth satisfies 95%, at the true subsidy."
-            + (not learnt)
-            * f" The error falls with the number sampled, and a tenth is only {2**game.n // 10:,}.",
+            + ("" if learnt else too_few),
         )
         run.claim(
             missed,
@@ -55,9 +62,7 @@ def reproduce(run: Run) -> None:
             measured=f"from a sample of 30%, the coalitions paid within ε are {nucleolus}",
             note=about
             + "Reproduced if under half are. The paper's nucleolus is the prenucleolus."
-            + (not missed)
-            * " Theorem 47 is about the worst game, and this one is easier: the "
-            "game depends on the test split, which the paper does not give.",
+            + ("" if missed else _EASIER_GAME),
         )
     titles = "Least core: within the true subsidy", f"Nucleolus: paid within {_EPSILON}"
     for axes, title in zip(panels, titles, strict=True):
@@ -70,18 +75,19 @@ def reproduce(run: Run) -> None:
 
 def _accuracies(game: Game, subsidy: float, nucleolus: Floats, seed: int) -> Floats:
     """For each concept and sample size, the share of all coalitions that are satisfied."""
-    every = from_bitmasks(np.arange(1, (1 << game.n) - 1), game.n)
-    values, order = game.values(every), np.random.default_rng(seed).permutation(len(every))
+    coalitions = from_bitmasks(np.arange(1, (1 << game.n) - 1), game.n)
+    values = game.values(coalitions)
+    order = np.random.default_rng(seed).permutation(len(coalitions))
     found = np.zeros((2, len(SHARES)))
     for k, share in enumerate(SHARES):
-        seen = order[: round(share * len(order))]
-        sample = Game.from_samples(every[seen], values[seen], game.grand_value)
+        sampled = order[: round(share * len(order))]
+        sample = Game.from_samples(coalitions[sampled], values[sampled], game.grand_value)
         with warnings.catch_warnings(action="ignore", category=ResultWarning):
             x = least_core(sample).payoffs.to_numpy()
-        found[0, k] = np.mean(values - every @ x <= subsidy + 1e-9)
+        found[0, k] = np.mean(values - coalitions @ x <= subsidy + 1e-9)
         try:
             x = sampled_nucleolus(sample, rng=seed).payoffs.to_numpy()
         except InputError:  # the sample has no nucleolus, so it satisfies nobody
             continue
-        found[1, k] = np.mean(np.abs(every @ (x - nucleolus)) <= _EPSILON)
+        found[1, k] = np.mean(np.abs(coalitions @ (x - nucleolus)) <= _EPSILON)
     return found

@@ -22,7 +22,8 @@ def feature_games(run: Run) -> dict[str, Game]:
     if house := run.find("house-votes-84.data"):
         skipped = () if run.full else ("16", "17")
         sets["house"] = _read(house, Roles(target="1", ignore=skipped))
-        run.notes.extend(["house uses 14 of its 16 votes; --full uses all."] * (not run.full))
+        if not run.full:
+            run.notes.append("house uses 14 of its 16 votes; --full uses all.")
     if medical := run.find("breast-cancer-wisconsin.data"):
         sets["medical"] = _read(medical, Roles(target="11", ignore=["1"]))
     else:
@@ -46,9 +47,9 @@ def _read(path: Any, roles: Roles) -> tuple[Any, ...]:
 def _game(run: Run, features: pd.DataFrame, target: pd.Series, kinds: dict[str, str]) -> Game:
     train, test = split_rows(target, True, [0.3], run.seed)
     (X, X_test), groups = encode(kinds, [features.iloc[train], features.iloc[test]])
-    y, model = np.unique(target, return_inverse=True)[1], LogisticRegression()
+    y = np.unique(target, return_inverse=True)[1]
     return value_features(
-        make_pipeline(StandardScaler(), model),
+        make_pipeline(StandardScaler(), LogisticRegression()),
         X,
         y[train],
         X_test,

@@ -18,7 +18,7 @@ from multiagentic import plots
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 from multiagentic.teams import fit_teams
-from multiagentic.teams.pictures import heat_map
+from multiagentic.teams.plotting import plot_pair_weights
 
 TEAMS = np.array(list(itertools.combinations(range(36), 3)))
 _RANKS = (1, 2, 5, 10)
@@ -28,14 +28,15 @@ _PATIENCE = 10  # epochs
 
 def simulate(episodes: int, rng: np.random.Generator) -> Floats:
     """Each team's mean reward: up to 1 for each landmark covered, less 0.25 a collision."""
-    angles, clumsiness = rng.uniform(0, 2 * np.pi, 12), rng.uniform(0.02, 0.15, 36)
-    directions, total = np.c_[np.cos(angles), np.sin(angles)], np.zeros(len(TEAMS))
+    angles, position_noise = rng.uniform(0, 2 * np.pi, 12), rng.uniform(0.02, 0.15, 36)
+    directions = np.c_[np.cos(angles), np.sin(angles)]
+    total = np.zeros(len(TEAMS))
     collisions = np.zeros((36, 36))
     for start in range(0, episodes, _BATCH):
         landmarks = rng.uniform(-1, 1, (min(_BATCH, episodes - start), 3, 2))
         goals = np.argsort(directions @ landmarks.mT).reshape(-1, 36, 1)
         ends = np.take_along_axis(landmarks, goals, axis=1)
-        ends += clumsiness[:, None] * rng.normal(size=ends.shape)
+        ends += position_noise[:, None] * rng.normal(size=ends.shape)
         points, marks = ends @ [1, 1j], landmarks @ [1, 1j]
         cover = np.exp(-np.abs(points.T[:, :, None] - marks) / 0.3).reshape(36, -1)
         total += functools.reduce(np.maximum, (cover[slot] for slot in TEAMS.T)).sum(axis=1)
@@ -44,13 +45,15 @@ def simulate(episodes: int, rng: np.random.Generator) -> Floats:
     return total / episodes
 
 
-def set_network(X: Any, y: Any, train: Any, valid: Any, seed: int) -> Floats:
-    """Each row's prediction by a network on members' indicators, or its chance if ``y`` is boolean.
+def deep_sets_predictions(X: Any, y: Any, train: Any, valid: Any, seed: int) -> Floats:
+    """Each row's prediction by a network on members' indicators; a probability if ``y`` is bool.
 
     Its first layer sums an embedding for each member, as Deep Sets does. The rows ``valid`` choose
     the penalty and the epoch.
     """
-    X, wins, fits = X.astype(np.float32), y.dtype == bool, []
+    X = X.astype(np.float32)
+    wins = y.dtype == bool
+    fits = []
 
     def predict(network: Any, rows: Any) -> Floats:
         found = network.predict_proba(X[rows])[:, 1] if wins else network.predict(X[rows])
@@ -59,21 +62,27 @@ def set_network(X: Any, y: Any, train: Any, valid: Any, seed: int) -> Floats:
     kind, loss = (MLPClassifier, log_loss) if wins else (MLPRegressor, mean_squared_error)
     for alpha in (0.01, 0.3, 10):
         network = kind(hidden_layer_sizes=(64, 64), alpha=alpha, random_state=seed)
-        least, best, last = np.inf, network, 0
+        least_loss = np.inf
+        best, best_epoch = network, 0
         for epoch in range(200):
             network.partial_fit(X[train], y[train], **({"classes": [False, True]} if wins else {}))
-            if (found := loss(y[valid], predict(network, valid))) < least:
-                least, best, last = found, copy.deepcopy(network), epoch
-            elif epoch == last + _PATIENCE:
+            validation_loss = loss(y[valid], predict(network, valid))
+            if validation_loss < least_loss:
+                least_loss = validation_loss
+                best, best_epoch = copy.deepcopy(network), epoch
+            elif epoch == best_epoch + _PATIENCE:
                 break
-        fits.append((least, best))
+        fits.append((least_loss, best))
     return predict(min(fits, key=lambda fit: fit[0])[1], slice(None))
 
 
 def _predict(scores: Floats, train: Any, valid: Any, seed: int, name: str) -> tuple[Floats, Any]:
     if name == "network":
-        X, mean, spread = np.eye(36)[TEAMS].sum(axis=1), scores[train].mean(), scores[train].std()
-        return mean + spread * set_network(X, (scores - mean) / spread, train, valid, seed), None
+        X = np.eye(36)[TEAMS].sum(axis=1)
+        mean, spread = scores[train].mean(), scores[train].std()
+        return mean + spread * deep_sets_predictions(
+            X, (scores - mean) / spread, train, valid, seed
+        ), None
     kind, number = name.split()
     model: dict[str, Any] = {kind: int(number)}
     fit = fit_teams(TEAMS[train], scores[train], **model, rng=seed)
@@ -81,18 +90,20 @@ def _predict(scores: Floats, train: Any, valid: Any, seed: int, name: str) -> tu
 
 
 def reproduce(run: Run) -> None:
-    rng, episodes = np.random.default_rng(run.seed), 100_000 if run.full else 10_000
+    rng = np.random.default_rng(run.seed)
+    episodes = 100_000 if run.full else 10_000
     ranks = [f"rank {rank}" for rank in _RANKS]
-    shown, names = ["order 1", "order 2", "network"], ["network", *ranks, "order 2", "order 1"]
+    shown = ["order 1", "order 2", "network"]
+    names = ["network", *ranks, "order 2", "order 1"]
     scores = simulate(episodes, rng)
     train, valid, test = np.split(rng.permutation(len(TEAMS)), [3570, 4284])
     work = functools.partial(_predict, scores, train, valid, run.seed)
     found = dict(zip(names, run.each("Virtual teams", work, names), strict=True))
     errors = {name: np.mean((found[name][0] - scores)[test] ** 2) for name in names}
-    ratios = {name: _completions(found[name][0], scores) for name in shown}
+    ratios = {name: _completion_ratios(found[name][0], scores) for name in shown}
     pairs = found["order 2"][1]
     drawing, (left, right) = plots.figure(2, size=(5.8, 5.0))
-    heat_map(left, range(36), pairs)
+    plot_pair_weights(left, range(36), pairs)
     right.hist(list(ratios.values()), 10, label=shown)
     right.set(
         xlabel="score of the completed team over the best", ylabel="agents", title="Team completion"
@@ -105,8 +116,11 @@ def reproduce(run: Run) -> None:
             "A simulator of 36 agents is a substitute for the particle environment. Each of the "
             f"7,140 teams plays {episodes:,} episodes, and half of the teams train. {rule}"
         )
-        cause = " The simulator's agents follow fixed conventions, where the paper's were trained."
-        run.claim(holds, note=note + cause * (not holds), **texts)
+        if not holds:
+            note += (
+                " The simulator's agents follow fixed conventions, where the paper's were trained."
+            )
+        run.claim(holds, note=note, **texts)
 
     claim(
         errors["order 1"] >= 5 * errors["order 2"],
@@ -136,7 +150,8 @@ def reproduce(run: Run) -> None:
         measured=", ".join(f"{name} {errors[name]:.3g}" for name in ranks)
         + f", against {errors['order 2']:.3g} with free pair weights",
     )
-    groups, apart = np.arange(36) // 3, ~np.eye(36, dtype=bool)
+    groups = np.arange(36) // 3
+    apart = ~np.eye(36, dtype=bool)
     own, other = (pairs[apart & ((groups[:, None] == groups) == same)] for same in (True, False))
     claim(
         own.min() > np.median(other),
@@ -161,7 +176,7 @@ def reproduce(run: Run) -> None:
     )
 
 
-def _completions(predicted: Floats, scores: Floats) -> Floats:
+def _completion_ratios(predicted: Floats, scores: Floats) -> Floats:
     ratios = []
     for agent in range(36):
         allowed = np.isin(TEAMS, agent).any(axis=1) & (

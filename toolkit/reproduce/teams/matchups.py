@@ -10,25 +10,30 @@ from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.teams.landmarks import set_network
+from multiagentic.reproduce.teams.landmarks import deep_sets_predictions
 from multiagentic.solvers.arrays import Floats, Ints
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
-from multiagentic.teams.fitting import observe
-from multiagentic.teams.observations import Observations, train
+from multiagentic.teams.estimation import estimate
+from multiagentic.teams.observations import TeamObservations, checked_observations
 
 _MODELS = ("order 1", "order 2", "order 3", "rank 10", "network")
 
 
 def reproduce(run: Run, stints: Path | None) -> None:
-    seen = _season(stints) if stints else _league(np.random.default_rng(run.seed))
+    observations = (
+        _read_season(stints) if stints else _simulated_league(np.random.default_rng(run.seed))
+    )
     data = "One NBA season" if stints else "Without --data (stints.csv), a simulated league"
-    tenths = np.random.default_rng(run.seed).permutation(len(seen.y)) % 10
+    tenths = np.random.default_rng(run.seed).permutation(len(observations.y)) % 10
     folds = [(tenths + shift) % 10 for shift in range(10)]
-    found = np.array(run.each("Matchups", functools.partial(_split, seen, run.seed), folds))
-    (mean, low, high), (lead, least, _) = interval(found), interval(found[:, :1] - found)
+    found = np.array(
+        run.each("Matchups", functools.partial(_score_fold, observations, run.seed), folds)
+    )
+    mean, low, high = interval(found)
+    lead, lead_low, _ = interval(found[:, :1] - found)
     note = (
-        f"{data} of {len(seen.y):,} games is a substitute for six seasons, with home advantage and "
+        f"{data} of {len(observations.y):,} games is a substitute for six seasons, with home advantage and "
         "each tenth of the games held out in turn. "
     )
     drawing, panels = plots.figure(2, size=(4.6, 2.8))
@@ -51,9 +56,9 @@ def reproduce(run: Run, stints: Path | None) -> None:
         published="log loss 0.631, accuracy about 65%",
         measured=f"at first order, log loss {mean[0, 0]:.3f} ± {(high - mean)[0, 0]:.3f} and "
         f"accuracy {mean[0, 1]:.1%} ± {100 * (high - mean)[0, 1]:.1f}",
-        note=note + "Reproduced if the intervals hold both figures." + cause * (not holds),
+        note=note + "Reproduced if the intervals hold both figures." + ("" if holds else cause),
     )
-    holds = (np.abs(lead[1:-1, 0]) < 0.01).all() and least[-1, 0] <= 0
+    holds = (np.abs(lead[1:-1, 0]) < 0.01).all() and lead_low[-1, 0] <= 0
     run.claim(
         holds,
         source="§7.6.2.1 and Table 7.2",
@@ -63,24 +68,25 @@ def reproduce(run: Run, stints: Path | None) -> None:
         measured=", ".join(f"{name} {mean[m, 0]:.3f}" for m, name in enumerate(_MODELS)),
         note=note + "Reproduced if the orders, and the second at rank 10, are "
         "within 0.01, and the network is not significantly ahead."
-        + " With so few games, each fit's penalty is chosen with much noise."
-        * (not holds),
+        + ("" if holds else " With so few games, each fit's penalty is chosen with much noise."),
     )
     run.notes.append(
         "Figure 7.2 is left out: it needs All-Star teams, VORP, win shares and salaries."
     )
 
 
-def _season(path: Path) -> Observations:
+def _read_season(path: Path) -> TeamObservations:
     wanted = "game_id", "home_lineup", "away_lineup", "home_points", "away_points"
     table = read_table(path, [wanted], Format())
     _, starts, games = np.unique(table.text("game_id"), return_index=True, return_inverse=True)
     margins = np.bincount(games, table.numbers("home_points") - table.numbers("away_points"))
     sides = (table.text(side).iloc[starts].str.split("_") for side in wanted[1:3])
-    return observe(Lineups.of(*sides), margins, wins=True, weights=None, games=None, home=True)
+    return checked_observations(
+        Lineups.from_teams(*sides), margins, wins=True, weights=None, games=None, home=True
+    )
 
 
-def _league(rng: np.random.Generator) -> Observations:
+def _simulated_league(rng: np.random.Generator) -> TeamObservations:
     """30 clubs of 9 players, whose best usually start."""
     skill = np.sort(rng.normal(0, 0.25, (30, 9)))
     clubs = np.array([rng.choice(30, 2, replace=False) for _ in range(1230)]).T
@@ -89,19 +95,28 @@ def _league(rng: np.random.Generator) -> Observations:
     )
     home, away = skill.ravel()[starters].sum(axis=2)
     margins = home - away + 0.3 + rng.logistic(size=1230)
-    return observe(Lineups.of(*starters), margins, wins=True, weights=None, games=None, home=True)
+    return checked_observations(
+        Lineups.from_teams(*starters), margins, wins=True, weights=None, games=None, home=True
+    )
 
 
-def _split(seen: Observations, seed: int, tenth: Ints) -> Floats:
+def _score_fold(observations: TeamObservations, seed: int, tenth: Ints) -> Floats:
     """Each model's log loss and accuracy; games that end level in the data are not tested."""
-    lineups, odds = seen.lineups, []
+    lineups = observations.lineups
+    log_odds = []
     for order, rank in ((1, None), (2, None), (3, None), (2, 10)):
-        fit = train(seen, order, None, rank, seed, tenth > 0)
-        odds.append(lineups.signs @ fit.model.values(lineups.members) + fit.home)
-    chances = list(1 / (1 + np.exp(-np.array(odds))))
-    X, won = (lineups.signs @ lineups.members).toarray(), seen.y > 0.5
-    test, valid, rest = ((seen.y != 0.5) & part for part in (tenth == 0, tenth == 1, tenth > 1))
-    chances.append(set_network(X, won, rest, valid, seed))
+        fit = estimate(observations, order, None, rank, seed, tenth > 0)
+        log_odds.append(lineups.signs @ fit.model.values(lineups.members) + fit.home)
+    probabilities = list(1 / (1 + np.exp(-np.array(log_odds))))
+    X = (lineups.signs @ lineups.members).toarray()
+    won = observations.y > 0.5
+    test, valid, rest = (
+        (observations.y != 0.5) & part for part in (tenth == 0, tenth == 1, tenth > 1)
+    )
+    probabilities.append(deep_sets_predictions(X, won, rest, valid, seed))
     return np.array(
-        [(log_loss(won[test], p[test]), np.mean((p > 0.5)[test] == won[test])) for p in chances]
+        [
+            (log_loss(won[test], p[test]), np.mean((p > 0.5)[test] == won[test]))
+            for p in probabilities
+        ]
     )

@@ -17,9 +17,9 @@ from multiagentic.teams import fit_teams, shapley_error_bound
 
 def reproduce(run: Run) -> None:
     _identification(run)
-    _bounds(run)
-    _fact_13(run)
-    _misspecification(run)
+    _shapley_error_bounds(run)
+    _shapley_equals_prenucleolus(run)
+    _misspecification_claims(run)
 
 
 def _is_identified(n: int, order: int, sizes: tuple[int, ...]) -> bool:
@@ -30,15 +30,17 @@ def _is_identified(n: int, order: int, sizes: tuple[int, ...]) -> bool:
 def _identification(run: Run) -> None:
     most, highest = (9, 4) if run.full else (7, 3)
     cases = list(itertools.product(range(3, most + 1), range(1, highest + 1)))
-    enough, fewer = (
-        [
-            _is_identified(n, k, sizes)
-            for n, k in cases
-            if k > short
-            for sizes in itertools.combinations(range(k, n), k - short)
-        ]
-        for short in (0, 1)
-    )
+    enough = [
+        _is_identified(n, k, sizes)
+        for n, k in cases
+        for sizes in itertools.combinations(range(k, n), k)
+    ]
+    fewer = [
+        _is_identified(n, k, sizes)
+        for n, k in cases
+        if k > 1
+        for sizes in itertools.combinations(range(k, n), k - 1)
+    ]
     note = f"Every choice of sizes from k to n - 1, for up to {most} players and order {highest}."
     run.claim(
         all(enough),
@@ -58,13 +60,12 @@ def _identification(run: Run) -> None:
     )
 
 
-def _bounds(run: Run) -> None:
+def _shapley_error_bounds(run: Run) -> None:
     worst, mean = [], []
     for n in range(3, 9):
         columns = [shapley(Game.from_values(unit)).payoffs for unit in np.eye(1 << n)[1:]]
-        operator = np.c_[
-            np.full(n, -1 / n), np.array(columns).T
-        ]  # the first is the empty coalition's
+        of_empty_coalition = np.full(n, -1 / n)
+        operator = np.c_[of_empty_coalition, np.array(columns).T]
         worst.append(np.linalg.norm(operator, 2) / shapley_error_bound(n, 1))
         mean.append(
             np.linalg.norm(operator) / 2 ** (n / 2) / shapley_error_bound(n, 1, smoothness=1)
@@ -100,12 +101,10 @@ def _mean_absolute_bound(run: Run, operator: Floats) -> None:
     )
 
 
-def _fact_13(run: Run) -> None:
-    rng, rows, count = (
-        np.random.default_rng(run.seed),
-        from_bitmasks(np.arange(64), 6),
-        500 if run.full else 50,
-    )
+def _shapley_equals_prenucleolus(run: Run) -> None:
+    rng = np.random.default_rng(run.seed)
+    rows = from_bitmasks(np.arange(64), 6)
+    count = 500 if run.full else 50
     agreed = np.zeros(2, dtype=int)
     for _ in range(count):
         weights = np.triu(rng.normal(size=(6, 6)))
@@ -147,7 +146,8 @@ def misspecification(n: int, k: int, r: int) -> Floats:
     ``j`` of harmonic, with a row for each Walsh degree ``t`` and a column for each size ``s`` of
     subset. That spares building a matrix of ``2 ** n`` rows.
     """
-    tops, trace = [], 0.0
+    largest_by_block = []
+    trace = 0.0
     for j in range(min(r, n // 2) + 1):
         degrees, sizes = range(j, n - j + 1), range(max(j, 1), min(r, n - j) + 1)
         block = np.array(
@@ -161,12 +161,12 @@ def misspecification(n: int, k: int, r: int) -> Floats:
         )
         basis = np.linalg.qr(block[:, : max(0, k + 1 - sizes[0])])[0]
         squares = np.linalg.svd(block - basis @ (basis.T @ block), compute_uv=False) ** 2
-        tops.append(squares[0])
+        largest_by_block.append(squares[0])
         trace += (comb(n, j) - (comb(n, j - 1) if j else 0)) * squares.sum()
-    return np.ldexp([max(tops), trace / sum(comb(n, s + 1) for s in range(r))], n)
+    return np.ldexp([max(largest_by_block), trace / sum(comb(n, s + 1) for s in range(r))], n)
 
 
-def _misspecification(run: Run) -> None:
+def _misspecification_claims(run: Run) -> None:
     found = {
         (n, k, r): misspecification(n, k, r) for k, r, n in itertools.combinations(range(1, 16), 3)
     }
@@ -178,27 +178,44 @@ def _misspecification(run: Run) -> None:
                 counts, [found[n, 2, r][measure] for n in counts], ".-", label=f"true order {r}"
             )
         axes.set(xlabel="players", ylabel=f"{name} eigenvalue", title="Error of a second-order fit")
-        rises = [
-            [
-                found[key][measure] >= value[measure]
-                for (n, k, r), value in found.items()
-                if (key := (n + more, k, r + 1 - more)) in found
-            ]
-            for more in (1, 0)
-        ]
+        with_players = _rises(found, measure, more_players=1, higher_order=0)
+        with_order = _rises(found, measure, more_players=0, higher_order=1)
+        note = (
+            "A model of order k is fitted to a game of n players and true order r, for every "
+            "k < r < n up to 15."
+        )
+        if name == "mean":
+            note += (
+                " The mean is the trace over the number of weights, as in Lemma 60. It can fall, "
+                "since a higher order adds many weights that each matter little; the trace itself "
+                "can only grow."
+            )
         run.claim(
-            all(map(all, rises)),
+            all(with_players) and all(with_order),
             source="§7.8.4",
             published="monotone in both, up to 15 players",
             figure="misspecification",
             statement=f"The misspecification error's {name} eigenvalue grows with the players and "
             "the true order",
-            measured=f"it grows in {sum(rises[0])} of {len(rises[0])} steps in players, and "
-            f"{sum(rises[1])} of {len(rises[1])} in order",
-            note="A model of order k is fitted to a game of n players and true order r, for every "
-            "k < r < n up to 15." + measure * " The mean is the trace over the number of weights, "
-            "as in Lemma 60. It can fall, since a higher order adds many weights that each matter "
-            "little; the trace itself can only grow.",
+            measured=f"it grows in {sum(with_players)} of {len(with_players)} steps in players, and "
+            f"{sum(with_order)} of {len(with_order)} in order",
+            note=note,
         )
     panels[0].legend(frameon=False)
     run.save(drawing, "misspecification")
+
+
+def _rises(
+    eigenvalues: dict[tuple[int, int, int], Floats],
+    measure: int,
+    *,
+    more_players: int,
+    higher_order: int,
+) -> list[bool]:
+    """For each such step within the cases that were computed, whether the eigenvalue grows."""
+    rises = []
+    for (n, k, r), before in eigenvalues.items():
+        after = eigenvalues.get((n + more_players, k, r + higher_order))
+        if after is not None:
+            rises.append(bool(after[measure] >= before[measure]))
+    return rises

@@ -12,30 +12,35 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.step_methods.compound import BlockedStep
 
-from multiagentic.models.teams.gibbs import Gibbs, Priors
-from multiagentic.models.teams.regression import Regression
+from multiagentic.models.teams.gibbs import TeamGibbsSampler, TeamPriors
+from multiagentic.models.teams.regression import LineupRegression
 
 
-def build(data: Regression, priors: Priors) -> Any:
-    fixed, players = len(data.fixed), list(map(_label, data.lineups.players))
-    coords = {"player": players, "order": range(1, len(data.codes) + 1), "effect": data.fixed}
+def build_model(data: LineupRegression, priors: TeamPriors) -> Any:
+    fixed = len(data.fixed_effects)
+    players = list(map(_coordinate, data.lineups.players))
+    coords = {
+        "player": players,
+        "order": range(1, len(data.codes) + 1),
+        "effect": data.fixed_effects,
+    }
     with pm.Model(coords=coords) as model:
         spread = pm.HalfNormal("spread", priors.spreads, dims="order")
-        coefficients = spread[data.blocks[fixed:] - 1] * pm.Normal(
-            "z", shape=len(data.blocks) - fixed
+        coefficients = spread[data.term_orders[fixed:] - 1] * pm.Normal(
+            "z", shape=len(data.term_orders) - fixed
         )
         if fixed:
             common = pm.Normal("common", 0, priors.common, dims="effect")
             coefficients = pt.concatenate([common, coefficients])
-        pm.Deterministic("value", _times(data.within_teams(), coefficients), dims="player")
-        mean = _times(data.rows, _times(data.terms, coefficients))
+        pm.Deterministic("value", _sparse_product(data.within_teams(), coefficients), dims="player")
+        mean = _sparse_product(data.rows, _sparse_product(data.terms, coefficients))
         if data.wins:  # a draw is half a win, and a weight is a number of games
 
-            def likelihood(value: Any, odds: Any) -> Any:
-                return data.weights * (value * odds - pt.softplus(odds))
+            def likelihood(value: Any, log_odds: Any) -> Any:
+                return data.weights * (value * log_odds - pt.softplus(log_odds))
 
-            def draw(odds: Any, rng: Any = None, size: Any = None) -> Any:
-                return 1.0 * (rng.logistic(size=size) < odds)
+            def draw(log_odds: Any, rng: Any = None, size: Any = None) -> Any:
+                return 1.0 * (rng.logistic(size=size) < log_odds)
 
             pm.CustomDist("score", mean, logp=likelihood, random=draw, observed=data.y)
         else:
@@ -44,15 +49,17 @@ def build(data: Regression, priors: Priors) -> Any:
     return model
 
 
-class GibbsStep(BlockedStep):  # type: ignore[misc]
-    """Updates every variable of ``build``'s model of normal scores."""
+class TeamGibbsStep(BlockedStep):  # type: ignore[misc]
+    """Updates every variable of ``build_model``'s model of normal scores."""
 
     name = "teams_gibbs"
     default_blocked = True
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {}
 
-    def __init__(self, vars: Any, *, gibbs: Gibbs, **_: Any) -> None:
-        self.vars, self.gibbs, self.tune = vars, gibbs, False
+    def __init__(self, vars: Any, *, gibbs: TeamGibbsSampler, **_: Any) -> None:
+        self.vars = vars
+        self.gibbs = gibbs
+        self.tune = False
         self.rng = np.random.default_rng(0)  # pm.sample gives each chain its own
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
@@ -62,12 +69,12 @@ class GibbsStep(BlockedStep):  # type: ignore[misc]
         return point | found | ({"common": common} if len(common) else {}), []
 
 
-def _times(matrix: Any, vector: Any) -> Any:
+def _sparse_product(matrix: Any, vector: Any) -> Any:
     """A sparse product from operations that every PyTensor backend has."""
     cells = matrix.tocoo()
     products = vector[cells.col.astype(np.int64)] * cells.data
     return pt.inc_subtensor(pt.zeros(matrix.shape[0])[cells.row.astype(np.int64)], products)
 
 
-def _label(name: Any) -> Any:
+def _coordinate(name: Any) -> Any:
     return name if isinstance(name, str | int) else str(name)
