@@ -45,8 +45,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Number: TypeAlias = float | Fraction
-Numbers: TypeAlias = "Sequence[Number] | NDArray[Any] | pd.Series"
-Amounts: TypeAlias = "Numbers | Mapping[Any, Number]"
+Numbers: TypeAlias = "Sequence[Number] | NDArray[np.generic] | pd.Series"
+Amounts: TypeAlias = "Numbers | Mapping[Hashable, Number]"
 Coalition: TypeAlias = Hashable  # a tuple or frozenset of names, or one name
 
 

@@ -1,5 +1,6 @@
 """A solution concept chosen by name, and the further questions that the command asks of it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -107,7 +108,7 @@ def analyse(
     solution: Allocation | CoreCheck,
     *,
     ranges: bool,
-    proposed: dict[str, Any] | None,
+    proposed: dict[Hashable, Any] | None,
     deficit_count: int | None,
     solver: str | None,
 ) -> GameAnalysis:

@@ -20,7 +20,8 @@ _BLOCK = 256
 def sampler(distribution: Distribution, n: int) -> Sampler:
     """From ``uniform``, ``size``, each player's probability of joining, or a function."""
     if callable(distribution):
-        return lambda rng, count: coalition_matrix(distribution(rng, count), n)
+        function = distribution
+        return lambda rng, count: coalition_matrix(function(rng, count), n)
     if isinstance(distribution, str):
         if arrays.choice(distribution, "distribution", ("uniform", "size")) == "size":
             return by_size(np.r_[0.0, np.ones(n - 1), 0.0])

@@ -1,7 +1,7 @@
 """Games and payoffs from tables. The columns say which kind of game a file holds."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -99,7 +99,7 @@ def read_game(
         raise InputError(f"{table.path}: {error}") from None
 
 
-def read_payoffs(path: FilePath, **format: Any) -> dict[str, Any]:
+def read_payoffs(path: FilePath, **format: Any) -> dict[Hashable, Any]:
     """From the columns ``player`` and ``payoff``."""
     table = read_table(path, [(name, "payoff") for name in _NAMES], Format(**format))
     return _by_player(table, "payoff")
@@ -126,7 +126,7 @@ def _builder(table: Table, given: dict[str, Any]) -> tuple[Callable[..., Game], 
     return lambda _: Game.airport(_by_player(table, "cost")), ("kind",)
 
 
-def _by_player(table: Table, amount: str) -> dict[str, Any]:
+def _by_player(table: Table, amount: str) -> dict[Hashable, Any]:
     column = next(name for name in _NAMES if table.has(name))
     names = table.distinct(column)
     if names.iloc[-1].casefold().rstrip(":") in ("total", "sum", "grand total"):

@@ -82,7 +82,7 @@ class BestTeam(Result):
         return (self.bound - self.score) / max(1.0, abs(self.score))
 
     def certificate(self) -> Certificate:
-        """Check the team's constraints and its score. The bound is the solver's, and is not checked.
+        """Check the team's constraints and its score, but not the solver's bound.
 
         Returns
         -------
@@ -183,8 +183,8 @@ def best_team(
 def _cheapest_team(selection: TeamSelection) -> Ints:
     if not selection.required.sum() <= selection.size <= selection.allowed.sum():
         raise InputError(
-            f"no team of {selection.size} has the {selection.required.sum()} required players and only "
-            f"the {selection.allowed.sum()} allowed ones"
+            f"no team of {selection.size} has the {selection.required.sum()} required players "
+            f"and only the {selection.allowed.sum()} allowed ones"
         )
     team = np.lexsort((selection.salaries, ~selection.allowed, ~selection.required))[
         : selection.size

@@ -33,8 +33,8 @@ def reproduce(run: Run, stints: Path | None) -> None:
     mean, low, high = interval(found)
     lead, lead_low, _ = interval(found[:, :1] - found)
     note = (
-        f"{data} of {len(observations.y):,} games is a substitute for six seasons, with home advantage and "
-        "each tenth of the games held out in turn. "
+        f"{data} of {len(observations.y):,} games is a substitute for six seasons, with home "
+        "advantage and each tenth of the games held out in turn. "
     )
     drawing, panels = plots.figure(2, size=(4.6, 2.8))
     for k, (axes, label) in enumerate(zip(panels, ("log loss", "accuracy"), strict=True)):

@@ -197,8 +197,8 @@ def _misspecification_claims(run: Run) -> None:
             figure="misspecification",
             statement=f"The misspecification error's {name} eigenvalue grows with the players and "
             "the true order",
-            measured=f"it grows in {sum(with_players)} of {len(with_players)} steps in players, and "
-            f"{sum(with_order)} of {len(with_order)} in order",
+            measured=f"it grows in {sum(with_players)} of {len(with_players)} steps in players, "
+            f"and {sum(with_order)} of {len(with_order)} in order",
             note=note,
         )
     panels[0].legend(frameon=False)
