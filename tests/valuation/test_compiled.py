@@ -18,8 +18,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from support import classification, regression
 
 import multiagentic as ma
-from multiagentic.valuation.compiled.matching import match
-from multiagentic.valuation.data import Split, take
+from multiagentic.valuation.compiled.dispatch import find_compiled_model
+from multiagentic.valuation.data import TrainTestSplit, take
 
 WEAK = {"alpha": 1 / 50} if "alpha" in LogisticRegression().get_params() else {"C": 50}
 
@@ -66,10 +66,10 @@ CASES = [
 
 
 def compare(model, data, scoring, axis, least):
-    data, rng = Split.checked(*data), np.random.default_rng(0)
+    data, rng = TrainTestSplit.checked(*data), np.random.default_rng(0)
     masks = rng.random((40, data.X.shape[axis])) < rng.uniform(0.2, 1, (40, 1))
     masks = masks[[mask.any() and (axis or len(set(data.y[mask])) > 1) for mask in masks]]
-    found = match(model, data, scoring, axis == 0).scores(masks, axis)
+    found = find_compiled_model(model, data, scoring, axis == 0).scores(masks, axis)
     assert np.isfinite(found).mean() >= least
     for mask, score in zip(masks[np.isfinite(found)], found[np.isfinite(found)], strict=True):
         with warnings.catch_warnings(action="ignore"):
@@ -124,7 +124,7 @@ class Subclass(LogisticRegression):
     ],
 )
 def test_other_settings_go_to_scikit_learn(model):
-    assert match(model, Split.checked(*BINARY), "accuracy", True) is None
+    assert find_compiled_model(model, TrainTestSplit.checked(*BINARY), "accuracy", True) is None
 
 
 @pytest.mark.parametrize(
@@ -133,8 +133,11 @@ def test_other_settings_go_to_scikit_learn(model):
 def test_other_arithmetic_goes_to_scikit_learn(form):
     X, y, X_test, y_test = BINARY
     assert (
-        match(
-            LogisticRegression(), Split.checked(form(X), y, form(X_test), y_test), "accuracy", True
+        find_compiled_model(
+            LogisticRegression(),
+            TrainTestSplit.checked(form(X), y, form(X_test), y_test),
+            "accuracy",
+            True,
         )
         is None
     )
@@ -153,7 +156,7 @@ def test_a_whole_job_is_the_same_either_way(method):
         )
         for on in (True, False)
     )
-    assert (quick._ledger.utility.compiled is None, plain._ledger.utility.compiled is None) == (
+    assert (quick._cache.utility.compiled is None, plain._cache.utility.compiled is None) == (
         False,
         True,
     )

@@ -171,10 +171,10 @@ def test_a_class_that_a_coalition_lacks_has_probability_zero():
     found = ma.value_data(
         LogisticRegression(), X, y, X_test, y_test, groups=y, scoring="neg_brier_score"
     )
-    chances = np.c_[
+    probabilities = np.c_[
         LogisticRegression().fit(X[y < 2], y[y < 2]).predict_proba(X_test), np.zeros(60)
     ]
-    expected = -((chances - np.eye(3)[y_test]) ** 2).sum(axis=1).mean()
+    expected = -((probabilities - np.eye(3)[y_test]) ** 2).sum(axis=1).mean()
     assert found.game.value([0, 1]) + found.empty_score == pytest.approx(expected)
 
 

@@ -183,10 +183,10 @@ def _build_frame(path: Path, rows: Iterator[tuple[int, list[str]]], width: int) 
     while (block := dict(itertools.islice(rows, _BLOCK_ROWS))) or not blocks:
         for number, row in block.items():
             if len(row) != width and not _filled_width(row) <= width <= len(row):
-                fault = f"{path}, row {number}: {_filled_width(row)} cells, but there are {width} columns"
+                fault = f"{_filled_width(row)} cells, but there are {width} columns"
                 if len(row) > width:
                     fault += "; quote any cell with a comma in it, a decimal comma too"
-                raise InputError(fault)
+                raise InputError(f"{path}, row {number}: {fault}")
         cells = [row[:width] for row in block.values()]
         blocks.append(pd.DataFrame(cells, index=list(block), columns=range(width), dtype=dtype))
     return pd.concat(blocks)

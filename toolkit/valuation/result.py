@@ -2,11 +2,10 @@
 
 import dataclasses
 import functools
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -15,25 +14,55 @@ from multiagentic import parallel, plots
 from multiagentic.credit import Allocation, LeastCore, SampledLeastCore, deficits, distributions
 from multiagentic.credit.conversion import player_index
 from multiagentic.models import Game
-from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, arrays
+from multiagentic.plots import AxesLike
+from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays
+from multiagentic.solvers.aliases import ColumnLike, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
-from multiagentic.solvers.results import plain_data
-from multiagentic.valuation import curves, methods
+from multiagentic.solvers.results import Json, Result, warn
+from multiagentic.valuation import methods
+from multiagentic.valuation.cache import UtilityCache
+from multiagentic.valuation.curves import Curves, removal_and_addition_curves
 from multiagentic.valuation.data import take
-from multiagentic.valuation.ledger import Ledger
-from multiagentic.valuation.methods import Plan
+from multiagentic.valuation.methods import MethodSettings
 from multiagentic.valuation.utilities import ModelUtility, require_labelled_rows
 
-_FOLDS = 5
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CROSS_VALIDATION_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Valuation:
-    """``payoffs`` share out ``score - empty_score``, and ``stderr`` has their standard errors.
+class Valuation(Result):
+    """What each player is worth, as ``value_data`` and its siblings return it.
 
-    A least core has a ``subsidy`` instead and, if it was sampled, the ``violation_rate`` among
-    fresh coalitions. ``exact`` says that every coalition was scored. Of the ``calls`` to the
-    utility, ``reused`` came from the store and ``failures`` failed.
+    Attributes
+    ----------
+    method : str
+        The method's name, such as ``least-core``.
+    payoffs : Series
+        Each player's value. The least core and the Shapley value share out
+        ``score - empty_score``.
+    stderr : Series or None
+        The payoffs' standard errors. A least core has a ``violation_rate`` instead.
+    score, empty_score : float
+        The utility of the grand coalition, and of the empty one.
+    exact : bool
+        Whether every coalition was scored.
+    calls, reused, failures : int
+        The number of distinct coalitions scored, and how many of those came from the store or
+        failed.
+    notes : tuple of str
+        Failed fits, the model's own warnings, and other reasons for care.
+
+    Examples
+    --------
+    >>> import multiagentic as ma
+    >>> core = ma.value_players(max, [6, 12, 18])
+    >>> core.score, core.calls, core.exact, core.verify()
+    (18.0, 7, True, True)
+    >>> core.revalue("shapley").payoffs.tolist()
+    [2.0, 5.0, 11.0]
     """
 
     method: str
@@ -45,18 +74,20 @@ class Valuation:
     calls: int
     reused: int
     failures: int
-    notes: tuple[str, ...]
-    _meaning: str
+    notes: tuple[str, ...] = dataclasses.field()
+    _description: str
     _allocation: Allocation | None
-    _plan: Plan
-    _ledger: Ledger
+    _settings: MethodSettings
+    _cache: UtilityCache
 
     @property
     def subsidy(self) -> float | None:
+        """The least core's value: its largest excess on the coalitions scored. Else None."""
         return self._allocation.subsidy if isinstance(self._allocation, LeastCore) else None
 
     @property
     def violation_rate(self) -> float | None:
+        """For a least core, the share of held-out coalitions whose excess is over the subsidy."""
         if isinstance(self._allocation, SampledLeastCore):
             return self._allocation.violation_rate
         return 0.0 if isinstance(self._allocation, LeastCore) else None
@@ -73,21 +104,7 @@ class Valuation:
         """The game, for any other solution concept. Unknown coalitions are fitted on demand."""
         if self._allocation is not None and self.exact:
             return self._allocation.game
-        return Game.from_function(self._values, self._ledger.utility.players, vectorized=True)
-
-    def certificate(self) -> Certificate:
-        """Check a least core, or an exact value, against the coalitions that were scored."""
-        if self._allocation is None:
-            return Certificate(False, "nothing", f"{self.method} has no certificate; see stderr")
-        return self._allocation.certificate()
-
-    def verify(self) -> bool:
-        return bool(self.certificate())
-
-    def revalue(self, method: str, *, budget: int | None = None) -> "Valuation":
-        """The same game by another method or budget. No coalition is fitted twice."""
-        budget = self._plan.budget if budget is None else budget
-        return value(dataclasses.replace(self._plan, method=method, budget=budget), self._ledger)
+        return Game.from_function(self._values, self._cache.utility.players, vectorized=True)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -96,119 +113,242 @@ class Valuation:
         table.insert(0, "rank", self.payoffs.rank(method="min", ascending=False).astype(int))
         return table.sort_values("rank", kind="stable").reset_index()
 
-    def suspects(self) -> pd.DataFrame:
-        """Rows that are likely mislabelled, the lowest paid first.
+    def certificate(self) -> Certificate:
+        """Check a least core, or an exact value, against the coalitions that were scored.
 
-        Each is paid less than the median row, and a model fitted without it (five-fold cross
-        validation) gives it a ``predicted`` class other than its ``label``.
+        Returns
+        -------
+        Certificate
+            What was checked. An estimate has nothing to check, so its certificate is false.
         """
-        utility = require_labelled_rows(self._ledger.utility, "the search for wrong labels")
-        y = utility.data.y
-        folds = np.random.default_rng([self._plan.seed, 2]).permutation(len(y)) % _FOLDS
-        tasks = [folds == fold for fold in np.unique(folds)]
-        work, predicted = functools.partial(_second_opinion, utility), y.copy()
-        found = parallel.replicate(
-            work, tasks, jobs=self._ledger.jobs, cluster=self._ledger.cluster
+        if self._allocation is None:
+            return Certificate(False, "nothing", f"{self.method} has no certificate; see stderr")
+        return self._allocation.certificate()
+
+    def verify(self) -> bool:
+        """Check the arithmetic, as ``certificate`` does.
+
+        Returns
+        -------
+        bool
+            Whether the check passed. It says nothing of coalitions that were not scored.
+        """
+        return bool(self.certificate())
+
+    def revalue(self, method: str, *, budget: int | None = None) -> "Valuation":
+        """Value the same game by another method or budget. No coalition is fitted twice.
+
+        Parameters
+        ----------
+        method : str
+            One of the methods of ``value_data``.
+        budget : int, optional
+            The most coalitions to score; by default, the budget given for this valuation.
+
+        Returns
+        -------
+        Valuation
+            A new valuation, with the same seed.
+        """
+        budget = self._settings.budget if budget is None else budget
+        return run_valuation(
+            dataclasses.replace(self._settings, method=method, budget=budget), self._cache
         )
-        for left_out, labels in zip(tasks, found, strict=True):
+
+    def suspects(self) -> pd.DataFrame:
+        """Find rows that are likely mislabelled.
+
+        Each is paid less than the median row, and a model fitted without it (five-fold
+        cross-validation) disputes its label. The players must be single rows, with classes.
+
+        Returns
+        -------
+        DataFrame
+            Those rows, the lowest paid first, with ``payoff``, ``label`` and ``predicted``.
+        """
+        utility = require_labelled_rows(self._cache.utility, "the search for wrong labels")
+        y = utility.data.y
+        rng = np.random.default_rng([self._settings.seed, 2])
+        fold_of_row = rng.permutation(len(y)) % _CROSS_VALIDATION_FOLDS
+        folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
+        predict = functools.partial(_out_of_fold_predictions, utility)
+        by_fold = parallel.replicate(
+            predict, folds, jobs=self._cache.jobs, cluster=self._cache.cluster
+        )
+        predicted = y.copy()
+        for left_out, labels in zip(folds, by_fold, strict=True):
             predicted[left_out] = labels
         table = self.payoffs.to_frame().assign(label=y, predicted=predicted)
-        doubted = (y != predicted) & (self.payoffs < self.payoffs.median())
-        return table[doubted].sort_values("payoff", kind="stable")
+        is_suspect = (y != predicted) & (self.payoffs < self.payoffs.median())
+        return table[is_suspect].sort_values("payoff", kind="stable")
 
-    def curves(self, *, X_test: Any = None, y_test: Any = None, steps: int = 20) -> curves.Curves:
-        """The score as players are removed or added, best first, worst first and at random.
+    def curves(
+        self,
+        *,
+        X_test: "TableLike | None" = None,
+        y_test: "ColumnLike | None" = None,
+        steps: int = 20,
+    ) -> Curves:
+        """Trace the score as players are removed or added: best first, worst first and at random.
 
-        Give fresh test data if you have some: the payoffs were fitted to the first.
+        Parameters
+        ----------
+        X_test, y_test : array-like, optional
+            Fresh test data. Give them if you have some: the payoffs were fitted to the first.
+        steps : int, default 20
+            The number of points on each curve, or the number of players if that is less.
+
+        Returns
+        -------
+        Curves
+            The scores, with confidence intervals.
         """
-        utility, notes = self._ledger.utility, tuple[str, ...]()
+        utility = self._cache.utility
+        notes: tuple[str, ...] = ()
         if X_test is not None or y_test is not None:
             if not isinstance(utility, ModelUtility):
                 raise InputError("a Python utility takes no test data")
             utility = utility.tested_on(X_test, y_test)
         elif isinstance(utility, ModelUtility):
             notes += ("The curves use the test rows that set the payoffs, which flatters them.",)
-        steps, payoffs = arrays.whole(steps, "steps"), self.payoffs.to_numpy()
-        return curves.trace(self._ledger, utility, payoffs, steps, self._plan.seed, notes)
+        steps = arrays.whole(steps, "steps")
+        return removal_and_addition_curves(
+            self._cache, utility, self.payoffs.to_numpy(), steps, self._settings.seed, notes
+        )
 
     def largest_deficit(self, *, samples: int = 1000) -> float:
-        """The most that a coalition would gain by leaving.
+        """Find the maximum excess: the most that a coalition would gain by leaving.
 
-        That is over all coalitions if all have been scored or ``samples`` covers them, and else
-        over that many fresh uniform ones, the same for every method. Payoffs that do not add up
-        to the whole are first shifted equally until they do.
+        Payoffs that do not add up to the whole are first shifted equally until they do.
+
+        Parameters
+        ----------
+        samples : int, default 1000
+            The number of fresh uniform coalitions to try, which are the same for every method.
+            If that covers them all, or all have been scored, the answer is exact.
+
+        Returns
+        -------
+        float
+            The largest of a coalition's value less its members' payoffs.
         """
-        ledger, n, samples = self._ledger, len(self.payoffs), arrays.whole(samples, "samples")
+        samples = arrays.whole(samples, "samples")
+        n = len(self.payoffs)
         if n == 1:
             return 0.0
-        x = self.payoffs.to_numpy() + (ledger.grand - self.payoffs.sum()) / n
-        if n < 30 and max(samples, len(ledger.scores) + len(ledger.faults)) >= (1 << n) - 1:
-            return float(deficits(self.game, x, count=1)["deficit"].iloc[0])
-        rng = np.random.default_rng([self._plan.seed, 3])
-        fresh = distributions.draw(distributions.sampler("uniform", n), n, samples, rng)
-        return float((self._values(fresh) - fresh @ x).max())
+        efficient = self.payoffs.to_numpy() + (self._cache.grand - self.payoffs.sum()) / n
+        scored = len(self._cache.scores) + len(self._cache.errors)
+        if n < 30 and max(samples, scored) >= 2**n - 1:
+            return float(deficits(self.game, efficient, count=1)["deficit"].iloc[0])
+        rng = np.random.default_rng([self._settings.seed, 3])
+        coalitions = distributions.draw(distributions.sampler("uniform", n), n, samples, rng)
+        return float((self._values(coalitions) - coalitions @ efficient).max())
 
-    def plot(self, *, beside: Sequence["Valuation"] = ()) -> Any:
-        """The ranked payoffs with two standard errors on each side, and any ``beside`` them."""
-        drawing, (axes,) = plots.figure(size=(6.4, plots.height(len(self.payoffs))))
+    def plot(self, *, beside: Sequence["Valuation"] = (), ax: "AxesLike | None" = None) -> "Figure":
+        """Plot the ranked payoffs, with two standard errors on each side.
+
+        Parameters
+        ----------
+        beside : sequence of Valuation, default ()
+            Other valuations of the same players, to compare with.
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
+        figure, (axes,) = plots.figure(size=(6.4, plots.height(len(self.payoffs))), ax=ax)
         draw_payoffs(axes, [self, *beside])
-        return drawing
+        return figure
 
-    def to_dict(self) -> dict[str, Any]:
-        sampled = self._allocation if isinstance(self._allocation, SampledLeastCore) else None
-        counts = "score", "empty_score", "exact", "calls", "reused", "failures"
+    def describe(self) -> str:
+        """Name the method and say what its payoffs mean.
+
+        Returns
+        -------
+        str
+            A few plain sentences.
+        """
+        return f"{methods.TITLES[self.method]}. {self._description}"
+
+    def overview(self) -> pd.DataFrame:
+        """Give the payoffs from the best paid down.
+
+        Returns
+        -------
+        DataFrame
+            ``table`` without its ranks.
+        """
+        return self.table.drop(columns="rank")
+
+    def _details(self) -> Json:
+        violation_bound = None
+        if isinstance(self._allocation, SampledLeastCore):
+            violation_bound = self._allocation.violation_bound
         return {
             "method": self.method,
-            "payoffs": plain_data(self.payoffs),
-            "stderr": None if self.stderr is None else plain_data(self.stderr),
+            "payoffs": self.payoffs,
+            "stderr": self.stderr,
             "subsidy": self.subsidy,
             "violation_rate": self.violation_rate,
-            "violation_bound": sampled and sampled.violation_bound,
-            **{name: getattr(self, name) for name in counts},
-            "certificate": self._allocation and self.certificate().to_dict(),
-            "notes": list(self.notes),
+            "violation_bound": violation_bound,
+            "score": self.score,
+            "empty_score": self.empty_score,
+            "exact": self.exact,
+            "calls": self.calls,
+            "reused": self.reused,
+            "failures": self.failures,
+            "certificate": None if self._allocation is None else self.certificate().to_dict(),
         }
 
-    def __repr__(self) -> str:
-        table = self.table.drop(columns="rank").to_string(max_rows=20, index=False)
-        return "\n".join([methods.TITLES[self.method], table, self._meaning, *self.notes])
-
     def _values(self, coalitions: Bools) -> Floats:
-        with self._ledger.calls(len(coalitions), "Coalitions") as calls:
-            values = calls(coalitions)
-        if calls.failures and not self.failures:
-            warnings.warn(_failed(calls.failures, len(calls.asked)), ResultWarning, stacklevel=3)
+        with self._cache.oracle(len(coalitions), "Coalitions") as oracle:
+            values = oracle(coalitions)
+        if oracle.failures and not self.failures:
+            warn(_failure_note(oracle.failures, len(oracle.asked)))
         return values
 
 
-def value(plan: Plan, ledger: Ledger) -> Valuation:
-    with ledger.calls(plan.calls - 1, methods.TITLES[plan.method]) as calls:
-        found = methods.run(plan, calls)
-    index, notes = player_index(ledger.utility.players), ledger.utility.notes
+def run_valuation(settings: MethodSettings, cache: UtilityCache) -> Valuation:
+    with cache.oracle(settings.max_calls - 1, methods.TITLES[settings.method]) as oracle:
+        found = methods.run(settings, oracle)
+    notes = cache.utility.notes
     if isinstance(found, Allocation):
-        payoffs, meaning, notes = found.payoffs.to_numpy(), found.describe(), notes + found.notes
-        stderr = None if isinstance(found, LeastCore) else np.zeros(plan.n)
+        payoffs = found.payoffs.to_numpy()
+        stderr = None if isinstance(found, LeastCore) else np.zeros(settings.n)
+        description = found.describe()
+        notes += tuple(found.notes)
     else:
-        payoffs, stderr, meaning = found.payoffs, found.stderr, found.meaning
-    if failures := calls.failures:
-        notes += (_failed(failures, len(calls.asked)),)
-        warnings.warn(notes[-1], ResultWarning, stacklevel=4)
+        payoffs, stderr = found.payoffs, found.stderr
+        description = found.description
+    failures = oracle.failures
+    if failures:
+        notes += (_failure_note(failures, len(oracle.asked)),)
+        warn(notes[-1])
+    index = player_index(cache.utility.players)
     return Valuation(
-        method=plan.method,
+        method=settings.method,
         payoffs=pd.Series(payoffs, index=index, name="payoff"),
         stderr=None if stderr is None else pd.Series(stderr, index=index, name="stderr"),
-        score=ledger.grand + ledger.utility.empty,
-        empty_score=ledger.utility.empty,
-        exact=plan.is_listed,
-        calls=len(calls.asked),
-        reused=len(calls.asked & ledger.stored),
+        score=cache.grand + cache.utility.empty,
+        empty_score=cache.utility.empty,
+        exact=settings.is_exact,
+        calls=len(oracle.asked),
+        reused=len(oracle.asked & cache.stored),
         failures=len(failures),
         notes=notes,
-        _meaning=meaning,
+        _description=description,
         _allocation=found if isinstance(found, Allocation) else None,
-        _plan=plan,
-        _ledger=ledger,
+        _settings=settings,
+        _cache=cache,
     )
+
+
+def solved_game(valuation: Valuation) -> Game:
+    """The game as it was solved: for a sampled least core, only the coalitions of its sample."""
+    return valuation.game if valuation._allocation is None else valuation._allocation.game
 
 
 def draw_payoffs(axes: Any, results: list[Valuation]) -> None:
@@ -221,13 +361,13 @@ def draw_payoffs(axes: Any, results: list[Valuation]) -> None:
     axes.set_title(next(iter(series)) if len(series) == 1 else "Payoffs")
 
 
-def _failed(reasons: list[str], calls: int) -> str:
+def _failure_note(reasons: list[str], calls: int) -> str:
     return (
         f"{len(reasons):,} of {calls:,} utility calls failed, and each was given the score of the "
         f"empty coalition. The commonest reason: {Counter(reasons).most_common(1)[0][0]}"
     )
 
 
-def _second_opinion(utility: ModelUtility, left_out: Bools) -> Any:
-    with utility.quietly():
+def _out_of_fold_predictions(utility: ModelUtility, left_out: Bools) -> Any:
+    with utility.quiet_context():
         return utility.fitted(~left_out).predict(take(utility.data.X, left_out, 0))

@@ -19,13 +19,13 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools
 
 VERSION = 1
-_APPLICATION = int.from_bytes(b"MAut")
+_APPLICATION_ID = int.from_bytes(b"MAut")
 _SAVE_EVERY = 0.5  # seconds
-_TABLES = (
+_SCHEMA = (
     "CREATE TABLE games (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE)",
     "CREATE TABLE utilities (game INTEGER NOT NULL REFERENCES games, coalition BLOB NOT NULL,"
     " value REAL NOT NULL, PRIMARY KEY (game, coalition)) WITHOUT ROWID",
-    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA application_id = {_APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )
 
@@ -36,11 +36,13 @@ def coalition_keys(coalitions: Bools) -> list[bytes]:
     return [hashlib.blake2b(bits, digest_size=16).digest() for bits in packed_keys(coalitions)]
 
 
-class Store:
+class UtilityStore:
     """One utility's values. No connection stays open, so several runs can share a file."""
 
     def __init__(self, path: str | os.PathLike[str], key: str) -> None:
-        self.path, self._key, self._saved_at = Path(path).absolute(), key, time.monotonic()
+        self.path = Path(path).absolute()
+        self._key = key
+        self._saved_at = time.monotonic()
         self._unsaved: dict[bytes, float] = {}
 
     def load(self) -> dict[bytes, float]:
@@ -61,7 +63,8 @@ class Store:
             with self._transaction() as (database, game):
                 rows = ((game, *pair) for pair in sorted(self._unsaved.items()))
                 database.executemany("INSERT OR IGNORE INTO utilities VALUES (?, ?, ?)", rows)
-        self._unsaved, self._saved_at = {}, time.monotonic()
+        self._unsaved = {}
+        self._saved_at = time.monotonic()
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[tuple[sqlite3.Connection, int]]:
@@ -69,14 +72,14 @@ class Store:
             connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
             with contextlib.closing(connection) as database, database:
                 database.execute("BEGIN IMMEDIATE")
-                self._prepare(database)
+                self._create_or_check_schema(database)
                 database.execute("INSERT OR IGNORE INTO games (key) VALUES (?)", (self._key,))
                 found = database.execute("SELECT id FROM games WHERE key = ?", (self._key,))
                 yield database, found.fetchone()[0]
         except sqlite3.Error as error:
             raise InputError(f"{self.path} cannot serve as a store: {error}") from None
 
-    def _prepare(self, database: sqlite3.Connection) -> None:
+    def _create_or_check_schema(self, database: sqlite3.Connection) -> None:
         application, version, tables = (
             database.execute(query).fetchone()[0]
             for query in (
@@ -86,9 +89,9 @@ class Store:
             )
         )
         if (application, tables) == (0, 0):
-            for statement in _TABLES:
+            for statement in _SCHEMA:
                 database.execute(statement)
-        elif application != _APPLICATION:
+        elif application != _APPLICATION_ID:
             raise InputError(f"{self.path} is another program's database; name a new file")
         elif version != VERSION:
             raise InputError(f"{self.path} has store format {version}; upgrade multiagentic")

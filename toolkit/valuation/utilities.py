@@ -23,12 +23,12 @@ from sklearn.pipeline import Pipeline
 from multiagentic import parallel
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats, Ints
-from multiagentic.valuation import adapting
-from multiagentic.valuation.compiled.matching import Compiled, match
-from multiagentic.valuation.data import Split, take
+from multiagentic.valuation import adapters
+from multiagentic.valuation.compiled.dispatch import CompiledModel, find_compiled_model
+from multiagentic.valuation.data import TrainTestSplit, take
 from multiagentic.valuation.fingerprint import fingerprint
 
-FOLDS = 10  # of the test rows, for the jackknife
+JACKKNIFE_FOLDS = 10  # of the test rows, for the jackknife
 
 
 class Utility(ABC):
@@ -41,17 +41,19 @@ class Utility(ABC):
 
     def __call__(self, coalitions: Bools) -> tuple[Floats, dict[int, str]]:
         """The scores of non-empty coalitions; where one fails, NaN and the reason."""
-        scores, faults = self._quick(coalitions), {}
-        for place in np.flatnonzero(~np.isfinite(scores)).tolist():
+        scores = self._batch_scores(coalitions)
+        errors = {}
+        for position in np.flatnonzero(~np.isfinite(scores)).tolist():
             try:
-                scores[place] = _finite(self._score(coalitions[place]))
+                scores[position] = _finite(self._score(coalitions[position]))
             except MemoryError:
                 raise
             except Exception as error:  # the user's code may raise anything
-                scores[place], faults[place] = np.nan, _reason(error)
-        return scores, faults
+                scores[position] = np.nan
+                errors[position] = _describe_error(error)
+        return scores, errors
 
-    def resampled(self, coalition: Bools) -> Floats:
+    def jackknife_scores(self, coalition: Bools) -> Floats:
         """The score, then those with each fold of the test rows left out, if there are any."""
         return self(coalition[None])[0]
 
@@ -62,11 +64,14 @@ class Utility(ABC):
     @abstractmethod
     def _score(self, coalition: Bools) -> float: ...
 
-    def _quick(self, coalitions: Bools) -> Floats:
+    def _batch_scores(self, coalitions: Bools) -> Floats:
+        """The scores that can be had for all at once; NaN leaves a coalition to ``_score``."""
         return np.full(len(coalitions), np.nan)
 
 
 class FunctionUtility(Utility):
+    """The user's own function of a coalition."""
+
     def __init__(
         self,
         function: Callable[[Any], Any],
@@ -75,7 +80,10 @@ class FunctionUtility(Utility):
         key: str | None,
         vectorized: bool,
     ) -> None:
-        self.function, self.players, self.empty, self._key = function, players, empty, key
+        self.function = function
+        self.players = players
+        self.empty = empty
+        self._key = key
         self._vectorized = vectorized
 
     def key(self) -> str:
@@ -87,16 +95,16 @@ class FunctionUtility(Utility):
 
     def _score(self, coalition: Bools) -> Any:
         if self._vectorized:
-            return self._batch(coalition[None])[0]
+            return self._call_vectorized(coalition[None])[0]
         return self.function(list(itertools.compress(self.players, coalition)))
 
-    def _quick(self, coalitions: Bools) -> Floats:
+    def _batch_scores(self, coalitions: Bools) -> Floats:
         if self._vectorized:
             with contextlib.suppress(Exception):  # one at a time then shows which ones fail
-                return self._batch(coalitions)
-        return super()._quick(coalitions)
+                return self._call_vectorized(coalitions)
+        return super()._batch_scores(coalitions)
 
-    def _batch(self, coalitions: Bools) -> Floats:
+    def _call_vectorized(self, coalitions: Bools) -> Floats:
         return np.array(self.function(coalitions.copy()), dtype=np.float64).reshape(len(coalitions))
 
 
@@ -106,7 +114,7 @@ class ModelUtility(Utility):
     def __init__(
         self,
         estimator: Any,
-        data: Split,
+        data: TrainTestSplit,
         axis: int,
         players: tuple[tuple[Hashable, ...], Ints],
         *,
@@ -115,9 +123,8 @@ class ModelUtility(Utility):
         seed: int,
         compiled: bool,
     ) -> None:
-        if isinstance(estimator, type) or not all(
-            hasattr(estimator, a) for a in ("fit", "get_params")
-        ):
+        has_interface = hasattr(estimator, "fit") and hasattr(estimator, "get_params")
+        if isinstance(estimator, type) or not has_interface:
             raise InputError(
                 f"expected a scikit-learn estimator such as Ridge(), not {estimator!r}"
             )
@@ -125,39 +132,50 @@ class ModelUtility(Utility):
             raise InputError(
                 f"no scorer is named {scoring!r}; choose from {', '.join(get_scorer_names())}"
             )
-        self.estimator, self.data, self.axis, self.seed = clone(estimator), data, axis, seed
+        self.estimator = clone(estimator)
+        self.data = data
+        self.axis = axis
+        self.seed = seed
         self.players, self.owner = players
-        self.scoring, self.score_name = scoring, _score_name(estimator, scoring)
+        self.scoring = scoring
+        self.score_name = _score_name(estimator, scoring)
         self.classifies = hasattr(estimator, "__sklearn_tags__") and is_classifier(estimator)
-        self._settings = sklearn.get_config()  # which workers do not inherit
+        self._sklearn_config = sklearn.get_config()  # which workers do not inherit
         self._classes = None
         self._constant_scores: dict[int, float] = {}
         if self.classifies and axis == 0 and data.y.ndim == 1:
             self._classes = np.unique(data.y, return_inverse=True)[1]
-        self.compiled: Compiled | None = None
-        self._may_compile, self._empty = compiled, empty
+        self.compiled: CompiledModel | None = None
+        self._may_compile = compiled
+        self._empty_option = empty
 
     def prepare(self) -> float:
         """Find faults early and settle ``empty``. Returns the score of all the data."""
-        everyone = np.ones(len(self.players), dtype=bool)
+        grand_coalition = np.ones(len(self.players), dtype=bool)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             try:
-                self._full = _finite(parallel.perform(self._loud_score, (0, everyone))[1])
+                self._full_score = _finite(
+                    parallel.perform(self._fit_and_score, (0, grand_coalition))[1]
+                )
             except Exception as error:
-                raise InputError(f"the model fails on all the data: {_reason(error)}") from error
-        said = dict.fromkeys(" ".join(str(w.message).split("\n\n")[0].split()) for w in caught)
-        self.notes = tuple(f"The fit on all the data warned: {text}" for text in said)
-        self.empty = self._empty_score(self._empty)
-        return self._full
+                raise InputError(
+                    f"the model fails on all the data: {_describe_error(error)}"
+                ) from error
+        messages = dict.fromkeys(" ".join(str(w.message).split("\n\n")[0].split()) for w in caught)
+        self.notes = tuple(f"The fit on all the data warned: {text}" for text in messages)
+        self.empty = self._empty_score(self._empty_option)
+        return self._full_score
 
-    def speed_up(self, full_score: float) -> None:
+    def try_compiling(self, full_score: float) -> None:
         """Choose a kernel once, and keep it only if it agrees on all the data."""
         if self._may_compile:
             self._may_compile = False
-            self.compiled = match(self.estimator, self.data, self.score_name, self.axis == 0)
-            quick = self._quick(np.ones((1, len(self.players)), dtype=bool))[0]
-            if abs(quick - full_score) > 1e-7 * max(1.0, abs(full_score)):
+            self.compiled = find_compiled_model(
+                self.estimator, self.data, self.score_name, self.axis == 0
+            )
+            compiled_score = self._batch_scores(np.ones((1, len(self.players)), dtype=bool))[0]
+            if abs(compiled_score - full_score) > 1e-7 * max(1.0, abs(full_score)):
                 self.compiled = None
                 self.notes += ("The compiled model disagreed with scikit-learn and was not used.",)
 
@@ -165,20 +183,28 @@ class ModelUtility(Utility):
         data = self.data.X, self.data.y, self.data.X_test, self.data.y_test
         versions = sklearn.__version__, np.__version__, scipy.__version__
         # The full score catches what no fingerprint sees, such as a file that a scorer reads.
-        model = self.estimator, self.scoring, self._settings, versions, f"{self._full:.9g}"
+        model = (
+            self.estimator,
+            self.scoring,
+            self._sklearn_config,
+            versions,
+            f"{self._full_score:.9g}",
+        )
         return fingerprint("model", data, self.axis, self.owner, model, self.seed)
 
     def tested_on(self, X_test: Any, y_test: Any) -> "ModelUtility":
         other = copy.copy(self)
-        other.data, other.compiled = Split.checked(self.data.X, self.data.y, X_test, y_test), None
-        other.empty, other._constant_scores = other._empty_score(self._empty), {}
+        other.data = TrainTestSplit.checked(self.data.X, self.data.y, X_test, y_test)
+        other.compiled = None
+        other.empty = other._empty_score(self._empty_option)
+        other._constant_scores = {}
         return other
 
-    def resampled(self, coalition: Bools) -> Floats:
-        y_test, X_test = self.data.y_test, self._test(coalition)
-        folds = np.random.default_rng(self.seed).permutation(len(y_test)) % FOLDS
-        scores = np.full(1 + min(FOLDS, len(y_test)), np.nan)
-        with self.quietly():
+    def jackknife_scores(self, coalition: Bools) -> Floats:
+        y_test, X_test = self.data.y_test, self._test_features(coalition)
+        folds = np.random.default_rng(self.seed).permutation(len(y_test)) % JACKKNIFE_FOLDS
+        scores = np.full(1 + min(JACKKNIFE_FOLDS, len(y_test)), np.nan)
+        with self.quiet_context():
             try:
                 model = self.fitted(coalition)
                 for fold in range(-1, len(scores) - 1):
@@ -190,26 +216,30 @@ class ModelUtility(Utility):
 
     def fitted(self, coalition: Bools) -> Any:
         """Rows of one class give a model that always predicts that class."""
-        mask, (X, y) = coalition[self.owner], (self.data.X, self.data.y)
+        X, y = self.data.X, self.data.y
+        mask = coalition[self.owner]
         if self._is_one_class(mask[None])[0]:
             constant = DummyClassifier(strategy="constant", constant=y[mask][:1])
             return constant.fit(np.zeros((len(y), 1)), y)
         model = clone(self.estimator)
-        for place, part in enumerate(list(adapting.unseeded(model))):
-            text = f"{self.seed} {place} ".encode() + np.packbits(coalition).tobytes()
+        for position, part in enumerate(list(adapters.unseeded_components(model))):
+            text = f"{self.seed} {position} ".encode() + np.packbits(coalition).tobytes()
             part.random_state = int.from_bytes(hashlib.blake2b(text, digest_size=4).digest()) >> 1
         if self.axis:
-            adapting.keep_columns(model, X, mask)
+            adapters.restrict_column_transformer(model, X, mask)
         model.fit(take(X, mask, self.axis), y if self.axis else y[mask])
-        is_short = self._classes is not None and not np.bincount(self._classes, mask).all()
-        if is_short and self.scoring is not None and hasattr(model, "predict_proba"):
-            return adapting.AllClasses(model, np.unique(y))
+        lacks_a_class = self._classes is not None and not np.bincount(self._classes, mask).all()
+        if lacks_a_class and self.scoring is not None and hasattr(model, "predict_proba"):
+            return adapters.ClassPaddedClassifier(model, np.unique(y))
         return model
 
     @contextlib.contextmanager
-    def quietly(self) -> Iterator[None]:
+    def quiet_context(self) -> Iterator[None]:
         """Under the caller's scikit-learn settings, with no warnings."""
-        with sklearn.config_context(**self._settings), warnings.catch_warnings(action="ignore"):
+        with (
+            sklearn.config_context(**self._sklearn_config),
+            warnings.catch_warnings(action="ignore"),
+        ):
             yield
 
     @functools.cached_property
@@ -217,20 +247,21 @@ class ModelUtility(Utility):
         named = self.score_name in ("accuracy", "r2") and self.scoring is None
         return check_scoring(self.estimator, self.score_name if named else self.scoring)
 
-    def _test(self, coalition: Bools) -> Any:
+    def _test_features(self, coalition: Bools) -> Any:
         return take(self.data.X_test, coalition[self.owner], 1) if self.axis else self.data.X_test
 
-    def _loud_score(self, coalition: Bools) -> Any:
-        model, X_test = self.fitted(coalition), self._test(coalition)
-        return self._scorer(model, X_test, self.data.y_test)
+    def _fit_and_score(self, coalition: Bools) -> Any:
+        return self._scorer(
+            self.fitted(coalition), self._test_features(coalition), self.data.y_test
+        )
 
     def _score(self, coalition: Bools) -> Any:
-        with self.quietly():
+        with self.quiet_context():
             if self._classes is None or not self._is_one_class(coalition[None, self.owner])[0]:
-                return self._loud_score(coalition)
+                return self._fit_and_score(coalition)
             label = int(self._classes[coalition[self.owner].argmax()])
             if label not in self._constant_scores:
-                self._constant_scores[label] = self._loud_score(coalition)
+                self._constant_scores[label] = self._fit_and_score(coalition)
             return self._constant_scores[label]
 
     def _is_one_class(self, masks: Bools) -> Bools:
@@ -239,13 +270,16 @@ class ModelUtility(Utility):
         first = self._classes[masks.argmax(axis=1)]
         return np.asarray(~(masks & (self._classes != first[:, None])).any(axis=1))
 
-    def _quick(self, coalitions: Bools) -> Floats:
-        scores = super()._quick(coalitions)
+    def _batch_scores(self, coalitions: Bools) -> Floats:
+        scores = super()._batch_scores(coalitions)
         if self.compiled is None:
             return scores
         masks = coalitions[:, self.owner]
-        if (several := ~self._is_one_class(masks)).any():
-            scores[several] = self.compiled.scores(masks[several], self.axis)
+        has_several_classes = ~self._is_one_class(masks)
+        if has_several_classes.any():
+            scores[has_several_classes] = self.compiled.scores(
+                masks[has_several_classes], self.axis
+            )
         return scores
 
     def _empty_score(self, empty: float | str | None) -> float:
@@ -253,30 +287,30 @@ class ModelUtility(Utility):
         if empty is None and self.score_name in ("accuracy", "r2"):
             return 0.0
         if empty not in (None, "baseline"):
-            return empty_number(empty)
-        blind = DummyClassifier() if self.classifies else DummyRegressor()
+            return checked_empty_score(empty)
+        baseline = DummyClassifier() if self.classifies else DummyRegressor()
         try:
-            blind.fit(np.zeros((len(self.data.y), 1)), self.data.y)
+            baseline.fit(np.zeros((len(self.data.y), 1)), self.data.y)
             with warnings.catch_warnings(action="ignore"):
-                return _finite(self._scorer(blind, self.data.X_test, self.data.y_test))
+                return _finite(self._scorer(baseline, self.data.X_test, self.data.y_test))
         except Exception as error:
             raise InputError(
-                f"the scorer fails on a model that ignores the data ({_reason(error)}); give the "
-                "score of the empty coalition as a number (empty=, --empty)"
+                f"the scorer fails on a model that ignores the data ({_describe_error(error)}); "
+                "give the score of the empty coalition as a number (empty=, --empty)"
             ) from error
 
 
-def require_labelled_rows(utility: Utility, what: str) -> ModelUtility:
+def require_labelled_rows(utility: Utility, purpose: str) -> ModelUtility:
     if not isinstance(utility, ModelUtility) or utility.axis == 1:
-        raise InputError(f"{what} needs rows of data as players")
+        raise InputError(f"{purpose} needs rows of data as players")
     if len(utility.players) < len(utility.owner):
-        raise InputError(f"{what} needs single rows as players, not groups")
+        raise InputError(f"{purpose} needs single rows as players, not groups")
     if not utility.classifies or utility.data.y.ndim != 1:
-        raise InputError(f"{what} needs a classifier, and one label a row")
+        raise InputError(f"{purpose} needs a classifier, and one label a row")
     return utility
 
 
-def empty_number(empty: Any) -> float:
+def checked_empty_score(empty: Any) -> float:
     try:
         return _finite(empty)
     except (TypeError, ValueError):
@@ -295,10 +329,11 @@ def _score_name(estimator: Any, scoring: Any) -> str:
 
 
 def _finite(score: Any) -> float:
-    if not math.isfinite(number := float(score)):
+    number = float(score)
+    if not math.isfinite(number):
         raise ValueError(f"the score is {number}")
     return number
 
 
-def _reason(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"

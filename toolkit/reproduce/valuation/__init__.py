@@ -21,25 +21,26 @@ from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.table import Format
 from multiagentic.valuation import value_data
 
-_NOISES = (0.0, 0.25, 0.5, 1.0, 2.0)  # standard deviations, on pixels in [0, 1]
-_INSPECTED = np.arange(11) / 10
+_NOISE_LEVELS = (0.0, 0.25, 0.5, 1.0, 2.0)  # standard deviations, on pixels in [0, 1]
+_INSPECTED_SHARES = np.arange(11) / 10
 
 
 def reproduce(run: Run) -> None:
     messages = run.find("messages.tsv")
-    _deficits_and_spread(run)
+    _excess_and_spread(run)
     removal.reproduce(run)
-    _noise(run)
-    _wrong_labels(run, messages)
+    _noised_rows(run)
+    _flipped_labels(run, messages)
 
 
-def _deficits_and_spread(run: Run) -> None:
+def _excess_and_spread(run: Run) -> None:
     gaps, spreads = {}, {}
     for name, game in feature_games(run).items():
-        core, mean = least_core(game), shapley(game)
-        others = mean, np.full(game.n, game.grand_value / game.n)
+        core = least_core(game)
+        shapley_value = shapley(game)
+        others = shapley_value, np.full(game.n, game.grand_value / game.n)
         gaps[name] = [deficits(game, x, count=1)["deficit"][0] - core.subsidy for x in others]
-        spreads[name] = [core.payoffs.std(), mean.payoffs.std()]
+        spreads[name] = [core.payoffs.std(), shapley_value.payoffs.std()]
     drawing, panels = plots.figure(2, size=(5.4, 3.4))
     for axes, figures, titles, label in (
         (panels[0], gaps, ("Shapley value", "Equal payoffs"), "largest deficit less the subsidy"),
@@ -58,7 +59,7 @@ def _deficits_and_spread(run: Run) -> None:
         statement="The Shapley value's largest deficit is well above the least core's",
         published="a sizable gap on all three feature games",
         measured=", ".join(f"{name} {gap:.4f}" for name, (gap, _) in gaps.items()),
-        note="Reproduced if each gap is a point of accuracy or more." + _by_split(close),
+        note="Reproduced if each gap is a point of accuracy or more." + _split_caveat(close),
     )
     close = [name for name, (core, mean) in spreads.items() if core < 1.5 * mean]
     run.claim(
@@ -69,40 +70,44 @@ def _deficits_and_spread(run: Run) -> None:
         published="a considerably higher standard deviation on all three",
         measured=", ".join(f"{name} {a:.4f} against {b:.4f}" for name, (a, b) in spreads.items()),
         note="Reproduced if it is half as large again on each. The least core is a set; this is "
-        "its most equal point." + _by_split(close),
+        "its most equal point." + _split_caveat(close),
     )
 
 
-def _by_split(games: list[str]) -> str:
-    return bool(games) * (
+def _split_caveat(games: list[str]) -> str:
+    if not games:
+        return ""
+    return (
         f" On {' and '.join(games)} it is less: a least core is set by the few coalitions that "
         "score best on one test split, and the paper does not give its split."
     )
 
 
-def _noise(run: Run) -> None:
+def _noised_rows(run: Run) -> None:
     found = np.array(run.repeat("Noised rows", _clean_shares, 20 if run.full else 10))
     (shares, scores), (low, _), (high, _) = interval(found)
-    rise, least, _ = interval(found[:, 0, -1] - found[:, 0, 0])
+    rise, lower_bound, _ = interval(found[:, 0, -1] - found[:, 0, 0])
     drawing, (axes,) = plots.figure()
-    plots.band(axes, _NOISES, shares, low, high, "least core")
+    plots.band(axes, _NOISE_LEVELS, shares, low, high, "least core")
     axes.axhline(0.8, color="black", linewidth=0.8, linestyle=":")
     axes.set(xlabel="noise on a fifth of the rows", ylabel="share paid to the clean rows")
     run.save(drawing, "noise")
-    holds = abs(shares[0] - 0.8) < 0.05 and least > 0
+    holds = abs(shares[0] - 0.8) < 0.05 and lower_bound > 0
+    cause = (
+        "" if holds else " With five calls a row, the share varies more by repeat than by noise."
+    )
     run.claim(
         holds,
         source="Figure 8.3",
         figure="noise",
         statement="The least core pays noised rows less as the noise grows",
         published="clean rows get about 80%, rising, as accuracy falls from 96.3% to 92.7%",
-        measured=f"{shares[0]:.1%}, changing by {100 * rise:+.1f} ± {100 * (rise - least):.1f} "
-        f"points, as accuracy goes from {scores[0]:.1%} to {scores[-1]:.1%}",
+        measured=f"{shares[0]:.1%}, changing by {100 * rise:+.1f} ± "
+        f"{100 * (rise - lower_bound):.1f} points, as accuracy goes from "
+        f"{scores[0]:.1%} to {scores[-1]:.1%}",
         note="Odd against even digits is a substitute for dog-vs-fish; 200 rows, 1,000 calls and "
         f"{len(found)} repeats. Reproduced if the share starts within five points of 80% and rises "
-        "significantly."
-        + (not holds)
-        * " With five calls a row, the share varies more by repeat than by noise.",
+        f"significantly.{cause}",
     )
 
 
@@ -110,52 +115,57 @@ def _clean_shares(seed: int) -> Floats:
     rng = np.random.default_rng(seed)
     X, y = removal.digits(1500, rng)
     train = rng.permutation(np.r_[np.flatnonzero(y == 0)[:100], np.flatnonzero(y == 1)[:100]])
-    noise, found = rng.normal(size=X[train].shape) * (np.arange(200) < 40)[:, None], []
-    for level in _NOISES:
+    noise = rng.normal(size=X[train].shape)
+    noise[40:] = 0
+    found = []
+    for level in _NOISE_LEVELS:
         data = X[train] + level * noise, y[train], X[1000:], y[1000:]
         result = value_data(LogisticRegression(), *data, budget=1000, rng=seed, progress=False)
         found.append((result.payoffs.iloc[40:].sum() / result.score, result.score))
     return np.array(found).T
 
 
-def _wrong_labels(run: Run, messages: Any) -> None:
+def _flipped_labels(run: Run, messages: Any) -> None:
     if messages:
         data = read_dataset(messages, Roles(target="1", text=["2"]), Format(header=False))
         X, y = data.features["2"].to_numpy(), np.unique(data.target, return_inverse=True)[1]
         name = "SMS spam"
     else:
         X, y = datasets.load_digits(return_X_y=True)
-        y, name = y % 2, "Without --data (messages.tsv), odd against even digits"
-    work = functools.partial(_corrections, X, y)
+        y = y % 2
+        name = "Without --data (messages.tsv), odd against even digits"
+    work = functools.partial(_label_correction_curves, X, y)
     found = np.array(run.repeat("Flipped labels", work, 20 if run.full else 6))
     mean, low, high = interval(found)
     drawing, panels = plots.figure(2)
     for k, label in enumerate(("accuracy on fresh rows", "share of the flipped labels found")):
         for m, order in enumerate(("least core, lowest first", "random order")):
-            plots.band(panels[k], _INSPECTED, mean[m, k], low[m, k], high[m, k], order)
+            plots.band(panels[k], _INSPECTED_SHARES, mean[m, k], low[m, k], high[m, k], order)
         panels[k].set(xlabel="share of rows inspected and corrected", ylabel=label)
     panels[1].legend(frameon=False)
     run.save(drawing, "flipped")
-    lead, least, _ = interval((found[:, 0] - found[:, 1]).mean(axis=2))
+    lead, lower_bound, _ = interval((found[:, 0] - found[:, 1]).mean(axis=2))
     margins = [
-        f"{100 * a:+.2f} ± {100 * (a - b):.2f} points" for a, b in zip(lead, least, strict=True)
+        f"{100 * a:+.2f} ± {100 * (a - b):.2f} points"
+        for a, b in zip(lead, lower_bound, strict=True)
     ]
     setting = (
         f"{name} is a substitute for Enron; 1,000 rows, 20% flipped, 5,000 calls and {len(found)} "
         "repeats. Reproduced if the mean lead is significant."
     )
+    cause = " Five calls a row leave each payoff mostly noise." if lower_bound[1] <= 0 else ""
     run.claim(
-        least[1] > 0,
+        lower_bound[1] > 0,
         source="§8.5.2",
         published="much better than random",
         figure="flipped",
-        note=setting + bool(least[1] <= 0) * " Five calls a row leave each payoff mostly noise.",
+        note=setting + cause,
         statement="The lowest-paid rows hold more of the flipped labels than random ones",
         measured=f"the lowest fifth holds {mean[0, 1, 2]:.0%} of them, against "
         f"{mean[1, 1, 2]:.0%}; the mean lead is {margins[1]}",
     )
     run.claim(
-        least[0] > 0,
+        lower_bound[0] > 0,
         source="Figure 8.4",
         published="much better than random",
         figure="flipped",
@@ -166,11 +176,13 @@ def _wrong_labels(run: Run, messages: Any) -> None:
     )
 
 
-def _corrections(X: Any, y: Any, seed: int) -> Floats:
+def _label_correction_curves(X: Any, y: Any, seed: int) -> Floats:
     """By order, the accuracy and the share of flips found as rows are inspected."""
-    rng, model = np.random.default_rng(seed), MultinomialNB()
+    rng = np.random.default_rng(seed)
+    model = MultinomialNB()
     rows = rng.permutation(len(y))[:3000]
-    train, (valid, test) = rows[:1000], np.array_split(rows[1000:], 2)
+    train = rows[:1000]
+    validation, test = np.array_split(rows[1000:], 2)
     if X.ndim == 1:
         X = CountVectorizer().fit(X[train]).transform(X)
     flipped = rng.permutation(1000) < 200
@@ -178,16 +190,16 @@ def _corrections(X: Any, y: Any, seed: int) -> Floats:
         model,
         X[train],
         y[train] ^ flipped,
-        X[valid],
-        y[valid],
+        X[validation],
+        y[validation],
         budget=5000,
         rng=seed,
         progress=False,
     ).payoffs.to_numpy()
-    found = np.empty((2, 2, len(_INSPECTED)))
+    found = np.empty((2, 2, len(_INSPECTED_SHARES)))
     for m, ranks in enumerate((np.argsort(np.argsort(payoffs)), rng.permutation(1000))):
-        for k, share in enumerate(_INSPECTED):
-            left = flipped & (ranks >= 1000 * share)
-            score = clone(model).fit(X[train], y[train] ^ left).score(X[test], y[test])
-            found[m, :, k] = score, 1 - left.sum() / flipped.sum()
+        for k, share in enumerate(_INSPECTED_SHARES):
+            still_flipped = flipped & (ranks >= 1000 * share)
+            score = clone(model).fit(X[train], y[train] ^ still_flipped).score(X[test], y[test])
+            found[m, :, k] = score, 1 - still_flipped.sum() / flipped.sum()
     return found

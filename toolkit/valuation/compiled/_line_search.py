@@ -1,6 +1,6 @@
-"""The choice of trial steps in Moré and Thuente, *Line search algorithms with guaranteed
-sufficient decrease*, which is the search inside SciPy's L-BFGS-B.
+"""The choice of trial steps in the line search of SciPy's L-BFGS-B.
 
+Moré and Thuente, *Line search algorithms with guaranteed sufficient decrease*.
 A point is a tuple of the step, the value there and the slope there.
 """
 
@@ -14,13 +14,13 @@ Point: TypeAlias = tuple[float, float, float]
 
 
 @inner
-def tilted(point: Point, slope: float) -> Point:
-    """The point on the function less a line through the origin."""
+def auxiliary_point(point: Point, slope: float) -> Point:
+    """The point on the auxiliary function: the loss less a line through the origin."""
     return point[0], point[1] - point[0] * slope, point[2] - slope
 
 
 @inner
-def _cubic(start: Point, end: Point) -> tuple[float, bool]:
+def _cubic_minimizer(start: Point, end: Point) -> tuple[float, bool]:
     """The minimizer of the cubic through both points; whether it lies beyond ``start``."""
     theta = 3 * (start[1] - end[1]) / (end[0] - start[0]) + start[2] + end[2]
     root = np.sqrt(max(0.0, theta * theta - start[2] * end[2]))
@@ -35,22 +35,30 @@ def next_trial(
 ) -> tuple[Point, Point, float, bool]:
     """The new ends of the interval, the next step, and whether a minimum lies between the ends."""
     step, value, slope = trial
-    away = step - best[0]
+    displacement = step - best[0]
     if value > best[1]:
-        cubic = _cubic(best, trial)[0]
-        quadratic = best[0] + best[2] / ((best[1] - value) / away + best[2]) / 2 * away
+        cubic = _cubic_minimizer(best, trial)[0]
+        quadratic = (
+            best[0] + best[2] / ((best[1] - value) / displacement + best[2]) / 2 * displacement
+        )
         is_nearer = abs(cubic - best[0]) < abs(quadratic - best[0])
         return best, trial, cubic if is_nearer else (cubic + quadratic) / 2, True
-    secant, limit = step - slope / (slope - best[2]) * away, high if away > 0 else low
-    cubic, is_beyond = _cubic(trial, best)
+    secant = step - slope / (slope - best[2]) * displacement
+    limit = high if displacement > 0 else low
+    cubic, is_beyond = _cubic_minimizer(trial, best)
     if slope * best[2] < 0:
         return trial, best, cubic if abs(cubic - step) > abs(secant - step) else secant, True
     if abs(slope) >= abs(best[2]):
-        return trial, other, _cubic(trial, other)[0] if bracketed else limit, bracketed
+        return trial, other, _cubic_minimizer(trial, other)[0] if bracketed else limit, bracketed
     cubic = cubic if is_beyond else limit
     if not bracketed:
         further = cubic if abs(cubic - step) > abs(secant - step) else secant
         return trial, other, max(low, min(high, further)), False
     nearer = cubic if abs(cubic - step) < abs(secant - step) else secant
-    fence = step + 0.66 * (other[0] - step)
-    return trial, other, min(fence, nearer) if away > 0 else max(fence, nearer), True
+    safeguard = step + 0.66 * (other[0] - step)
+    return (
+        trial,
+        other,
+        min(safeguard, nearer) if displacement > 0 else max(safeguard, nearer),
+        True,
+    )

@@ -8,25 +8,41 @@ import numpy as np
 
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.compiling import inner, kernel, vector_kernel
-from multiagentic.valuation.compiled._subsets import chosen, dot, split, winner
+from multiagentic.valuation.compiled._subsets import (
+    argmax_and_margin,
+    coalition_matrices,
+    dot,
+    member_indices,
+)
 
-TIE = 1e-11  # of the squared lengths of the rows
+TIE_TOLERANCE = 1e-11  # of the squared lengths of the rows
 
 
 @inner
 def _vote(
-    distances: Floats, targets: Floats, k: int, last: float, slack: float, votes: Floats
+    distances: Floats,
+    targets: Floats,
+    k: int,
+    kth_distance: float,
+    tie_tolerance: float,
+    votes: Floats,
 ) -> float:
-    """The prediction from candidates whose ``k``-th distance is ``last``; NaN if a tie decides."""
-    total, taken, tied, tied_target, is_mixed = 0.0, 0, 0, 0.0, False
+    """The prediction from the ``k`` nearest of these candidates; NaN if a tie decides."""
+    total = 0.0
+    taken = 0
+    tied = 0
+    tied_target = 0.0
+    is_mixed = False
     votes[:] = 0
     for i in range(len(distances)):
-        if distances[i] > last + slack:
+        if distances[i] > kth_distance + tie_tolerance:
             continue
-        if distances[i] >= last - slack:
+        if distances[i] >= kth_distance - tie_tolerance:
             is_mixed = is_mixed or (tied > 0 and targets[i] != tied_target)
-            tied, tied_target = tied + 1, targets[i]
-        total, taken = total + targets[i], taken + 1
+            tied += 1
+            tied_target = targets[i]
+        total += targets[i]
+        taken += 1
         if len(votes):
             votes[int(targets[i])] += 1
     if taken > k and is_mixed:
@@ -34,37 +50,39 @@ def _vote(
     if len(votes) == 0:
         return (total - (taken - k) * tied_target) / k
     votes[int(tied_target)] -= taken - k
-    return winner(votes)[0]
+    return argmax_and_margin(votes)[0]
 
 
 @kernel
 def from_order(
     row_masks: Bools,
     column_masks: Bools,
-    out: Floats,
-    sure: Bools,
+    predictions: Floats,
+    is_reliable: Bools,
     order: Ints,
     distances: Floats,
-    slack: float,
+    tie_tolerance: float,
     y: Floats,
     classes: int,
     k: int,
 ) -> None:
     """For coalitions of rows, where each test row's ``order`` of training rows never changes."""
     near, targets, votes = np.empty(len(y)), np.empty(len(y)), np.empty(classes)
-    for c in range(len(out)):
-        sure[c] = True
+    for c in range(len(predictions)):
+        is_reliable[c] = True
         for t in range(len(order)):
             found = 0
-            for place in range(len(y)):
-                if found >= k and distances[t, place] > near[k - 1] + slack:
+            for rank in range(len(y)):
+                if found >= k and distances[t, rank] > near[k - 1] + tie_tolerance:
                     break
-                near[found], targets[found] = distances[t, place], y[order[t, place]]
-                found += row_masks[c, order[t, place]]
+                near[found], targets[found] = distances[t, rank], y[order[t, rank]]
+                found += row_masks[c, order[t, rank]]
             if found >= k:
-                out[c, t] = _vote(near[:found], targets[:found], k, near[k - 1], slack, votes)
-            if found < k or np.isnan(out[c, t]):
-                sure[c] = False
+                predictions[c, t] = _vote(
+                    near[:found], targets[:found], k, near[k - 1], tie_tolerance, votes
+                )
+            if found < k or np.isnan(predictions[c, t]):
+                is_reliable[c] = False
                 break
 
 
@@ -72,8 +90,8 @@ def from_order(
 def from_data(
     row_masks: Bools,
     column_masks: Bools,
-    out: Floats,
-    sure: Bools,
+    predictions: Floats,
+    is_reliable: Bools,
     X: Floats,
     y: Floats,
     X_test: Floats,
@@ -82,26 +100,31 @@ def from_data(
     k: int,
 ) -> None:
     votes, nearest = np.empty(classes), np.empty(k)
-    for c in range(len(out)):
-        rows, columns = chosen(row_masks, c), chosen(column_masks, c)
-        train, test = split(X, X_test, rows, columns, standardize)
-        XT, targets, distances, longest = train.T.copy(), y[rows], np.empty(len(rows)), 0.0
+    for c in range(len(predictions)):
+        rows, columns = member_indices(row_masks, c), member_indices(column_masks, c)
+        train, test = coalition_matrices(X, X_test, rows, columns, standardize)
+        XT = train.T.copy()
+        targets = y[rows]
+        distances = np.empty(len(rows))
+        largest_norm = 0.0
         for i in range(len(rows)):
-            longest = max(longest, dot(train[i], train[i]))
-        sure[c] = len(rows) >= k
-        for t in range(len(test) if sure[c] else 0):
-            distances[:], nearest[:] = 0.0, np.inf
+            largest_norm = max(largest_norm, dot(train[i], train[i]))
+        is_reliable[c] = len(rows) >= k
+        for t in range(len(test) if is_reliable[c] else 0):
+            distances[:] = 0.0
+            nearest[:] = np.inf
             for j in range(len(columns)):
                 for i in range(len(rows)):
                     distances[i] += (XT[j, i] - test[t, j]) ** 2
             for distance in distances:
-                place = k - 1
-                if distance < nearest[place]:
-                    while place and nearest[place - 1] > distance:
-                        nearest[place], place = nearest[place - 1], place - 1
-                    nearest[place] = distance
-            slack = TIE * (longest + dot(test[t], test[t]))
-            out[c, t] = _vote(distances, targets, k, nearest[k - 1], slack, votes)
-            if np.isnan(out[c, t]):
-                sure[c] = False
+                rank = k - 1
+                if distance < nearest[rank]:
+                    while rank and nearest[rank - 1] > distance:
+                        nearest[rank] = nearest[rank - 1]
+                        rank -= 1
+                    nearest[rank] = distance
+            tie_tolerance = TIE_TOLERANCE * (largest_norm + dot(test[t], test[t]))
+            predictions[c, t] = _vote(distances, targets, k, nearest[k - 1], tie_tolerance, votes)
+            if np.isnan(predictions[c, t]):
+                is_reliable[c] = False
                 break

@@ -9,17 +9,18 @@ EPSILON = float(np.finfo(np.float64).eps)
 
 
 @inner
-def chosen(masks: Bools, coalition: int) -> Ints:
+def member_indices(masks: Bools, coalition: int) -> Ints:
     mask = masks[coalition if len(masks) > 1 else 0]
-    places, count = np.empty(len(mask) + 1, dtype=np.int64), 0
+    indices = np.empty(len(mask) + 1, dtype=np.int64)
+    count = 0
     for i in range(len(mask)):
-        places[count] = i
+        indices[count] = i
         count += mask[i]
-    return places[:count]
+    return indices[:count]
 
 
 @inner
-def gather(X: Floats, rows: Ints, columns: Ints) -> Floats:
+def submatrix(X: Floats, rows: Ints, columns: Ints) -> Floats:
     part = np.empty((len(rows), len(columns)))
     for i in range(len(rows)):
         source, target = X[rows[i]], part[i]
@@ -49,14 +50,14 @@ def moments(X: Floats) -> tuple[Floats, Floats]:
 
 
 @inner
-def split(
+def coalition_matrices(
     X: Floats, X_test: Floats, rows: Ints, columns: Ints, standardize: bool
 ) -> tuple[Floats, Floats]:
     """A coalition's training and test matrices, after ``StandardScaler`` if asked."""
-    train = gather(X, rows, columns)
+    train = submatrix(X, rows, columns)
     if len(columns) == X.shape[1] and not standardize:
         return train, X_test
-    test = gather(X_test, np.arange(len(X_test)), columns)
+    test = submatrix(X_test, np.arange(len(X_test)), columns)
     if standardize:
         mean, factor = moments(train)
         for j in range(len(mean)):
@@ -70,24 +71,25 @@ def split(
 
 
 @inner
-def relabel(y: Floats, rows: Ints, classes: int) -> tuple[Ints, Ints]:
-    """The classes that these rows have, and each row's place among them."""
-    place = np.zeros(classes, dtype=np.int64)
+def encode_labels(y: Floats, rows: Ints, classes: int) -> tuple[Ints, Ints]:
+    """The classes that these rows have, and each row's index among them."""
+    code = np.zeros(classes, dtype=np.int64)
     for i in rows:
-        place[int(y[i])] = 1
-    present, count = np.empty(classes, dtype=np.int64), 0
+        code[int(y[i])] = 1
+    present = np.empty(classes, dtype=np.int64)
+    count = 0
     for label in range(classes):
-        if place[label]:
-            present[count], place[label] = label, count
+        if code[label]:
+            present[count], code[label] = label, count
             count += 1
     labels = np.empty(len(rows), dtype=np.int64)
     for i in range(len(rows)):
-        labels[i] = place[int(y[rows[i]])]
+        labels[i] = code[int(y[rows[i]])]
     return present[:count], labels
 
 
 @inner
-def winner(scores: Floats) -> tuple[int, float]:
+def argmax_and_margin(scores: Floats) -> tuple[int, float]:
     """The first largest score, and its lead over the next."""
     best, second = 0, -np.inf
     for k in range(1, len(scores)):

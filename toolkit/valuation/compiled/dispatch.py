@@ -18,13 +18,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from multiagentic.solvers.arrays import Bools, Floats
-from multiagentic.valuation.data import Split
+from multiagentic.valuation.data import TrainTestSplit
 
-_MOST_PAIRS = 2 * 10**7  # of a training and a test row; past it, a search tree can be faster
-_MOST_PREDICTIONS = 2 * 10**6  # held at once
-_ANY_VALUE = {"copy", "copy_X", "n_jobs", "random_state", "verbose", "warm_start"}
+_MAX_PAIRS = 2 * 10**7  # of a training and a test row; past it, a search tree can be faster
+_MAX_PREDICTIONS = 2 * 10**6  # held at once
+_IRRELEVANT_PARAMETERS = {"copy", "copy_X", "n_jobs", "random_state", "verbose", "warm_start"}
 # The settings that a kernel follows. Every other one must be at its default.
-_FOLLOWED = {
+_SUPPORTED_PARAMETERS = {
     LogisticRegression: {"C", "alpha", "fit_intercept", "tol", "max_iter", "penalty"},
     Ridge: {"alpha", "fit_intercept", "solver"},
     GaussianNB: {"var_smoothing"},
@@ -62,7 +62,7 @@ _SCORES: dict[str, Callable[[Floats, Floats], Any]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class Compiled:
+class CompiledModel:
     """``kernel`` is a name, so that a worker loads its own cached machine code."""
 
     kernel: str
@@ -76,55 +76,70 @@ class Compiled:
         module, name = self.kernel.split(".")
         predict = getattr(importlib.import_module(f"{__package__}.{module}"), name)
         everything = np.ones((1, self.shape[1 - axis]), dtype=bool)
-        found, step = np.empty(len(masks)), 1 + _MOST_PREDICTIONS // len(self.y_test)
+        found = np.empty(len(masks))
+        step = 1 + _MAX_PREDICTIONS // len(self.y_test)
         for start in range(0, len(masks), step):
-            some = np.ascontiguousarray(masks[part := slice(start, start + step)])
-            predicted, sure = np.zeros((len(some), len(self.y_test))), np.zeros(len(some), bool)
-            pair = (everything, some) if axis else (some, everything)
-            predict(*pair, predicted, sure, *self.arguments)
+            part = slice(start, start + step)
+            batch = np.ascontiguousarray(masks[part])
+            predicted = np.zeros((len(batch), len(self.y_test)))
+            is_reliable = np.zeros(len(batch), bool)
+            pair = (everything, batch) if axis else (batch, everything)
+            predict(*pair, predicted, is_reliable, *self.arguments)
             with np.errstate(all="ignore"):
-                found[part] = np.where(sure, _SCORES[self.scoring](predicted, self.y_test), np.nan)
+                found[part] = np.where(
+                    is_reliable, _SCORES[self.scoring](predicted, self.y_test), np.nan
+                )
         return found
 
 
-def match(estimator: Any, data: Split, scoring: str, by_rows: bool) -> Compiled | None:
+def find_compiled_model(
+    estimator: Any, data: TrainTestSplit, scoring: str, by_rows: bool
+) -> CompiledModel | None:
     """``estimator`` has been fitted on all of ``data`` once, so both are known to be valid."""
     steps = [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
-    *before, model = steps
-    if scoring not in _SCORES or len(before) > 1 or data.y.ndim != 1:
+    *preprocessing, model = steps
+    if scoring not in _SCORES or len(preprocessing) > 1 or data.y.ndim != 1:
         return None
-    if not all(map(_is_followed, steps)) or is_classifier(model) != ("accuracy" in scoring):
+    if not all(map(_is_supported, steps)) or is_classifier(model) != ("accuracy" in scoring):
         return None
-    y, y_test, classes = data.y, data.y_test, 0
+    y, y_test = data.y, data.y_test
+    classes = 0
     if is_classifier(model):
-        labels, places = np.unique(np.concatenate([y, y_test]), return_inverse=True)
-        y, y_test, classes = places[: len(y)], places[len(y) :], len(labels)
+        labels, codes = np.unique(np.concatenate([y, y_test]), return_inverse=True)
+        y, y_test = codes[: len(y)], codes[len(y) :]
+        classes = len(labels)
     elif y.dtype == np.float32:
         return None
-    X, X_test, first = data.X, data.X_test, type(before[0]) if before else None
-    if first is CountVectorizer and by_rows and type(model) is MultinomialNB:
-        words = clone(before[0])
-        X, X_test = words.fit_transform(X), words.transform(X_test)
-    elif first not in (None, StandardScaler):
+    X, X_test = data.X, data.X_test
+    preprocessor = type(preprocessing[0]) if preprocessing else None
+    if preprocessor is CountVectorizer and by_rows and type(model) is MultinomialNB:
+        vectorizer = clone(preprocessing[0])
+        X, X_test = vectorizer.fit_transform(X), vectorizer.transform(X_test)
+    elif preprocessor not in (None, StandardScaler):
         return None
-    X, X_test = _doubles(X), _doubles(X_test)
+    X, X_test = _as_float64(X), _as_float64(X_test)
     if X is None or X_test is None:
         return None
-    found = _kernel(model, first, X, np.array(y, dtype=np.float64), X_test, classes, by_rows)
-    return found and Compiled(*found, scoring, np.array(y_test, dtype=np.float64), X.shape)
+    found = _select_kernel(
+        model, preprocessor, X, np.array(y, dtype=np.float64), X_test, classes, by_rows
+    )
+    if found is None:
+        return None
+    return CompiledModel(*found, scoring, np.array(y_test, dtype=np.float64), X.shape)
 
 
-def _is_followed(step: Any) -> bool:
-    if type(step) not in _FOLLOWED:
+def _is_supported(step: Any) -> bool:
+    if type(step) not in _SUPPORTED_PARAMETERS:
         return False
-    defaults, free = type(step)().get_params(), _FOLLOWED[type(step)] | _ANY_VALUE
+    defaults = type(step)().get_params()
+    free = _SUPPORTED_PARAMETERS[type(step)] | _IRRELEVANT_PARAMETERS
     return all(
         name in free or np.array_equal(value, defaults[name])
         for name, value in step.get_params(deep=False).items()
     )
 
 
-def _doubles(X: Any) -> Any:
+def _as_float64(X: Any) -> Any:
     """``None`` for data that scikit-learn would not treat as finite double-precision numbers."""
     types = getattr(X, "dtypes", None)
     for dtype in [getattr(X, "dtype", np.dtype(object))] if types is None else np.ravel(types):
@@ -136,51 +151,69 @@ def _doubles(X: Any) -> Any:
     return X if X.ndim == 2 and np.isfinite(X).all() else None
 
 
-def _kernel(
-    model: Any, first: Any, X: Any, y: Floats, X_test: Any, classes: int, by_rows: bool
+def _select_kernel(
+    model: Any, preprocessor: Any, X: Any, y: Floats, X_test: Any, classes: int, by_rows: bool
 ) -> tuple[str, tuple[Any, ...]] | None:
-    kind, scale = type(model), first is StandardScaler
+    kind = type(model)
+    standardize = preprocessor is StandardScaler
     is_dense = not sparse.issparse(X) and not sparse.issparse(X_test)
     if kind in (MultinomialNB, Ridge) and not (
         isinstance(model.alpha, numbers.Real) and float(model.alpha) > 0
     ):
         return None
-    if kind is MultinomialNB and not scale:
-        settings = float(model.alpha), bool(model.fit_prior), first is CountVectorizer
-        return "_bayes.multinomial", (_csr(X), y, _csr(X_test), classes, *settings)
+    if kind is MultinomialNB and not standardize:
+        settings = float(model.alpha), bool(model.fit_prior), preprocessor is CountVectorizer
+        return "_naive_bayes.multinomial", (
+            _csr_arrays(X),
+            y,
+            _csr_arrays(X_test),
+            classes,
+            *settings,
+        )
     if kind in (KNeighborsClassifier, KNeighborsRegressor):
         k = int(model.n_neighbors)
-        if model.metric not in ("minkowski", "euclidean") or len(y) * X_test.shape[0] > _MOST_PAIRS:
+        if model.metric not in ("minkowski", "euclidean") or len(y) * X_test.shape[0] > _MAX_PAIRS:
             return None
-        if by_rows and not scale:
-            return "_neighbours.from_order", (*_ordered(X, X_test), y, classes, k)
-        return ("_neighbours.from_data", (X, y, X_test, classes, scale, k)) if is_dense else None
+        if by_rows and not standardize:
+            return "_neighbours.from_order", (*_sorted_neighbours(X, X_test), y, classes, k)
+        return (
+            ("_neighbours.from_data", (X, y, X_test, classes, standardize, k)) if is_dense else None
+        )
     if not is_dense:
         return None
     if kind is GaussianNB:
-        return "_bayes.gaussian", (X, y, X_test, classes, scale, float(model.var_smoothing))
+        return "_naive_bayes.gaussian", (
+            X,
+            y,
+            X_test,
+            classes,
+            standardize,
+            float(model.var_smoothing),
+        )
     if kind is Ridge and model.solver in ("auto", "cholesky", "svd"):
-        linear = float(model.alpha), bool(model.fit_intercept)
-        return "_ridge.predict", (X, y, X_test, scale, *linear)
+        ridge_settings = float(model.alpha), bool(model.fit_intercept)
+        return "_ridge.predict", (X, y, X_test, standardize, *ridge_settings)
     if kind is LogisticRegression and getattr(model, "penalty", "l2") in ("l2", "deprecated"):
         C = getattr(model, "C", None)
         if not isinstance(C, numbers.Real):  # from scikit-learn 1.10, alpha takes its place
             C = 1 / model.alpha if model.alpha else np.inf
-        descent = float(C), bool(model.fit_intercept), float(model.tol), int(model.max_iter)
-        return "_logistic.predict", (X, y, X_test, classes, scale, *descent)
+        lbfgs_settings = float(C), bool(model.fit_intercept), float(model.tol), int(model.max_iter)
+        return "_logistic.predict", (X, y, X_test, classes, standardize, *lbfgs_settings)
     return None
 
 
-def _csr(X: Any) -> tuple[Any, ...]:
+def _csr_arrays(X: Any) -> tuple[Any, ...]:
     X = sparse.csr_array(X)
     return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
 
 
-def _ordered(X: Any, X_test: Any) -> tuple[Any, Floats, float]:
+def _sorted_neighbours(X: Any, X_test: Any) -> tuple[Any, Floats, float]:
     """Training rows from the nearest, their squared distances, and what counts as a tie."""
-    from multiagentic.valuation.compiled._neighbours import TIE
+    from multiagentic.valuation.compiled._neighbours import TIE_TOLERANCE
 
     squared = pairwise_distances(X_test, X) ** 2
     order = np.argsort(squared, axis=1)
-    slack = TIE * sum(float((part * part).sum(axis=1).max()) for part in (X, X_test))
-    return order, np.take_along_axis(squared, order, axis=1), slack
+    tie_tolerance = TIE_TOLERANCE * sum(
+        float((part * part).sum(axis=1).max()) for part in (X, X_test)
+    )
+    return order, np.take_along_axis(squared, order, axis=1), tie_tolerance

@@ -14,53 +14,59 @@ from sklearn.utils import check_array
 
 from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats
-from multiagentic.valuation.estimates import Estimate
+from multiagentic.valuation.estimators import ValueEstimate
 from multiagentic.valuation.utilities import Utility, require_labelled_rows
 
-_MEGABYTES = 32  # of distances at once
+_WORKING_MEGABYTES = 32  # of distances at once
 
 
-def knn_shapley(utility: Utility) -> Estimate:
+def knn_shapley(utility: Utility) -> ValueEstimate:
     """A pipeline's earlier steps are fitted once, on all the rows. Ties go to the earlier row."""
-    data = (model := require_labelled_rows(utility, "knn-shapley")).data
-    X, X_test, last = data.X, data.X_test, model.estimator
-    if isinstance(last, Pipeline):
-        if len(last) > 1:
+    model = require_labelled_rows(utility, "knn-shapley")
+    data = model.data
+    X, X_test = data.X, data.X_test
+    classifier = model.estimator
+    if isinstance(classifier, Pipeline):
+        if len(classifier) > 1:
             steps = model.fitted(np.ones(len(data.y), dtype=bool))[:-1]
             X, X_test = steps.transform(X), steps.transform(X_test)
-        last = last[-1]
-    own = isinstance(last, KNeighborsClassifier)
-    last = clone(last) if own else KNeighborsClassifier()
-    if last.weights != "uniform":
+        classifier = classifier[-1]
+    is_knn = isinstance(classifier, KNeighborsClassifier)
+    classifier = clone(classifier) if is_knn else KNeighborsClassifier()
+    if classifier.weights != "uniform":
         raise InputError("knn-shapley is exact only for weights='uniform'; use shapley")
     try:
-        last.fit(X, data.y)
+        classifier.fit(X, data.y)
     except ValueError as error:
         raise InputError(f"knn-shapley needs rows of finite numbers: {error}") from None
     magnitudes.require_scale(check_array(X, accept_sparse="csr"), "features")
-    metric = {k: v for k, v in last.effective_metric_params_.items() if v is not None}
-    total, squares, tests, start = np.zeros(len(data.y)), np.zeros(len(data.y)), len(data.y_test), 0
+    metric = {k: v for k, v in classifier.effective_metric_params_.items() if v is not None}
+    total, squares = np.zeros(len(data.y)), np.zeros(len(data.y))
+    test_count = len(data.y_test)
+    start = 0
     for distances in pairwise_distances_chunked(
-        X_test, X, metric=last.effective_metric_, working_memory=_MEGABYTES, **metric
+        X_test, X, metric=classifier.effective_metric_, working_memory=_WORKING_MEGABYTES, **metric
     ):
         order = np.argsort(distances, axis=1, kind="stable")
         agrees = data.y == data.y_test[start : start + len(order), None]
         values = np.empty(order.shape)
-        ranked = _by_rank(np.take_along_axis(agrees, order, axis=1), last.n_neighbors)
+        ranked = _values_by_rank(np.take_along_axis(agrees, order, axis=1), classifier.n_neighbors)
         np.put_along_axis(values, order, ranked, axis=1)
-        total, squares = total + values.sum(axis=0), squares + (values**2).sum(axis=0)
+        total += values.sum(axis=0)
+        squares += (values**2).sum(axis=0)
         start += len(order)
-    mean = total / tests
-    stderr = np.sqrt(np.maximum(squares / tests - mean**2, 0) / max(1, tests - 1))
-    meaning = (
-        f"Each row's exact Shapley value for the share of a test row's {last.n_neighbors} nearest "
-        f"neighbours that have its label{'' if own else ', in place of the model that was given'}. "
+    mean = total / test_count
+    stderr = np.sqrt(np.maximum(squares / test_count - mean**2, 0) / max(1, test_count - 1))
+    caveat = "" if is_knn else ", in place of the model that was given"
+    description = (
+        f"Each row's exact Shapley value for the share of a test row's "
+        f"{classifier.n_neighbors} nearest neighbours that have its label{caveat}. "
         "The standard errors are those of the choice of test rows."
     )
-    return Estimate(mean, stderr if tests > 1 else None, meaning)
+    return ValueEstimate(mean, stderr if test_count > 1 else None, description)
 
 
-def _by_rank(agrees: Bools, k: int) -> Floats:
+def _values_by_rank(agrees: Bools, k: int) -> Floats:
     """From the farthest row inward, each value differs from the last by a closed form."""
     drops = -np.diff(agrees.astype(np.float64), axis=1, append=0.0)
     steps = drops / np.maximum(np.arange(1, agrees.shape[1] + 1), k)

@@ -1,0 +1,80 @@
+"""Small changes that let a scikit-learn estimator work on any coalition."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+
+from multiagentic.solvers.arrays import Bools, Floats
+
+
+def unseeded_components(component: Any) -> Iterator[Any]:
+    """Everything in an estimator with an unset ``random_state``, splitters and grids included."""
+    if isinstance(component, type):
+        return
+    if getattr(component, "random_state", 0) is None:
+        yield component
+    parts = component.get_params(deep=False) if hasattr(component, "get_params") else component
+    if isinstance(parts, dict):
+        parts = list(parts.values())
+    if isinstance(parts, list | tuple):
+        for part in parts:
+            yield from unseeded_components(part)
+
+
+def restrict_column_transformer(model: Any, X: Any, kept: Bools) -> None:
+    """Make a leading ``ColumnTransformer`` ask only for the columns that are kept."""
+    while isinstance(model, Pipeline):
+        model = model[0]
+    if not isinstance(model, ColumnTransformer):
+        return
+    remaining = []
+    for name, transformer, columns in model.transformers:
+        if not callable(columns):
+            positions = _positions(X, columns)
+            if not np.any(kept[positions]):
+                continue
+            new_positions = (np.cumsum(kept) - 1)[positions]
+            columns = (
+                new_positions[kept[positions]].tolist()
+                if np.ndim(new_positions)
+                else int(new_positions)
+            )
+        remaining.append((name, transformer, columns))
+    model.transformers = remaining or [("nothing", "drop", [])]
+
+
+def _positions(X: Any, columns: Any) -> Any:
+    """From names, numbers, a mask or a slice; one name or number gives one position."""
+    positions = pd.Series(range(X.shape[1]), getattr(X, "columns", None))
+    ends = [columns.start, columns.stop] if isinstance(columns, slice) else np.ravel(columns)
+    is_by_name = any(isinstance(end, str) for end in ends)
+    return np.asarray(positions.loc[columns] if is_by_name else positions.iloc[columns])
+
+
+class ClassPaddedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A fitted classifier that gives probability 0 to the ``classes_`` that it never saw."""
+
+    def __init__(self, model: Any, classes: Any) -> None:
+        self.model = model
+        self.classes = classes
+        self.classes_ = classes
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(X)
+
+    def predict_proba(self, X: Any) -> Floats:
+        seen = self.model.predict_proba(X)
+        probabilities = np.zeros((len(seen), len(self.classes_)))
+        probabilities[:, np.searchsorted(self.classes_, self.model.classes_)] = seen
+        return probabilities
+
+    def __getattr__(self, name: str) -> Any:
+        """A user's scorer may read the model's fitted attributes."""
+        if name.startswith("_") or name in ("model", "decision_function"):
+            raise AttributeError(name)
+        return getattr(self.model, name)
