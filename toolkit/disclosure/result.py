@@ -1,27 +1,60 @@
 """The trade between transparency and gaming, and the examples that are safe."""
 
 import functools
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
 from multiagentic import plots
-from multiagentic.disclosure.levels import Scan
+from multiagentic.disclosure.margin_distancing import MarginDistancing
 from multiagentic.disclosure.pairs import METRICS
+from multiagentic.plots import AxesLike
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import ColumnLike
+from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.results import Json, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 TITLES = {"max": "largest", "top": "top-5% mean", "mean": "mean"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Disclosure:
-    """``curve`` has a row for each level tried, with the certainty by each metric and its error.
+class Disclosure(Result):
+    """The examples that are safe to publish, as ``disclose`` returns them.
 
-    ``level`` is the first whose certainty by ``metric``, plus two standard errors, is at most
-    ``kappa``; it is ``None`` if there is none, and then ``publish`` is empty.
+    Attributes
+    ----------
+    level : float or None
+        The first level whose certainty by ``metric``, plus two standard errors, is at most
+        ``kappa``. It is None if there is none, and then ``publish`` is empty.
+    kappa : float
+        The most boundary certainty that was allowed.
+    metric : str
+        How certainty was summarized over boundary pairs: ``max``, ``top`` or ``mean``.
+    radius : float
+        How far a person can misreport.
+    curve : DataFrame
+        A row for each level tried: the examples ``kept``, their share (``transparency``), their
+        ``least_margin``, and the certainty by each metric with its standard error.
+    notes : tuple of str
+        What the version space warned of, and at which levels.
+
+    Examples
+    --------
+    >>> import multiagentic as ma
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = np.arange(10)[:, None] / 10
+    >>> model = LogisticRegression().fit(X, X[:, 0] > 0.45)
+    >>> found = ma.disclose(
+    ...     model, X, radius=0.15, kappa=0.25, standardize=False, space=ma.ThresholdVersionSpace
+    ... )
+    >>> found.publish.tolist()
+    [0, 1, 2, 7, 8, 9]
     """
 
     level: float | None
@@ -29,67 +62,97 @@ class Disclosure:
     metric: str
     radius: float
     curve: pd.DataFrame
-    notes: tuple[str, ...]
-    _scan: Scan
-    _space: str
+    notes: tuple[str, ...] = field()
+    _distancing: MarginDistancing
+    _space_description: str
 
     @property
     def publish(self) -> pd.Index:
         """The rows that are safe to publish with their decisions."""
-        return self._scan.people.index[self._kept]
+        return self._distancing.people.index[self._kept]
 
     @functools.cached_property
     def examples(self) -> pd.DataFrame:
         """Every candidate, with its ``margin``, whether it is ``favoured``, and ``publish``."""
-        people, places = self._scan.people, self._scan.examples
-        columns = {"margin": people.margins[places], "favoured": people.favoured[places]}
+        people = self._distancing.people
+        positions = self._distancing.examples
+        columns = {"margin": people.margins[positions], "favoured": people.favoured[positions]}
         return pd.DataFrame(
-            columns | {"publish": np.isin(places, self._kept)}, people.index[places]
+            columns | {"publish": np.isin(positions, self._kept)}, people.index[positions]
         )
 
     @functools.cached_property
     def pairs(self) -> pd.DataFrame:
         """Each ``refused`` row, a ``favoured`` one within reach, ``distance`` and ``copies``."""
-        found, names = self._scan.pairs, self._scan.people.index[self._scan.pairs.rows]
-        ends = {"refused": names[found.refused], "favoured": names[found.favoured]}
+        pairs = self._distancing.pairs
+        names = self._distancing.people.index[pairs.rows]
+        ends = {"refused": names[pairs.refused], "favoured": names[pairs.favoured]}
         return pd.DataFrame(
-            ends | {"distance": found.distances, "copies": found.counts.astype(int)}
+            ends | {"distance": pairs.distances, "copies": pairs.counts.astype(int)}
         )
 
-    def access(self, groups: Any, *, level: float | None = None) -> pd.DataFrame:
-        """Each group's ``rows``, ``access`` and share in a ``boundary`` pair.
+    def access(self, groups: ColumnLike, *, level: float | None = None) -> pd.DataFrame:
+        """Find whether some groups lose more of their explanations than others.
 
-        ``access`` is the share whose nearest example is shown at ``level``, by default the chosen.
+        Parameters
+        ----------
+        groups : array-like or Series
+            The group of each row of ``X``.
+        level : float, optional
+            The level to look at; by default the chosen one.
+
+        Returns
+        -------
+        DataFrame
+            For each group, its number of ``rows``, the share whose nearest example is shown
+            (``access``), and the share that is in a ``boundary`` pair.
         """
-        scan, index = self._scan, self._scan.people.index
+        distancing = self._distancing
+        index = distancing.people.index
         if level is not None:
-            arrays.number(level, "level", 0, np.inf if scan.by_threshold else 1)
+            arrays.number(level, "level", 0, np.inf if distancing.by_threshold else 1)
         is_labelled = isinstance(groups, pd.Series) and set(groups.index) == set(index)
-        names = list(arrays.by_label(groups, index, "groups") if is_labelled else np.ravel(groups))
+        names = list(
+            arrays.by_label(groups, index, "groups") if is_labelled else np.asarray(groups).flat
+        )
         if len(names) != len(index) or pd.isna(pd.Series(names)).any():
             raise InputError(f"groups needs a name for each of the {len(index):,} rows")
-        nearest = scan.examples
+        nearest = distancing.examples
         if len(nearest) < len(index):
-            nearest = nearest[KDTree(scan.people.points[nearest]).query(scan.people.points)[1]]
+            nearest = nearest[
+                KDTree(distancing.people.points[nearest]).query(distancing.people.points)[1]
+            ]
         rows = pd.DataFrame(
             {
-                "access": np.isin(nearest, self._kept if level is None else scan.kept(level)),
-                "boundary": np.isin(np.arange(len(index)), scan.pairs.involved),
+                "access": np.isin(nearest, self._kept if level is None else distancing.kept(level)),
+                "boundary": np.isin(np.arange(len(index)), distancing.pairs.involved),
             }
         ).groupby(pd.Series(names, name="group"))
         return pd.concat([rows.size().rename("rows"), rows.mean()], axis=1)
 
-    def plot(self) -> Any:
-        """Certainty against transparency, with two standard errors on each side."""
-        drawing, (axes,) = plots.figure(size=(6.4, 4.2))
+    def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
+        """Plot certainty against transparency, with two standard errors on each side.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw; by default, a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that holds the plot.
+        """
+        drawing, (axes,) = plots.figure(size=(6.4, 4.2), ax=ax)
         for name in METRICS:
-            values, margin = self.curve[name], 2 * self.curve[f"{name}_stderr"]
+            values = self.curve[name]
+            half_width = 2 * self.curve[f"{name}_stderr"]
             plots.band(
                 axes,
                 self.curve["transparency"],
                 values,
-                values - margin,
-                values + margin,
+                values - half_width,
+                values + half_width,
                 TITLES[name],
             )
         axes.axhline(
@@ -112,48 +175,67 @@ class Disclosure:
         axes.legend(frameon=False)
         return drawing
 
-    def to_dict(self) -> dict[str, Any]:
-        curve = self.curve.reset_index()
-        return {
-            **{name: getattr(self, name) for name in ("level", "kappa", "metric", "radius")},
-            "publish": list(map(str, self.publish)),
-            "pairs": self._pair_count,
-            "curve": curve.astype(object).where(curve.notna(), None).to_dict("records"),
-            "notes": list(self.notes),
-        }
+    def describe(self) -> str:
+        """Say how many examples to publish, and what that assumes.
 
-    def __repr__(self) -> str:
-        table = self.curve[["kept", *METRICS, f"{self.metric}_stderr"]].round(4).to_string()
-        return "\n".join([table, self._meaning(), *self.notes])
-
-    @property
-    def _kept(self) -> Any:
-        return np.empty(0, dtype=np.int64) if self.level is None else self._scan.kept(self.level)
-
-    @property
-    def _pair_count(self) -> int:
-        return int(self._scan.pairs.counts.sum())
-
-    def _meaning(self) -> str:
-        what = f"the {TITLES[self.metric]} certainty over {self._pair_count:,} boundary pairs"
-        assumed = f" This assumes that people reason with {self._space}."
+        Returns
+        -------
+        str
+            A few plain sentences.
+        """
         if not self._pair_count:
             return f"No refused row has a favoured one within {self.radius:g}, so nobody can gain."
+        certainty = f"the {TITLES[self.metric]} certainty over {self._pair_count:,} boundary pairs"
+        assumption = f"This assumes that people reason with {self._space_description}."
         if self.level is None:
             least = self.curve[self.metric].min()
             return (
-                f"No level that was tried is safe: {what} is {least:.3f} at best, and with two "
-                f"standard errors it must be at most {self.kappa:g}.{assumed}"
+                f"No level that was tried is safe: {certainty} is {least:.3f} at best, and with "
+                f"two standard errors it must be at most {self.kappa:g}. {assumption}"
+            )
+        if self.level == 0:
+            omitted = ""
+        elif self._distancing.by_threshold:
+            omitted = f", leaving out those with a margin up to {self.level:.4g}"
+        else:
+            omitted = (
+                f", leaving out the {100 * self.level:.4g}% of each class nearest the boundary"
             )
         chosen = self.curve.loc[self.level]
-        omitted = (
-            f"those with a margin up to {self.level:.4g}"
-            if self._scan.by_threshold
-            else f"the {100 * self.level:.4g}% of each class nearest the boundary"
-        )
+        candidates = len(self._distancing.examples)
         return (
-            f"Publish {len(self._kept):,} of the {len(self._scan.examples):,} examples"
-            f"{f', leaving out {omitted}' * (self.level > 0)}. Then {what} is "
-            f"{chosen[self.metric]:.3f} "
-            f"± {chosen[self.metric + '_stderr']:.3f}, within {self.kappa:g}.{assumed}"
+            f"Publish {len(self._kept):,} of the {candidates:,} examples{omitted}. "
+            f"Then {certainty} is {chosen[self.metric]:.3f} ± "
+            f"{chosen[self.metric + '_stderr']:.3f}, within {self.kappa:g}. {assumption}"
         )
+
+    def overview(self) -> pd.DataFrame:
+        """Give the main columns of ``curve``.
+
+        Returns
+        -------
+        DataFrame
+            Each level, the examples kept, each metric, and the standard error of the chosen one.
+        """
+        return self.curve[["kept", *METRICS, f"{self.metric}_stderr"]].round(4).reset_index()
+
+    def _details(self) -> Json:
+        return {
+            "level": self.level,
+            "kappa": self.kappa,
+            "metric": self.metric,
+            "radius": self.radius,
+            "publish": [str(name) for name in self.publish],
+            "pairs": self._pair_count,
+            "curve": self.curve.reset_index(),
+        }
+
+    @property
+    def _kept(self) -> Ints:
+        return (
+            np.empty(0, dtype=np.int64) if self.level is None else self._distancing.kept(self.level)
+        )
+
+    @property
+    def _pair_count(self) -> int:
+        return int(self._distancing.pairs.counts.sum())

@@ -4,6 +4,7 @@ Its steps are those of scikit-learn's ``MLPClassifier(solver="sgd")``, in single
 """
 
 import itertools
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from multiagentic.solvers.compiling import vector_kernel
 
-PASSES = 100
-MOST_ROWS = 100_000  # seen in all the passes together
+MAX_EPOCHS = 100
+MAX_ROWS = 100_000  # seen in all the epochs together
 
 
 class MinibatchNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -30,8 +31,12 @@ class MinibatchNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         batch_size: int = 200,
         random_state: int = 0,
     ) -> None:
-        self.hidden, self.alpha, self.learning_rate_init = hidden, alpha, learning_rate_init
-        self.momentum, self.batch_size, self.random_state = momentum, batch_size, random_state
+        self.hidden = hidden
+        self.alpha = alpha
+        self.learning_rate_init = learning_rate_init
+        self.momentum = momentum
+        self.batch_size = batch_size
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         rng = np.random.default_rng(self.random_state)
@@ -39,7 +44,8 @@ class MinibatchNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             (rng.uniform(-1, 1, (m + 1, n)) * np.sqrt(6 / (m + n))).astype(np.float32)
             for m, n in itertools.pairwise([X.shape[1], *self.hidden, 1])
         )
-        rows = np.tile(np.arange(len(X)), (min(PASSES, -(-MOST_ROWS // len(X))), 1))
+        epochs = min(MAX_EPOCHS, math.ceil(MAX_ROWS / len(X)))
+        rows = np.tile(np.arange(len(X)), (epochs, 1))
         train(
             self.layers_,
             np.ascontiguousarray(X, np.float32),
@@ -60,39 +66,53 @@ class MinibatchNetwork(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 @vector_kernel
 def _forward(layers: Any, X: Any) -> Any:
     """What enters each layer, and then the logits. A layer's last row holds its biases."""
-    seen = [X]
+    activations = [X]
     for k, w in enumerate(layers):
-        z, floor = seen[k] @ w[:-1], np.float32(0 if k < len(layers) - 1 else -np.inf)
+        z = activations[k] @ w[:-1]
+        floor = np.float32(0 if k < len(layers) - 1 else -np.inf)
         for i in range(z.shape[0]):
             for j in range(z.shape[1]):
                 z[i, j] = max(z[i, j] + w[-1, j], floor)
-        seen.append(z)
-    return seen
+        activations.append(z)
+    return activations
 
 
 @vector_kernel
 def train(
-    layers: Any, X: Any, y: Any, orders: Any, batch: int, alpha: Any, rate: Any, momentum: Any
+    layers: Any,
+    X: Any,
+    y: Any,
+    orders: Any,
+    batch: int,
+    alpha: Any,
+    learning_rate: Any,
+    momentum: Any,
 ) -> None:
-    """Nesterov's descent on the log loss, in place, with a pass for each row of ``orders``."""
-    speeds = [np.zeros_like(w) for w in layers]
+    """Nesterov's descent on the log loss, in place, with an epoch for each row of ``orders``."""
+    velocities = [np.zeros_like(w) for w in layers]
     for order in orders:
         for start in range(0, len(order), batch):
             rows = order[start : start + batch]
-            seen, size = _forward(layers, X[rows]), np.float32(len(rows))
-            error = seen[-1]
+            activations = _forward(layers, X[rows])
+            size = np.float32(len(rows))
+            error = activations[-1]
             for i, row in enumerate(rows):
                 error[i, 0] = 1 / (1 + np.exp(-min(max(error[i, 0], -30), 30))) - y[row]
             for k in range(len(layers) - 1, -1, -1):
-                w, speed, below = layers[k], speeds[k], seen[k]
-                slopes, sums = below.T @ error, np.ones(len(rows), np.float32) @ error
+                w, velocity, inputs = layers[k], velocities[k], activations[k]
+                weight_gradient = inputs.T @ error
+                bias_gradient = np.ones(len(rows), np.float32) @ error
                 if k:
                     error = error @ w[:-1].T
                     for i in range(error.shape[0]):
                         for j in range(error.shape[1]):
-                            error[i, j] *= np.float32(below[i, j] > 0)
+                            error[i, j] *= np.float32(inputs[i, j] > 0)
                 for i in range(len(w)):
                     for j in range(w.shape[1]):
-                        slope = slopes[i, j] + alpha * w[i, j] if i < len(slopes) else sums[j]
-                        speed[i, j] = momentum * speed[i, j] - rate * slope / size
-                        w[i, j] += momentum * speed[i, j] - rate * slope / size
+                        gradient = (
+                            weight_gradient[i, j] + alpha * w[i, j]
+                            if i < len(weight_gradient)
+                            else bias_gradient[j]
+                        )
+                        velocity[i, j] = momentum * velocity[i, j] - learning_rate * gradient / size
+                        w[i, j] += momentum * velocity[i, j] - learning_rate * gradient / size

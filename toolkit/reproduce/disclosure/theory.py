@@ -13,14 +13,14 @@ from multiagentic.solvers.arrays import Floats
 
 
 def reproduce(run: Run) -> None:
-    _against_sampling(run)
-    _limits(run)
-    _other_population(run)
-    _other_prior(run)
-    _other_class(run)
+    _closed_form_against_sampling(run)
+    _high_dimensional_limits(run)
+    _non_spherical_population(run)
+    _non_uniform_prior(run)
+    _non_homogeneous_class(run)
 
 
-def _cap(threshold: float, d: int, count: int, rng: np.random.Generator) -> Floats:
+def _sample_spherical_cap(threshold: float, d: int, count: int, rng: np.random.Generator) -> Floats:
     """Two coordinates of uniform points within ``arcsin(threshold)`` of the first axis."""
     shape = (d - 1) / 2, 0.5
     sines = special.betaincinv(*shape, rng.random(count) * special.betainc(*shape, threshold**2))
@@ -29,22 +29,30 @@ def _cap(threshold: float, d: int, count: int, rng: np.random.Generator) -> Floa
     return np.column_stack([np.sqrt(1 - sines), np.sqrt(sines) * across])
 
 
-def _splits(w: Floats, radius: float) -> Floats:
+def _separates_pair(w: Floats, radius: float) -> Floats:
     """Whether each classifier splits the pair astride the boundary as the true one does."""
     return np.asarray(
         np.abs(w[:, 1]) * np.sqrt(1 - radius**2 / 4) < w[:, 0] * radius / 2, dtype=np.float64
     )
 
 
-def _against_sampling(run: Run) -> None:
-    rng, count, radius = np.random.default_rng(run.seed), 10**6 if run.full else 10**5, 0.2
+def _closed_form_against_sampling(run: Run) -> None:
+    rng = np.random.default_rng(run.seed)
+    count = 10**6 if run.full else 10**5
+    radius = 0.2
     drawing, (axes,) = plots.figure(size=(6.0, 4.0))
-    fine, coarse, misses, rises = np.linspace(0, 1, 201), np.arange(2, 10) / 10, [], []
+    fine, coarse = np.linspace(0, 1, 201), np.arange(2, 10) / 10
+    z_scores, rises = [], []
     for d in (2, 5, 20, 200):
         curve = np.array([sphere_certainty(a, radius, d) for a in fine])
         exact = np.array([sphere_certainty(a, radius, d) for a in coarse])
-        drawn = np.array([_splits(_cap(a, d, count, rng), radius).mean() for a in coarse])
-        misses += list(np.abs(drawn - exact) / np.sqrt((exact * (1 - exact) + 1 / count) / count))
+        drawn = np.array(
+            [
+                _separates_pair(_sample_spherical_cap(a, d, count, rng), radius).mean()
+                for a in coarse
+            ]
+        )
+        z_scores += list(np.abs(drawn - exact) / np.sqrt((exact * (1 - exact) + 1 / count) / count))
         rises += list(np.diff(curve))
         axes.plot(coarse, drawn, "o", color=axes.plot(fine, curve, label=f"d = {d}")[0].get_color())
     axes.set(
@@ -55,12 +63,13 @@ def _against_sampling(run: Run) -> None:
     axes.legend(frameon=False)
     run.save(drawing, "sphere")
     run.claim(
-        max(misses) < 4,
+        max(z_scores) < 4,
         statement="Boundary certainty on the sphere has the closed form",
         source="Theorem 11",
         published="exactly",
         figure="sphere",
-        measured=f"the largest of {len(misses)} differences is {max(misses):.1f} standard errors",
+        measured=f"the largest of {len(z_scores)} differences is {max(z_scores):.1f} standard "
+        "errors",
         note=f"{count:,} draws from the cap for each, at radius {radius}. Reproduced under four.",
     )
     run.claim(
@@ -74,8 +83,9 @@ def _against_sampling(run: Run) -> None:
     )
 
 
-def _limits(run: Run) -> None:
-    dimensions, angles = [2, 10, 100, 10**4, 10**6], np.geomspace(1e-4, 1, 9)
+def _high_dimensional_limits(run: Run) -> None:
+    dimensions = [2, 10, 100, 10**4, 10**6]
+    angles = np.geomspace(1e-4, 1, 9)
     ratio = max(
         sphere_certainty(1 - 1 / (8 * d), 2 * np.sin(a / 2), d) / a
         for d, a in itertools.product(dimensions, angles)
@@ -100,7 +110,7 @@ def _limits(run: Run) -> None:
     )
 
 
-def _other_population(run: Run) -> None:
+def _non_spherical_population(run: Run) -> None:
     gamma, mu, theta, nu = np.pi / np.array([16, 12, 8, 4])
     shown = np.array([[10, -10 / np.tan(mu)], [10, 10 / np.tan(nu)], [5, -5 / np.tan(gamma)]])
     favoured = np.array([[np.sin(theta), np.cos(theta)]]) / 2
@@ -122,14 +132,15 @@ def _other_population(run: Run) -> None:
     )
 
 
-def _other_prior(run: Run) -> None:
-    w, radius, inner = (
-        _cap(0.8, 3, 10**6, np.random.default_rng(run.seed)),
-        0.2,
-        np.sqrt(1 - 0.5**2),
+def _non_uniform_prior(run: Run) -> None:
+    w = _sample_spherical_cap(0.8, 3, 10**6, np.random.default_rng(run.seed))
+    radius = 0.2
+    inner = np.sqrt(1 - 0.5**2)
+    separates = _separates_pair(w, radius)
+    low, high = (
+        separates[w[:, 0] >= inner].mean(),
+        separates[(w[:, 0] >= inner) | (separates > 0)].mean(),
     )
-    splits = _splits(w, radius)
-    low, high = splits[w[:, 0] >= inner].mean(), splits[(w[:, 0] >= inner) | (splits > 0)].mean()
     run.claim(
         high > low + 0.01,
         source="Proposition 27",
@@ -140,22 +151,27 @@ def _other_prior(run: Run) -> None:
     )
 
 
-def _other_class(run: Run) -> None:
+def _non_homogeneous_class(run: Run) -> None:
     """Half the lines pass through the centre, and half through the top of the circle."""
-    turns, places = (np.arange(4000) + 0.5) * np.pi / 2000, (np.arange(2000) + 0.5) * np.pi / 1000
-    w, X = (np.column_stack([np.cos(angles), np.sin(angles)]) for angles in (turns, places))
-    labels, least = np.vstack([w @ X.T, w @ (X - [0, 1]).T]) >= 0, []
+    line_angles = (np.arange(4000) + 0.5) * np.pi / 2000
+    point_angles = (np.arange(2000) + 0.5) * np.pi / 1000
+    w, X = (
+        np.column_stack([np.cos(angles), np.sin(angles)]) for angles in (line_angles, point_angles)
+    )
+    labels = np.vstack([w @ X.T, w @ (X - [0, 1]).T]) >= 0
+    certainties = []
     for threshold in (0.2, 0.5, 0.8, 0.95, 0.999):
         shown = np.flatnonzero(np.abs(X[:, 0]) > threshold)
         space = FiniteVersionSpace(labels, shown, X[shown, 0] > 0)
-        least.append(space.certainty([501], [498])["certainty"][0])
+        certainties.append(space.certainty([501], [498])["certainty"][0])
     run.claim(
-        min(least) >= 1 / 3 - 0.005,
+        min(certainties) >= 1 / 3 - 0.005,
         source="Proposition 28",
         published="at least a third",
         statement="With lines that miss the centre, certainty can stay high however little is "
         "shown",
-        measured=f"at thresholds from 0.2 to 0.999 it is {', '.join(f'{c:.3f}' for c in least)}",
+        measured=f"at thresholds from 0.2 to 0.999 it is "
+        f"{', '.join(f'{c:.3f}' for c in certainties)}",
         note="8,000 lines, and a pair 0.01 apart. Reproduced at a third, to within that grid's "
         "0.005.",
     )

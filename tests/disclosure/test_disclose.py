@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import special
 from scipy.spatial import distance
 from sklearn.ensemble import ExtraTreesClassifier
@@ -69,10 +70,10 @@ def test_metrics_against_every_pair(threshold):
     ).curve.iloc[0]
     x = X[:, 0]
     edge = np.abs(x - 0.5)[np.abs(x - 0.5) > threshold].min()
-    chance = np.clip((x - 0.5 + edge) / (2 * edge), 0, 1)
+    probability = np.clip((x - 0.5 + edge) / (2 * edge), 0, 1)
     gains = np.sort(
         [
-            chance[j] - chance[i]
+            probability[j] - probability[i]
             for i in range(len(x))
             for j in range(len(x))
             if x[i] < 0.5 < x[j] < x[i] + 0.32
@@ -91,6 +92,16 @@ def test_the_first_safe_level_or_a_plain_statement():
     assert "No level that was tried is safe" in repr(none)
     assert "nobody can gain" in repr(ma.disclose(model, X, radius=0.01, kappa=0, **options))
     assert len(none.plot().axes) == 1
+
+
+def test_the_plot_goes_on_given_axes_and_a_notebook_shows_the_curve():
+    model, X, options = line()
+    found = ma.disclose(model, X, radius=0.06, kappa=0.21, thresholds=[0, 0.1], **options)
+    figure, (left, right) = pyplot.subplots(1, 2)
+    assert found.plot(ax=right) is figure
+    assert (left.has_data(), right.get_ylabel()) == (False, "boundary certainty")
+    assert "<th>max_stderr</th>" in found._repr_html_()
+    assert "a margin up to 0.1" in found._repr_html_()
 
 
 @pytest.mark.parametrize("model", [LogisticRegression(), ExtraTreesClassifier(5, random_state=0)])
@@ -138,13 +149,16 @@ def test_workers_change_nothing():
 
 @pytest.mark.parametrize("pool", [4000, 60])
 def test_medoids_of_clear_clusters(pool, monkeypatch):
-    monkeypatch.setattr(explanations, "_POOL", pool)
+    monkeypatch.setattr(explanations, "_POOL_ROWS", pool)
     rng = np.random.default_rng(0)
     clusters = rng.normal(size=(4, 50, 2)) + 30 * np.arange(4)[:, None, None]
     expected = [
         50 * k + distance.cdist(one, one).sum(axis=1).argmin() for k, one in enumerate(clusters)
     ]
-    assert explanations.choose(clusters.reshape(200, 2), "medoids", 4, rng).tolist() == expected
+    assert (
+        explanations.select_examples(clusters.reshape(200, 2), "medoids", 4, rng).tolist()
+        == expected
+    )
 
 
 def test_mmd_critic_against_its_objectives():

@@ -15,30 +15,30 @@ MAX_CELLS = 2 * 10**7
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class ScoredRows:
     """``X`` is as the model takes it, and ``points`` the coordinates in which distance is measured.
 
     ``margins`` are positive where the decision is favourable. If they are an affine function of the
-    points, the model ``is_linear`` and they are distances from its boundary. ``kinds`` is the same
+    points, the model ``is_linear`` and they are distances from its boundary. ``strata`` is the same
     for two rows exactly when their fixed features are.
     """
 
     X: Any
     index: pd.Index
     points: Floats
-    kinds: Ints
+    strata: Ints
     margins: Floats
     favoured: Bools
     is_linear: bool
     classes: Any  # the refused, then the favoured
 
-    def rows(self, places: Any) -> Any:
-        return self.X.iloc[places] if isinstance(self.X, pd.DataFrame) else self.X[places]
+    def rows(self, positions: Any) -> Any:
+        return self.X.iloc[positions] if isinstance(self.X, pd.DataFrame) else self.X[positions]
 
 
-def population(
+def score_rows(
     model: Any, X: Any, fixed: Iterable[Hashable], favourable: Any, standardize: bool
-) -> Population:
+) -> ScoredRows:
     if not isinstance(X, pd.DataFrame):
         X = arrays.floats(X.toarray() if hasattr(X, "toarray") else X, "X")
     if X.ndim != 2 or 0 in X.shape:
@@ -51,48 +51,59 @@ def population(
         raise InputError(
             f"row {frame.index[row]} has no {frame.columns[column]!r}; fill the gaps first"
         )
-    held = list(arrays.names(fixed, "fixed"))
-    if unknown := [name for name in held if name not in frame.columns]:
+    fixed_columns = list(arrays.names(fixed, "fixed"))
+    if unknown := [name for name in fixed_columns if name not in frame.columns]:
         raise InputError(f"X has no column {unknown[0]!r} to hold fixed")
-    kinds = frame.groupby(held).ngroup().to_numpy() if held else np.zeros(len(frame), np.int64)
-    points, (margins, favoured) = _points(frame, standardize), _decisions(model, X, favourable)
+    strata = (
+        frame.groupby(fixed_columns).ngroup().to_numpy()
+        if fixed_columns
+        else np.zeros(len(frame), np.int64)
+    )
+    points = _coordinates(frame, standardize)
+    margins, favoured = _margins_and_decisions(model, X, favourable)
+    # The model is linear if least squares fits its margins exactly.
     centred = points - points.mean(axis=0)
-    reach = np.abs(centred).max(axis=0)
-    slopes = np.linalg.lstsq(centred / np.where(reach > 0, reach, 1), margins - margins.mean())[0]
-    slopes /= np.where(reach > 0, reach, 1)
-    error = np.abs(centred @ slopes + margins.mean() - margins).max()
+    scales = np.abs(centred).max(axis=0)
+    weights = np.linalg.lstsq(centred / np.where(scales > 0, scales, 1), margins - margins.mean())[
+        0
+    ]
+    weights /= np.where(scales > 0, scales, 1)
+    error = np.abs(centred @ weights + margins.mean() - margins).max()
     is_linear = bool(error <= 1e-7 * np.ptp(margins))
     if len(np.unique(margins)) <= points.shape[1] + 1:  # so few would fit any margins
         is_linear = is_linear and hasattr(model[-1] if hasattr(model, "steps") else model, "coef_")
-    margins = margins / np.linalg.norm(slopes) if is_linear else margins
+    margins = margins / np.linalg.norm(weights) if is_linear else margins
     classes = model.predict(X)[[favoured.argmin(), favoured.argmax()]]
-    return Population(X, frame.index, points, kinds, margins, favoured, is_linear, classes)
+    return ScoredRows(X, frame.index, points, strata, margins, favoured, is_linear, classes)
 
 
-def _points(frame: pd.DataFrame, standardize: bool) -> Floats:
+def _coordinates(frame: pd.DataFrame, standardize: bool) -> Floats:
     """A category has an indicator for each level, set so that a change is a distance of 1."""
     numeric = frame.select_dtypes("number")
-    others = frame.drop(columns=numeric.columns)
-    for name, count in others.nunique().items():
+    categorical = frame.drop(columns=numeric.columns)
+    for name, count in categorical.nunique().items():
         if count > max(20, len(frame) / 2):
             raise InputError(
                 f"{name!r} has {count:,} categories, so no two rows would be close; drop it"
             )
-    if (cells := len(frame) * (numeric.shape[1] + int(others.nunique().sum()))) > MAX_CELLS:
+    cells = len(frame) * (numeric.shape[1] + int(categorical.nunique().sum()))
+    if cells > MAX_CELLS:
         raise InputError(
             f"{cells:,} cells, with a column a category, are past the limit of {MAX_CELLS:,}"
         )
-    magnitudes.require_column_scales(points := arrays.floats(numeric, "X"), numeric.columns)
+    points = arrays.floats(numeric, "X")
+    magnitudes.require_column_scales(points, numeric.columns)
     if standardize:
         spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
         points = (points - points.mean(axis=0)) / spread
-    levels = [
-        pd.get_dummies(column).to_numpy(np.float64) / np.sqrt(2) for _, column in others.items()
+    indicators = [
+        pd.get_dummies(column).to_numpy(np.float64) / np.sqrt(2)
+        for _, column in categorical.items()
     ]
-    return np.hstack([points, *levels])
+    return np.hstack([points, *indicators])
 
 
-def _decisions(model: Any, X: Any, favourable: Any) -> tuple[Floats, Bools]:
+def _margins_and_decisions(model: Any, X: Any, favourable: Any) -> tuple[Floats, Bools]:
     classes = list(getattr(model, "classes_", ()))
     if len(classes) != 2:
         has = f"has {len(classes)} classes" if classes else "is not a fitted classifier"
