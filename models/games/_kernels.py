@@ -21,13 +21,14 @@ def scan_table(values: Floats, x: Floats, probes: Floats, count: int, threshold:
     """The ``count`` largest excesses over ``threshold`` outside the probes' span, in order.
 
     A coalition's sum is that of its low bits plus that of its high bits, so nothing of the
-    table's size is allocated. Blocks are visited out of order, which raises the floor early.
+    table's size is allocated. Blocks are visited out of order, to raise the threshold early.
     """
     split = min(len(x), max(7, len(x) // 2 - 2))
     low, high = _subset_sums(x[:split]), _subset_sums(x[split:])
     low_a, high_a = _subset_sums(probes[0, :split]), _subset_sums(probes[0, split:])
     low_b, high_b = _subset_sums(probes[1, :split]), _subset_sums(probes[1, split:])
-    excesses, indices, kept = np.empty(count), np.empty(count, dtype=np.int64), 0
+    excesses, indices = np.empty(count), np.empty(count, dtype=np.int64)
+    kept = 0
     stride = int(0.618 * len(high)) | 1
     for visit in range(len(high)):
         block = visit * stride & (len(high) - 1)

@@ -15,7 +15,7 @@ from multiagentic.models.games.game import Amounts, Game
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, arrays
 from multiagentic.solvers.arrays import Floats
-from multiagentic.solvers.results import Result, plain_data
+from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -145,8 +145,3 @@ def in_player_order(game: Game, payoffs: Payoffs) -> NDArray[Any]:
     if given.shape != (game.n,):
         raise InputError(f"expected {game.n} payoffs, one a player, not the shape {given.shape}")
     return given
-
-
-def by_name(series: pd.Series) -> dict[str, float | None]:
-    """For JSON, which has no infinity."""
-    return dict(plain_data(series.astype(float)))

@@ -215,10 +215,8 @@ def _solve_around(
     fixed[:, :-1] = span.basis
     cost = np.append(np.zeros(v.n), 1.0)
     # The equalities go first, so that generated rows line up with `constraints` in the duals.
-    program = LinearProgram(cost, A_eq=fixed, b_eq=np.zeros(len(fixed)), bounds=_FREE).with_rows(
-        A, b
-    )
-    return generate_rows(program, separate, solver=solver)
+    program = LinearProgram(cost, A_eq=fixed, b_eq=np.zeros(len(fixed)), bounds=_FREE)
+    return generate_rows(program.with_rows(A, b), separate, solver=solver)
 
 
 def _solve_on_face(

@@ -163,7 +163,8 @@ def _side_columns(table: Table, named: Sequence[str], usual: Sequence[str]) -> l
     if named:
         return [table.column(name) for name in named]
     for stem in usual:
-        if slots := [c for c in table.frame.columns if re.fullmatch(rf"{stem} ?[0-9]+", key(c))]:
+        slots = [c for c in table.frame.columns if re.fullmatch(rf"{stem} ?[0-9]+", key(c))]
+        if slots:
             if stem.endswith("team") and len(slots) == 2:
                 raise InputError(
                     f"{table.path}: are {' and '.join(slots)} two sides? Give --team and "
@@ -207,7 +208,8 @@ def _read_teams(
     if names is None:
         return teams
     for row, team in zip(table.frame.index, teams, strict=True):
-        if unknown := [name for name in team if name not in names]:
+        unknown = [name for name in team if name not in names]
+        if unknown:
             raise InputError(f"{table.path}, row {row}: {unknown[0]!r} is not in the file of names")
     return [[names[name] for name in team] for team in teams]
 
