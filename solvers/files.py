@@ -58,6 +58,8 @@ def read_problem(path: str | os.PathLike[str]) -> LinearProgram:
     path = Path(path)
     form, is_compressed = names.file_format(path)
     text = _read_text(path, is_compressed)
+    if not text.strip():
+        raise InputError(f"{path} is empty")
     try:
         with decimal.localcontext(decimals.EXACT):
             parsed = parse_mps(text) if form == "mps" else parse_lp(text)
@@ -137,7 +139,9 @@ class _Rounding:
             for place, text, number in zip(places, spellings, written, strict=True):
                 if text in long:
                     self.long_decimals[place] = number
-        return np.array([nearest[text] for text in spellings], dtype=float) + 0.0  # no -0.0
+        values = np.array([nearest[text] for text in spellings], dtype=float)
+        values[values == 0] = 0.0  # not -0.0
+        return values
 
     def vector(self, field: str, written: Sequence[Decimal]) -> Floats:
         return self.floats(written, ((field, index) for index in range(len(written))))

@@ -1,4 +1,8 @@
-"""Exact arithmetic: fractions from users' numbers, integer null spaces, and a small simplex."""
+"""Exact arithmetic: fractions from users' numbers, integer null spaces, and a small simplex.
+
+The dense integer tableau here suits the nucleolus, whose programs have a row for each player.
+Large sparse programs are for the package ``exact``.
+"""
 
 import math
 import numbers
@@ -23,8 +27,8 @@ def simplest(value: Fraction) -> Fraction:
     """A long decimal that is within rounding of a simple fraction, such as a third, is that."""
     if value.denominator < 10**12 or 10**40 % value.denominator:
         return value
-    near = value.limit_denominator(10**6)
-    return near if abs(near - value) <= abs(value) * Fraction(5, 10**16) else value
+    nearest = value.limit_denominator(10**6)
+    return nearest if abs(nearest - value) <= abs(value) * Fraction(5, 10**16) else value
 
 
 def fractions(values: Iterable[Any]) -> Exact:
@@ -52,54 +56,64 @@ def restrict(null: Exact, row: Exact) -> Exact:
 def maximize(c: Exact, A: Exact, b: Exact) -> tuple[Exact | None, Exact]:
     """Maximize ``c @ w`` over ``A @ w == b``, ``w >= 0``, for integers with ``b >= 0``.
 
-    Returns the optimal ``w`` and prices ``y`` with ``y @ A >= c``. If there is no such ``w``,
-    returns ``None`` and a proof ``y`` with ``y @ A >= 0 > y @ b``. The maximum must be finite.
+    Returns the optimal ``w`` and duals ``y`` with ``y @ A >= c``. If there is no such ``w``,
+    returns ``None`` and a Farkas certificate ``y`` with ``y @ A >= 0 > y @ b``. The maximum must
+    be finite.
     """
-    tableau = _Tableau(c, A, b)
-    m, r = A.shape
-    tableau.optimize(objective=m)
-    if tableau.cells[m, -1] < 0:
-        return None, tableau.cells[m, r:-1] - tableau.scale
-    for row in np.flatnonzero(np.array(tableau.basis) >= r):  # artificial columns left at zero
-        for column in np.flatnonzero(tableau.cells[row, :r])[:1]:
-            tableau.pivot(int(row), int(column))
-    tableau.optimize(objective=m + 1)
-    weights = np.zeros(r + m, dtype=object)
-    weights[tableau.basis] = tableau.cells[:m, -1]
-    unit = Fraction(1, tableau.scale)
-    return weights[:r] * unit, tableau.cells[m + 1, r:-1] * unit
+    tableau = _IntegerTableau(c, A, b)
+    m, n = A.shape
+    phase_one, phase_two = m, m + 1  # the rows of the two objectives
+    tableau.optimize(phase_one)
+    if tableau.cells[phase_one, -1] < 0:
+        return None, tableau.cells[phase_one, n:-1] - tableau.denominator
+    for row in np.flatnonzero(np.array(tableau.basis) >= n):  # artificial variables left at zero
+        nonzero = np.flatnonzero(tableau.cells[row, :n])
+        if len(nonzero):
+            tableau.pivot(int(row), int(nonzero[0]))
+    tableau.optimize(phase_two)
+    numerators = np.zeros(n + m, dtype=object)
+    numerators[tableau.basis] = tableau.cells[:m, -1]
+    unit = Fraction(1, tableau.denominator)
+    return numerators[:n] * unit, tableau.cells[phase_two, n:-1] * unit
 
 
-class _Tableau:
-    """Integer cells over one denominator; every division in a pivot is exact."""
+class _IntegerTableau:
+    """Integer cells over one denominator, with fraction-free pivots: every division is exact."""
 
     def __init__(self, c: Exact, A: Exact, b: Exact) -> None:
-        m, self.columns = A.shape
-        self.cells = np.zeros((m + 2, self.columns + m + 1), dtype=object)
+        m, n = A.shape
+        self.columns = n
+        self.cells = np.zeros((m + 2, n + m + 1), dtype=object)
         self.cells[:m] = np.column_stack([A, np.eye(m, dtype=object), b])
         self.cells[m] = -self.cells[:m].sum(axis=0)  # the first phase's objective
-        self.cells[m, self.columns : -1] = 0
-        self.cells[m + 1, : self.columns] = -c
-        self.basis = list(range(self.columns, self.columns + m))
-        self.scale = 1
+        self.cells[m, n:-1] = 0
+        self.cells[m + 1, :n] = -c
+        self.basis = list(range(n, n + m))
+        self.denominator = 1
 
-    def optimize(self, objective: int) -> None:
-        stalled = 0
-        while len(improving := np.flatnonzero(self.cells[objective, : self.columns] < 0)):
-            # Steepest cost is quicker; Bland's rule, used after a stall, cannot cycle.
-            steepest = improving[np.argmin(self.cells[objective, improving])]
-            column = int(steepest if stalled < 3 * len(self.basis) else improving[0])
+    def optimize(self, objective_row: int) -> None:
+        degenerate_pivots = 0
+        while True:
+            reduced_costs = self.cells[objective_row, : self.columns]
+            improving = np.flatnonzero(reduced_costs < 0)
+            if not len(improving):
+                return
+            if degenerate_pivots < 3 * len(self.basis):  # Dantzig's rule is quicker
+                column = int(improving[np.argmin(reduced_costs[improving])])
+            else:  # Bland's rule cannot cycle
+                column = int(improving[0])
             step, _, row = min(
                 (Fraction(self.cells[i, -1], self.cells[i, column]), variable, i)
                 for i, variable in enumerate(self.basis)
                 if self.cells[i, column] > 0
             )
-            stalled = 0 if step else stalled + 1
+            degenerate_pivots = 0 if step else degenerate_pivots + 1
             self.pivot(row, column)
 
     def pivot(self, row: int, column: int) -> None:
-        kept = self.cells[row] * (1 if self.cells[row, column] > 0 else -1)
-        self.cells = (
-            self.cells * kept[column] - np.outer(self.cells[:, column], kept)
-        ) // self.scale
-        self.cells[row], self.scale, self.basis[row] = kept, kept[column], column
+        pivot_row = self.cells[row] * (1 if self.cells[row, column] > 0 else -1)
+        eliminated = self.cells * pivot_row[column] - np.outer(self.cells[:, column], pivot_row)
+        self.cells = eliminated // self.denominator
+        self.cells[row] = pivot_row
+        self.denominator = pivot_row[column]
+        self.basis[row] = column

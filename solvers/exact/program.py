@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeAlias
 
-from flint import fmpq
+from flint import fmpq, fmpz
 from scipy import sparse
 
 from multiagentic.solvers.errors import InputError
@@ -40,20 +40,23 @@ class RationalProgram:
 
     def activities(self, z: Sequence[fmpq]) -> Vector:
         """The product of the first ``len(z)`` columns with ``z``."""
+        numerators, denominator = _over_common_denominator(z)
         totals = [ZERO] * self.m
-        for column, value in zip(self.columns, z, strict=False):
-            if value:
+        for column, numerator in zip(self.columns, numerators, strict=False):
+            if numerator:
                 for i, coefficient in column.items():
-                    totals[i] += coefficient * value
-        return totals
+                    totals[i] += coefficient * numerator
+        return [total / denominator for total in totals]
 
     def reduced_costs(self, costs: Sequence[fmpq], duals: Sequence[fmpq]) -> Vector:
+        numerators, denominator = _over_common_denominator(duals)
         reduced = []
         for cost, column in zip(costs, self.columns, strict=True):
+            total = ZERO
             for i, coefficient in column.items():
-                if duals[i]:
-                    cost = cost - coefficient * duals[i]
-            reduced.append(cost)
+                if numerators[i]:
+                    total += coefficient * numerators[i]
+            reduced.append(cost - total / denominator if total else cost)
         return reduced
 
     def cost(self, z: Sequence[fmpq]) -> fmpq:
@@ -76,6 +79,14 @@ class RationalProgram:
             lower is not None and upper is not None and lower > upper
             for lower, upper in zip(self.lower, self.upper, strict=True)
         )
+
+
+def _over_common_denominator(values: Sequence[fmpq]) -> tuple[list[fmpz], fmpz]:
+    """Sums of these numerators need no greatest common divisor of long numbers at each term."""
+    denominator = fmpz(1)
+    for value in values:
+        denominator = denominator.lcm(value.q)
+    return [value.p * (denominator // value.q) for value in values], denominator
 
 
 def rational_program(problem: LinearProgram) -> RationalProgram:

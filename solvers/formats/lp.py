@@ -40,11 +40,11 @@ _END_OF_FILE = "\n"
 _NO_NAME_STARTS_WITH = _DIGITS | frozenset("+-*^/<>=:[](),;" + _END_OF_FILE)
 _TOKEN = re.compile(
     r"""
-    [+*^/:\[\](),;] | ->? | [<>]=? | =[<>=]?
+    [ ]* ( [+*^/:\[\](),;] | ->? | [<>]=? | =[<>=]?
     | (?:[0-9]+\.?[0-9]*|\.[0-9]+) (?:[eE][-+]?[0-9]+)?
     | (?i: subject\ to | such\ that | semi-continuous | multi-objectives | user\ cuts
          | (?:lazy|general)\ constraints ) \b
-    | (?: [^\s+\-*^/<>=:\[\]]+ | \[[^\s\[\]]*\] | /(?=[^\W\d]) )+  # x, x[a-b,0], cost/unit
+    | (?: [^\s+\-*^/<>=:\[\]]+ | \[[^\s\[\]]*\] | /(?=[^\W\d]) )+ )  # x, x[a-b,0], cost/unit
     """,
     re.VERBOSE,
 )
@@ -243,7 +243,26 @@ class _LpParser:
                     continue
             j = self._read_variable()
             coefficients[j] = coefficients[j] + value if j in coefficients else value
+            self._read_plain_terms(coefficients)
         return coefficients, constant
+
+    def _read_plain_terms(self, coefficients: dict[int, Decimal]) -> None:
+        """A run of terms such as ``+ 2 x`` and ``- y``. They are most of a large file."""
+        words, position = self._tokens.words, self._tokens.position
+        variables = self._program.variables
+        while words[position] in _SIGNS:
+            has_number = words[position + 1][0] in _DIGITS
+            name = words[position + 2] if has_number else words[position + 1]
+            if name[0] in _NO_NAME_STARTS_WITH or name.lower() in KEYWORDS:
+                break
+            self._tokens.position = position  # for the line of a bad number
+            value = parse_number(words[position + 1]) if has_number else ONE
+            if words[position] == "-":
+                value = -value
+            j = variables.setdefault(name, len(variables))
+            coefficients[j] = coefficients[j] + value if j in coefficients else value
+            position += 3 if has_number else 2
+        self._tokens.position = position
 
     def _read_quadratic(self, sign: Decimal) -> None:
         """``[ x ^ 2 + 3 x * y ] / 2``."""

@@ -15,7 +15,6 @@ _UNSUPPORTED = {
     "INDICATORS": "indicator constraints",
     "GENCONS": "general constraints",
     "PWLOBJ": "piecewise-linear objectives",
-    "LAZYCONS": "lazy constraints",
     "USERCUTS": "user cuts",
 }
 _HEADERS_WITH_A_VALUE = {"NAME", "OBJSENSE", "OBJNAME", "QSECTION", "QCMATRIX", "CSECTION"}
@@ -60,6 +59,7 @@ class _MpsParser:
             "OBJSENSE": self._read_sense,
             "OBJNAME": self._read_objective_name,
             "ROWS": self._read_row,
+            "LAZYCONS": self._read_row,
             "COLUMNS": self._read_column,
             "RHS": lambda fields: self._read_row_values(fields, self._right_sides),
             "RANGES": lambda fields: self._read_row_values(fields, self._ranges),

@@ -59,8 +59,11 @@ class ParsedProgram:
             lower, upper = self.lower.get(j, ZERO), self.upper.get(j, INFINITY)
             if lower <= 0 <= upper:
                 continue
-            if max(abs(lower), abs(upper)) >= INFINITE:
-                raise FormatError(f"the semi-continuous variable {names[j]} needs finite bounds")
+            if not -INFINITE < lower <= upper < INFINITE:
+                raise FormatError(
+                    f"the semi-continuous variable {names[j]} needs finite bounds in order, "
+                    f"not {lower} and {upper}"
+                )
             on = self.variable(_unused_name(f"{names[j]}.on", self.variables))
             self.integer.add(on)
             self.upper[on] = ONE

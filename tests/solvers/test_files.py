@@ -78,6 +78,17 @@ def test_ranges_and_bounds_in_mps(read):
     assert (problem.offset, problem.A[1, 1]) == (4, 10)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "max\n x\nst\nLazy Constraints\n c: x <= 2\nend",
+        "OBJSENSE MAX\nROWS\n N o\nLAZYCONS\n L c\nCOLUMNS\n x o 1 c 1\nRHS\n c 2\nENDATA",
+    ],
+)
+def test_lazy_constraints_are_rows(text, read):
+    assert ma.solve(read(text)).objective == 2
+
+
 def test_fixed_mps_with_spaces_in_names(read):
     problem = read(
         "NAME\nROWS\n N  COST\n G  ROW 1\nCOLUMNS\n"
@@ -170,7 +181,7 @@ def test_decimals_count_as_written(suffix, read, tmp_path):
         ("max\n x/2\nend", "line 2: expected"),
         ("max\n 2(x + y)\nend", "line 2: expected"),
         ("min\n [ x^2 ]\nend", "/ 2"),
-        ("", "expected End"),
+        ("", "is empty"),
         (ONE_ROW, "expected End"),
         (ONE_ROW + "end\n d: x <= 0", "nothing after End"),
         (ONE_ROW + " c: x <= 2\nend", "'c' twice"),
