@@ -33,31 +33,35 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
     aims = np.eye(stage.n_states)[regions.edges[options.kind] + options.place]
 
     def work() -> float:
-        rng, tries = np.random.default_rng(0), np.zeros(len(stage.reward))
-        untried = 1e9 * rng.uniform(1, 2, len(tries))
+        rng, visits = np.random.default_rng(0), np.zeros(len(stage.reward))
+        unvisited = 1e9 * rng.uniform(1, 2, len(visits))
         for _ in range(episodes):
             values, moves = kappa * aims, []
             for left in range(1, options.low + 1):
-                worths = stage.reward + 1 / np.maximum(tries, 1) + values[:, stage.next_state]
-                worths = np.where(tries > 0, worths, untried).reshape(len(aims), -1, 5)
-                values[:, live] = np.minimum(worths.max(axis=2), left + kappa)
-                moves.append(worths.argmax(axis=2))
+                action_values = (
+                    stage.reward + 1 / np.maximum(visits, 1) + values[:, stage.next_state]
+                )
+                action_values = np.where(visits > 0, action_values, unvisited).reshape(
+                    len(aims), -1, 5
+                )
+                values[:, live] = np.minimum(action_values.max(axis=2), left + kappa)
+                moves.append(action_values.argmax(axis=2))
             starts = regions.edges[options.kind[options.task]] + regions.place[owner]
-            hopes, later, promises = (
+            optimistic_values, later, option_values = (
                 values[options.task, starts] - kappa,
                 np.zeros(len(regions.region)),
                 [],
             )
             for left in range(1, options.high + 1):
-                promises.append(hopes + later[options.goal])
+                option_values.append(optimistic_values + later[options.goal])
                 later = np.minimum(
-                    np.maximum.reduceat(promises[-1], options.first[:-1]), left * options.low
+                    np.maximum.reduceat(option_values[-1], options.first[:-1]), left * options.low
                 )
             state, earned = levels.model.start.argmax(), 0.0
-            for promise in reversed(promises):
+            for by_option in reversed(option_values):
                 option = (
                     options.first[state]
-                    + promise[options.first[state] : options.first[state + 1]].argmax()
+                    + by_option[options.first[state] : options.first[state + 1]].argmax()
                 )
                 place, low = starts[option], regions.edges[options.kind[options.task[option]]]
                 for move in reversed(moves):
@@ -66,7 +70,7 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
                             stage.pair_offsets[place]
                             + move[options.task[option], stage.pair_offsets[place] // 5]
                         )
-                        tries[pair] += 1
+                        visits[pair] += 1
                         place, earned = stage.next_state[pair], earned + stage.reward[pair]
                 state = regions.home[regions.homes[regions.region[state]] + place - low]
         return round(earned)
@@ -90,9 +94,11 @@ def numpy_segments(episodes: int) -> Work:
         rows = np.array([np.bincount(pairs, minlength=45) for pairs in tally], dtype=float)
         wins, trials = np.array(list(tally.values())).T
         for _ in range(3):
-            chances = special.expit(rows @ weights)
-            hessian = (rows.T * trials * chances * (1 - chances)) @ rows + np.eye(45)
-            weights = weights - linalg.solve(hessian, (trials * chances - wins) @ rows + weights)
+            probabilities = special.expit(rows @ weights)
+            hessian = (rows.T * trials * probabilities * (1 - probabilities)) @ rows + np.eye(45)
+            weights = weights - linalg.solve(
+                hessian, (trials * probabilities - wins) @ rows + weights
+            )
         return weights, linalg.cholesky(hessian)
 
     def work() -> float:
@@ -107,9 +113,9 @@ def numpy_segments(episodes: int) -> Work:
             drawn = weights + linalg.solve_triangular(root, rng.standard_normal(45))
             values, true, policy = np.zeros(9), np.zeros(9), []
             for _ in range(100):
-                worths = drawn + P @ values
-                policy.append(pairs := 5 * states + worths.reshape(9, 5).argmax(axis=1))
-                values, true = worths[pairs], reward[pairs] + P[pairs] @ true
+                action_values = drawn + P @ values
+                policy.append(pairs := 5 * states + action_values.reshape(9, 5).argmax(axis=1))
+                values, true = action_values[pairs], reward[pairs] + P[pairs] @ true
             state, path = 0, []
             for pairs, uniform in zip(reversed(policy), rng.random(100), strict=True):
                 path.append(pairs[state])

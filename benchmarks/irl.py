@@ -49,13 +49,15 @@ def dense_entropy(states: int) -> Work:
     def loss(weights: Any) -> tuple[float, Any]:
         reward, change = features @ weights, np.inf
         while change > 1e-8:
-            worths = reward[:, None] + DISCOUNT * (P.reshape(-1, size) @ values).reshape(size, 4)
-            change = np.abs(special.logsumexp(worths, axis=1) - values).max()
-            policy = special.softmax(worths, axis=1)
+            action_values = reward[:, None] + DISCOUNT * (P.reshape(-1, size) @ values).reshape(
+                size, 4
+            )
+            change = np.abs(special.logsumexp(action_values, axis=1) - values).max()
+            policy = special.softmax(action_values, axis=1)
             system = linalg.lu_factor(np.eye(size) - DISCOUNT * np.einsum("sa,sat->st", policy, P))
             values[:] = linalg.lu_solve(system, reward + special.entr(policy).sum(axis=1))
-        slope = linalg.lu_solve(system, start, trans=1) @ features - target + ridge * weights
-        return start @ values - weights @ target + ridge @ weights**2 / 2, slope
+        gradient = linalg.lu_solve(system, start, trans=1) @ features - target + ridge * weights
+        return start @ values - weights @ target + ridge @ weights**2 / 2, gradient
 
     def work() -> float:
         values[:] = 0
@@ -88,21 +90,21 @@ def scipy_bandit(arms: int, size: int) -> Work:
     """Central differences, whose step must be wide enough to clear the integrals' noise."""
     features, chosen = choices(arms, size)
     shares = np.bincount(chosen, minlength=arms) / len(chosen)
-    walls = [np.delete(one - features, k, axis=0) for k, one in enumerate(features)]
+    normals = [np.delete(one - features, k, axis=0) for k, one in enumerate(features)]
 
-    def chance(wall: Any, weights: Any) -> float:
-        normal = stats.multivariate_normal(cov=wall @ wall.T, seed=0, maxpts=10_000)
-        return max(normal.cdf(wall @ weights), 1e-300)
+    def probability(facets: Any, weights: Any) -> float:
+        normal = stats.multivariate_normal(cov=facets @ facets.T, seed=0, maxpts=10_000)
+        return max(normal.cdf(facets @ weights), 1e-300)
 
     def loss(weights: Any) -> float:
-        return -shares @ np.log([chance(wall, weights) for wall in walls])
+        return -shares @ np.log([probability(facets, weights) for facets in normals])
 
-    def slope(weights: Any) -> Any:
+    def gradient(weights: Any) -> Any:
         return [
             (loss(weights + step) - loss(weights - step)) / 0.04 for step in 0.02 * np.eye(size)
         ]
 
-    options = {"method": "L-BFGS-B", "jac": slope, "options": {"gtol": 2e-3, "maxiter": 15}}
+    options = {"method": "L-BFGS-B", "jac": gradient, "options": {"gtol": 2e-3, "maxiter": 15}}
     return lambda: optimize.minimize(loss, np.zeros(size), **options).fun
 
 

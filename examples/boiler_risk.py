@@ -9,7 +9,9 @@ views = ma.perceive(boiler, discount=0.99, rng=0)
 print(views.table, views.plans["ground"].policy, views.plans["human"].policy, sep="\n")
 
 found = ma.black_swans(boiler, policy=views.plans["human"], discount=0.99)
-print(found.table, f"The chance of one in ten years is {found.chance_within(520):.0%}.", sep="\n")
+print(
+    found.table, f"The probability of one in ten years is {found.chance_within(520):.0%}.", sep="\n"
+)
 
 Path("out").mkdir(exist_ok=True)
 found.plot().savefig("out/boiler.png")

@@ -2,12 +2,13 @@ import itertools
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 from mdp_support import dense, pure_policies, values_of
 
 import multiagentic as ma
 from multiagentic import blackswan as bs
-from multiagentic.blackswan import change, hitting
-from multiagentic.reproduce.blackswan import hazard, table
+from multiagentic.blackswan import adaptation, hitting_time
+from multiagentic.reproduce.blackswan import hazard, mdp_from_rows
 
 PLAIN = ma.Person(value=lambda x: x, gains=lambda p: p, losses=lambda p: p)
 AIMS = [{"discount": 0.9}, {"horizon": 4}]
@@ -15,7 +16,7 @@ AIMS = [{"discount": 0.9}, {"horizon": 4}]
 
 def lottery(*outcomes):
     rest = 1 - sum(p for p, _ in outcomes)
-    return table(*(("s", "a", "s", p, x) for p, x in (*outcomes, (rest, 1))))
+    return mdp_from_rows(*(("s", "a", "s", p, x) for p, x in (*outcomes, (rest, 1))))
 
 
 def human_value(P, R, policy, discount):
@@ -52,7 +53,7 @@ def test_the_human_policy_against_every_pure_one(seed):
 
 def test_the_human_may_prefer_to_mix():
     """Just so much of the risk stays in the blind zone."""
-    mdp = table(
+    mdp = mdp_from_rows(
         ("s", "safe", "s", 1, 1), ("s", "bold", "s", 0.998, 50), ("s", "bold", "s", 0.002, -1e9)
     )
     found = ma.perceive(mdp, discount=0.5, rng=0)
@@ -101,7 +102,7 @@ def test_an_empty_set_says_why(outcome, person, reason):
 @pytest.mark.parametrize("dense_limit", [600, 0])
 @pytest.mark.parametrize("chance", [1e-4, 1e-12])
 def test_the_wait_keeps_its_digits(monkeypatch, chance, dense_limit):
-    monkeypatch.setattr(hitting, "MOST_DENSE", dense_limit)
+    monkeypatch.setattr(hitting_time, "MOST_DENSE", dense_limit)
     found = ma.black_swans(hazard(chance), discount=0.9)
     close = {"rel": 1e-9, "abs": 0}
     assert found.chance_within(1) == pytest.approx(chance, **close)
@@ -119,7 +120,7 @@ def test_the_wait_keeps_its_digits(monkeypatch, chance, dense_limit):
 @pytest.mark.parametrize("dense_limit", [600, 0])
 @pytest.mark.parametrize("aim", [{"discount": 0.9}, {"horizon": 12}])
 def test_the_wait_against_simulation(monkeypatch, aim, dense_limit):
-    monkeypatch.setattr(hitting, "MOST_DENSE", dense_limit)
+    monkeypatch.setattr(hitting_time, "MOST_DENSE", dense_limit)
     P, R = dense(2, 6, spread=1)
     R[4] = -5000
     mdp, person = ma.MDP(P, R, terminal=[5]), ma.Person(losses=bs.blind_zone(0.9))
@@ -159,7 +160,7 @@ def test_adapting_against_brute_force(monkeypatch, seed):
     assert (gain.change, gain.sparsity, gain.optimality) == (pytest.approx(every.max()), 1, "exact")
     assert gain.exists == (every.max() >= 0) == (not gain.notes)
     assert abs(steady.change) == pytest.approx(max(0, every.min(), -every.max()), abs=1e-9)
-    monkeypatch.setattr(change, "MOST_LISTED", 1)
+    monkeypatch.setattr(adaptation, "MOST_ENUMERATED", 1)
     assert np.quantile(every, 0.8) - 1e-9 <= ma.antifragile_policy(before, after, horizon=3).change
 
 
@@ -181,7 +182,7 @@ def ring(states, chance):
         for s in range(states)
         for t in (s, s + 1)
     ]
-    return table(*rows, (0, "a", 0, chance, -1e6))
+    return mdp_from_rows(*rows, (0, "a", 0, chance, -1e6))
 
 
 def test_a_wait_of_any_length_is_right_or_said_to_be_unknown():
@@ -194,7 +195,7 @@ def test_a_wait_of_any_length_is_right_or_said_to_be_unknown():
 
 def test_the_mean_wait_of_a_chain_that_settles_slowly(monkeypatch):
     """Each turn of the ring gives two tries, and the other states take two steps each."""
-    monkeypatch.setattr(hitting, "_EFFORT", 10**6)
+    monkeypatch.setattr(hitting_time, "_MOST_WORK", 10**6)
     found = ma.black_swans(ring(700, 1e-12), discount=0.9)
     assert found.mean_time == pytest.approx(1e12 + 699 * (1e12 - 1), rel=1e-9)
     assert np.isnan(found.chance_within(10**6))
@@ -202,7 +203,7 @@ def test_the_mean_wait_of_a_chain_that_settles_slowly(monkeypatch):
 
 
 def test_the_discount_hides_no_far_loss():
-    mdp = table(*((s, "a", s + 1, 1, 1) for s in range(300)), (300, "a", 0, 1, -1e6))
+    mdp = mdp_from_rows(*((s, "a", s + 1, 1, 1) for s in range(300)), (300, "a", 0, 1, -1e6))
     assert ma.black_swans(mdp, discount=0.5).mean_time == 301
 
 
@@ -228,17 +229,31 @@ def test_an_outcome_in_two_rows_is_distorted_as_one():
 
 def test_a_forbidden_action_hides_no_harm():
     before, after = (
-        table((0, "go", 0, 1, -loss), (0, "never", 0, 1, -1e12 - 2 * loss)) for loss in (0, 50)
+        mdp_from_rows((0, "go", 0, 1, -loss), (0, "never", 0, 1, -1e12 - 2 * loss))
+        for loss in (0, 50)
     )
     assert not ma.antifragile_policy(before, after, horizon=2).exists
 
 
 @pytest.mark.parametrize("find", [ma.robust_policy, ma.antifragile_policy])
 def test_the_best_policy_wins_a_tie(find):
-    mdp = table((0, "poor", 0, 1, 0), (0, "good", 0, 1, 5))
+    mdp = mdp_from_rows((0, "poor", 0, 1, 0), (0, "good", 0, 1, 5))
     assert find(mdp, mdp, horizon=2).after.value == 10
 
 
 def test_a_long_horizon_is_refused_at_once():
     with pytest.raises(ma.InputError, match="past the limit"):
         ma.black_swans(hazard(1e-4), policy=["go", "go"], horizon=10**9)
+
+
+def test_the_plot_goes_in_given_axes():
+    figure, panels = pyplot.subplots(1, 2)
+    assert ma.black_swans(hazard(2e-4), discount=0.95).plot(ax=panels) is figure
+    assert [len(panels[0].patches), len(panels[1].lines)] == [4, 1]
+    pyplot.close(figure)
+
+
+def test_every_key_of_the_views_is_a_view():
+    views = ma.perceive(hazard(2e-4), discount=0.95, rng=0)
+    assert list(views.to_dict()) == ["ground", "distorted", "human", "estimated"]
+    assert "<td>human</td>" in views._repr_html_()

@@ -7,8 +7,8 @@ from scipy import stats
 
 import multiagentic as ma
 from multiagentic.irl import choice_probabilities
-from multiagentic.models.choices.regions import Regions
-from multiagentic.reproduce.irl.arms import three
+from multiagentic.models.choices.probit import MultinomialProbit
+from multiagentic.reproduce.irl.bandits import three_arms
 
 SHAPES = [(2, 1), (5, 1), (3, 2), (9, 2), (9, 4), (6, 5), (5, 12)]
 CUBE = np.array([*np.ndindex(2, 2, 2), (0.5, 0.5, 0), (1, 1, 1)], dtype=float)
@@ -21,21 +21,23 @@ def crowd(features, weights, agents, rng):
 @pytest.mark.parametrize(
     ("delta", "chance"), [(0.25, 0.127), (0.5, 0.224), (1, 0.355), (1.5, 0.434)]
 )
-def test_the_three_arms(delta, chance):
-    assert choice_probabilities(three(delta), [1, 1])[0] == pytest.approx(chance, abs=1e-3)
+def test_the_three_arms(delta, probability):
+    assert choice_probabilities(three_arms(delta), [1, 1])[0] == pytest.approx(
+        probability, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(("arms", "size"), SHAPES)
-def test_chances_and_gradients(arms, size):
+def test_probabilities_and_gradients(arms, size):
     rng = np.random.default_rng(arms * size)
     features, weights = rng.normal(size=(arms, size)), rng.normal(size=size)
     shares = np.bincount(crowd(features, weights, 400_000, rng), minlength=arms) / 400_000
     assert choice_probabilities(features, weights).tolist() == pytest.approx(shares, abs=0.004)
-    regions = Regions(features)
-    point, step = regions.basis @ weights, 1e-7 * rng.normal(size=len(regions.basis))
-    high, low = (regions.logs(point + s)[regions.can_win] for s in (step, -step))
-    slopes = regions.logs_and_slopes(point)[1][regions.can_win]
-    assert (high - low) / 2 == pytest.approx(slopes @ step, rel=1e-4, abs=1e-13)
+    probit = MultinomialProbit(features)
+    point, step = probit.basis @ weights, 1e-7 * rng.normal(size=len(probit.basis))
+    high, low = (probit.log_probabilities(point + s)[probit.can_win] for s in (step, -step))
+    gradients = probit.log_probabilities_and_gradients(point)[1][probit.can_win]
+    assert (high - low) / 2 == pytest.approx(gradients @ step, rel=1e-4, abs=1e-13)
 
 
 def test_a_cube_with_a_repeated_arm_and_one_on_a_face():
@@ -48,12 +50,12 @@ def test_a_cube_with_a_repeated_arm_and_one_on_a_face():
 def test_far_tails_keep_their_accuracy():
     found = choice_probabilities([[0], [1]], [70], sigma=2)[0]
     assert found == pytest.approx(stats.norm.sf(35), rel=1e-9, abs=0)
-    corners = Regions(CUBE[:8])
+    corners = MultinomialProbit(CUBE[:8])
     for far in (29, 31, 500):
-        logs, slopes = corners.logs_and_slopes(corners.basis @ np.full(3, far))
+        logs, gradients = corners.log_probabilities_and_gradients(corners.basis @ np.full(3, far))
         hazard = np.exp(stats.norm.logpdf(far) - stats.norm.logsf(far))
         assert logs[0] == pytest.approx(3 * stats.norm.logsf(far))
-        assert slopes[0] @ corners.basis == pytest.approx(np.full(3, -hazard))
+        assert gradients[0] @ corners.basis == pytest.approx(np.full(3, -hazard))
 
 
 def test_two_arms_have_a_closed_form():
@@ -80,7 +82,10 @@ def test_exact_shares_give_back_the_rewards(arms, size):
 
 def test_standard_errors_cover():
     rng = np.random.default_rng(0)
-    fits = [ma.inverse_bandit(three(0.5), crowd(three(0.5), [1, 1], 400, rng)) for _ in range(150)]
+    fits = [
+        ma.inverse_bandit(three_arms(0.5), crowd(three_arms(0.5), [1, 1], 400, rng))
+        for _ in range(150)
+    ]
     assert 0.9 < np.mean([abs(fit.weights - 1) < 1.96 * fit.errors for fit in fits]) < 0.99
     assert np.mean([fit.best_arm == 0 for fit in fits]) > 0.95
 
@@ -88,7 +93,7 @@ def test_standard_errors_cover():
 def test_arms_that_nobody_chose():
     for counts, best in (({1: 30, 2: 10}, 1), ({0: 50}, 0)):
         with pytest.warns(ma.ResultWarning, match="Nobody chose"):
-            fit = ma.inverse_bandit(three(1), counts)
+            fit = ma.inverse_bandit(three_arms(1), counts)
         assert (fit.best_arm, fit.verify()) == (best, True)
     square = [[1, 0], [0, 1], [-1, 0], [0, -1]]
     assert not ma.inverse_bandit(square, {0: 5, 1: 9, 2: 1}).notes  # these still hold the weights
@@ -122,9 +127,9 @@ def test_bad_input(features, choices, message):
 
 
 def test_tables_as_pandas_leaves_them():
-    expected = ma.inverse_bandit(three(1), {0: 1, 1: 2, 2: 2}).weights.tolist()
+    expected = ma.inverse_bandit(three_arms(1), {0: 1, 1: 2, 2: 2}).weights.tolist()
     for arms in ([0, 1, 2], ["é", "b", "c"]):
-        features = pd.DataFrame(three(1)).assign(arm=arms)
+        features = pd.DataFrame(three_arms(1)).assign(arm=arms)
         taken = pd.DataFrame({"arm": np.repeat(arms, [1, 2, 2])})
         counted = taken.value_counts().reset_index()
         tables = taken, counted, counted.set_index("arm")
@@ -148,12 +153,12 @@ def test_features_in_very_different_units():
 
 
 def test_gradients_far_out():
-    slopes = Regions(np.eye(2)).logs_and_slopes(np.array([1e10]))[1]
-    assert np.abs(slopes).max() == pytest.approx(1e10)  # as for any normal tail
+    gradients = MultinomialProbit(np.eye(2)).log_probabilities_and_gradients(np.array([1e10]))[1]
+    assert np.abs(gradients).max() == pytest.approx(1e10)  # as for any normal tail
 
 
 def test_billions_of_choices_and_none_of_one_arm():
     with pytest.warns(ma.ResultWarning, match="Nobody chose"):
-        fit = ma.inverse_bandit(three(0.25), {1: 1e9, 2: 1e9})
+        fit = ma.inverse_bandit(three_arms(0.25), {1: 1e9, 2: 1e9})
     assert fit.verify()
     assert fit.table["fitted"].tolist() == pytest.approx([0, 0.5, 0.5], abs=1e-6)

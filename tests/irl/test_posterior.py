@@ -29,7 +29,7 @@ def test_against_a_grid(counts):
     assert found.data["posterior"]["w"].values[..., 2].std() == pytest.approx(3, rel=0.06)
 
 
-@pytest.mark.filterwarnings("error:.*(LogChances|pullback):FutureWarning")
+@pytest.mark.filterwarnings("error:.*(ProbitOp|pullback):FutureWarning")
 def test_the_model_has_the_density_and_its_gradient():
     fit = ma.inverse_bandit([[0], [1]], [0, 1, 1], sigma=2)
     found = fit.posterior(draws=300, log_likelihood=True, rng=0)

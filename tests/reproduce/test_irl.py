@@ -1,10 +1,9 @@
-from multiagentic.reproduce import irl
-from multiagentic.reproduce.irl import arms
+from multiagentic.reproduce.irl import apprenticeship, bandits
 
 
 def test_irl_with_few_runs(cli, monkeypatch):
-    monkeypatch.setattr(arms, "RUNS", 2)
-    monkeypatch.setattr(irl, "RUNS", 2)
+    monkeypatch.setattr(bandits, "RUNS", 2)
+    monkeypatch.setattr(apprenticeship, "RUNS", 2)
     claims = cli("reproduce", "irl", "--jobs=1", "--json").json["claims"]
     assert len(claims) == 15
     assert [claim["verdict"] for claim in claims[5:8]] == ["differs", "differs", "reproduced"]

@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from mdp_support import dense, river
 from scipy import optimize, special
 from sklearn.linear_model import LogisticRegression
@@ -96,13 +97,17 @@ def test_rewards_that_depend_on_the_outcome():
 
 def test_segments_differ_in_length_by_at_most_one():
     for horizon, count in itertools.combinations_with_replacement(range(12, 0, -1), 2):
-        lengths = np.bincount(design.cuts(horizon, count))
+        lengths = np.bincount(design.segment_of_step(horizon, count))
         assert (len(lengths), np.ptp(lengths) <= 1) == (count, True)
 
 
 def test_moments_against_every_path():
     P, R = dense(0, 3, 2)
-    model, segment, policy = model_of(ma.MDP(P, R)), design.cuts(5, 2), np.array([1, 0, 1])
+    model, segment, policy = (
+        model_of(ma.MDP(P, R)),
+        design.segment_of_step(5, 2),
+        np.array([1, 0, 1]),
+    )
     expected = np.zeros((6, 6))
     for rest in itertools.product(range(3), repeat=4):
         path = np.array([0, *rest])
@@ -111,9 +116,9 @@ def test_moments_against_every_path():
             counts = np.bincount((2 * path + policy[path])[segment == part], minlength=6)
             expected += chance * np.outer(counts, counts)
     pairs = (2 * np.arange(3) + policy)[None]
-    assert design.moments(model.stage_at(0), model.start, pairs, segment)[0] == pytest.approx(
-        expected
-    )
+    assert design.second_moments(model.stage_at(0), model.start, pairs, segment)[
+        0
+    ] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("segments", "z"), [(100, 5.00), (10, 5.45)])
@@ -135,8 +140,8 @@ def test_a_design_for_one_long_segment():
     """The first step's two actions are told apart only by a few steps in thousands."""
     mdp = ma.MDP(np.eye(3)[[[1, 2]] * 3], np.zeros((3, 2)))
     found, model = segment_design(mdp, 3000, 1), model_of(mdp)
-    each = design.moments(
-        model.stage_at(0), model.start, design.listed(model, None), np.zeros(3000)
+    each = design.second_moments(
+        model.stage_at(0), model.start, design.candidate_policies(model, None), np.zeros(3000)
     )
     mixtures = np.random.default_rng(0).dirichlet(np.ones(len(each)), 200)
     least = np.linalg.eigvalsh(np.tensordot(mixtures, each, 1))[:, found.unseen]
@@ -253,3 +258,12 @@ def test_a_damaged_episode_is_noted():
     log.loc[1, "episode"] = log["episode"].iloc[-1]
     with pytest.warns(ma.ResultWarning, match="damaged"):
         assert "Row 0 " in ma.segment_rewards(log, "binary").notes[0]
+
+
+def test_plots_go_in_given_axes():
+    figure, (left, right) = pyplot.subplots(1, 2)
+    rewards = ma.segment_rewards(pd.read_csv(EXAMPLES / "drives.csv"), "binary")
+    choice = ma.choose_segments(ring(1), 5, 1, horizon=4, runs=2, rng=0)
+    assert rewards.plot(ax=left) is choice.plot(ax=right) is figure
+    assert (len(left.patches), len(right.lines)) == (len(rewards.table), 3)
+    pyplot.close(figure)

@@ -1,11 +1,11 @@
 """The rare losses that a person with ordinary biases overlooks, and what that costs."""
 
-from multiagentic.blackswan.change import Adaptation, antifragile_policy, robust_policy
-from multiagentic.blackswan.fitting import PersonFit, fit_person
+from multiagentic.blackswan.adaptation import Adaptation, antifragile_policy, robust_policy
 from multiagentic.blackswan.perception import Perceptions, perceive
+from multiagentic.blackswan.person_fit import PersonFit, fit_person
 from multiagentic.blackswan.prospects import Prospect, prospect_value
 from multiagentic.blackswan.swans import BlackSwans, black_swans
-from multiagentic.models.choices.person import (
+from multiagentic.models.choices.distortions import (
     blind_zone,
     power_value,
     prelec,

@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.choices.person import Person, given, slopes
+from multiagentic.models import MDP
+from multiagentic.models.choices.person import Person, checked_person
+from multiagentic.models.choices.prospect_theory import decision_weights, derivative
 from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.models.decisions.stage import Stage
@@ -17,11 +19,14 @@ from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError, SolverError
 from multiagentic.solvers.arrays import Floats, Ints, Matrix
 
-BLIND, MOST_STEPS, MOST_VISITS = 0.001, 10_000, 2 * 10**7
-_EFFORT, _LEAST_VISITS = 2 * 10**8, 1e-280
+BLIND_ZONE = 0.001
+MOST_STEPS = 10_000
+MOST_OCCUPANCIES = 2 * 10**7  # steps times pairs
+_SEARCH_WORK = 2 * 10**8  # transitions read
+_LEAST_OCCUPANCY = 1e-280
 
 
-def steady_task(mdp: Any, discount: float | None, horizon: int | None) -> PlanningTask:
+def stationary_task(mdp: MDP, discount: float | None, horizon: int | None) -> PlanningTask:
     task = PlanningTask.of(mdp, discount, horizon, 0.0)
     if task.model.steps or task.is_total_reward or not len(task.model.stage_at(0).reward):
         raise InputError(
@@ -33,15 +38,15 @@ def steady_task(mdp: Any, discount: float | None, horizon: int | None) -> Planni
     return task
 
 
-def affordable(task: PlanningTask) -> float:
-    """How many policies a search can value in some seconds. It keeps their visits by step."""
+def evaluation_budget(task: PlanningTask) -> float:
+    """How many policies a search can evaluate in some seconds. It keeps their occupancy by step."""
     stage = task.model.stage_at(0)
-    if (task.horizon or 0) * len(stage.reward) > MOST_VISITS:
+    if (task.horizon or 0) * len(stage.reward) > MOST_OCCUPANCIES:
         raise InputError(
             f"the horizon times the pairs of a state and an action is past the limit of "
-            f"{MOST_VISITS:,}; give a discount"
+            f"{MOST_OCCUPANCIES:,}; give a discount"
         )
-    return _EFFORT / (len(stage.probability) + 3000) / (task.horizon or 30)
+    return _SEARCH_WORK / (len(stage.probability) + 3000) / (task.horizon or 30)
 
 
 @dataclass(frozen=True)
@@ -53,10 +58,10 @@ class Events:
 
     @classmethod
     def of(
-        cls, mdp: Any, person: Person | None, discount: float | None, horizon: int | None
-    ) -> "Events":
-        usual = given(person, lambda: Person().blinded(BLIND))
-        return cls(steady_task(mdp, discount, horizon), usual)
+        cls, mdp: MDP, person: Person | None, discount: float | None, horizon: int | None
+    ) -> Self:
+        person = checked_person(person, lambda: Person().blinded(BLIND_ZONE))
+        return cls(stationary_task(mdp, discount, horizon), person)
 
     @property
     def stage(self) -> Stage:
@@ -64,80 +69,84 @@ class Events:
 
     @cached_property
     def of_entry(self) -> Ints:
-        pair, amounts = row_indices(self.stage.entry_offsets), self.stage.rewards_by_entry()
-        order, found = np.lexsort((amounts, pair)), np.zeros(len(pair), dtype=np.int64)
-        found[order[1:]] = np.cumsum((np.diff(pair[order]) != 0) | (np.diff(amounts[order]) != 0))
-        return found
+        """Each entry's event."""
+        pair = row_indices(self.stage.entry_offsets)
+        rewards = self.stage.rewards_by_entry()
+        order = np.lexsort((rewards, pair))
+        is_new = (np.diff(pair[order]) != 0) | (np.diff(rewards[order]) != 0)
+        events = np.zeros(len(pair), dtype=np.int64)
+        events[order[1:]] = np.cumsum(is_new)
+        return events
 
     @cached_property
-    def entry(self) -> Ints:
-        """Each event's first."""
+    def first_entry(self) -> Ints:
         return np.unique(self.of_entry, return_index=True)[1]
 
     @cached_property
-    def amounts(self) -> Floats:
-        return self.stage.rewards_by_entry()[self.entry]
+    def rewards(self) -> Floats:
+        return self.stage.rewards_by_entry()[self.first_entry]
 
     @cached_property
-    def values(self) -> Floats:
-        return np.asarray(self.person.value(self.amounts))
+    def perceived_rewards(self) -> Floats:
+        return np.asarray(self.person.value(self.rewards))
 
     @cached_property
-    def length(self) -> float:
+    def effective_horizon(self) -> float:
         """The discounted number of steps, Z."""
         discount, horizon = self.task.discount, self.task.horizon
         return float((discount ** np.arange(horizon)).sum() if horizon else 1 / (1 - discount))
 
-    def visits(self, policy: TabularPolicy) -> Iterator[Floats]:
+    def occupancy(self, policy: TabularPolicy) -> Iterator[Floats]:
         """Of each pair: at each step of a horizon, or else in all. Tiny ones keep their digits."""
         if self.task.horizon:
             yield from self.task.occupancy(policy)
             return
-        mixer = self.stage.policy_matrix(policy.probabilities(self.stage, 0))
-        chain, start = mixer @ self.stage.transition_matrix(), self.task.model.start
-        found = _visits(chain, start, self.task.discount)
-        if self.task.discount and not found.all():  # the discount must not hide a far state
-            is_met = np.isfinite(markov_chains.distances_to(sparse.csr_array(chain.T), start > 0))
-            found = np.maximum(found, _LEAST_VISITS * is_met)
-        yield found @ mixer
+        policy_matrix = self.stage.policy_matrix(policy.probabilities(self.stage, 0))
+        chain = policy_matrix @ self.stage.transition_matrix()
+        start = self.task.model.start
+        by_state = _precise_occupancy(chain, start, self.task.discount)
+        if self.task.discount and not by_state.all():  # the discount must not hide a far state
+            distances = markov_chains.distances_to(sparse.csr_array(chain.T), start > 0)
+            by_state = np.maximum(by_state, np.where(np.isfinite(distances), _LEAST_OCCUPANCY, 0))
+        yield by_state @ policy_matrix
 
-    def chances(self, visits: Iterable[Floats]) -> Floats:
+    def probabilities(self, occupancy: Iterable[Floats]) -> Floats:
         """Each event's share of the steps. What is left is the time after an end."""
-        total: Any = sum(visits)
-        by_entry = np.repeat(total, np.diff(self.stage.entry_offsets)) * self.stage.probability
-        return np.asarray(np.bincount(self.of_entry, by_entry) / self.length)
+        by_entry = np.repeat(sum(occupancy), np.diff(self.stage.entry_offsets))
+        totals = np.bincount(self.of_entry, by_entry * self.stage.probability)
+        return np.asarray(totals / self.effective_horizon)
 
-    def seeming(self, chances: Floats) -> float:
+    def perceived_value(self, probabilities: Floats) -> float:
         """The human value: Z times the cumulative prospect value of all the events."""
-        used = np.flatnonzero(chances)
-        weights = self.person._weights(self.amounts[used], chances[used])
-        return float(self.length * weights @ self.values[used])
+        met = np.flatnonzero(probabilities)
+        weights = decision_weights(self.person, self.rewards[met], probabilities[met])
+        return float(self.effective_horizon * weights @ self.perceived_rewards[met])
 
-    def margins(self, chances: Floats) -> Floats:
-        """The gradient of that in the chances, over Z."""
-        found = np.zeros(len(chances))
-        for sign, curve in ((-1, self.person.losses), (1, self.person.gains)):
-            side = np.flatnonzero(sign * self.amounts > 0)
-            side = side[np.argsort(-sign * self.amounts[side], kind="stable")]
-            steps = -np.diff(self.values[side], append=0)
-            running = np.clip(np.cumsum(chances[side]), 1e-9, 1 - 1e-9)
-            found[side] = np.cumsum((steps * slopes(curve, running))[::-1])[::-1]
-        return found
+    def gradient(self, probabilities: Floats) -> Floats:
+        """Of the perceived value over Z, in the probabilities."""
+        gradient = np.zeros(len(probabilities))
+        for sign, weighting in ((-1, self.person.losses), (1, self.person.gains)):
+            side = np.flatnonzero(sign * self.rewards > 0)
+            side = side[np.argsort(-sign * self.rewards[side], kind="stable")]
+            steps = -np.diff(self.perceived_rewards[side], append=0)
+            cumulative = np.clip(np.cumsum(probabilities[side]), 1e-9, 1 - 1e-9)
+            gradient[side] = np.cumsum((steps * derivative(weighting, cumulative))[::-1])[::-1]
+        return gradient
 
-    def by_pair(self, amounts: Floats) -> Floats:
-        """The mean of an amount for each event."""
-        return np.add.reduceat(
-            self.stage.probability * amounts[self.of_entry], self.stage.entry_offsets[:-1]
-        )
+    def mean_by_pair(self, amounts: Floats) -> Floats:
+        """The expectation of an amount for each event."""
+        weighted = self.stage.probability * amounts[self.of_entry]
+        return np.add.reduceat(weighted, self.stage.entry_offsets[:-1])
 
 
-def _visits(chain: Matrix, start: Floats, discount: float) -> Floats:
+def _precise_occupancy(chain: Matrix, start: Floats, discount: float) -> Floats:
+    """Each state's to its own relative precision, where the planner's is relative to the total."""
     if len(start) > 200:
-        backward, found = sparse.csr_array(chain.T), start / (1 - discount)
-        for sweep in range(markov_chains.MOST_SWEEPS):
-            found, before = start + discount * (backward @ found), found
-            if (np.abs(found - before) <= max(1e-10 * (1 - discount), 1e-14) * found + 1e-40).all():
-                return np.asarray(found)
+        tolerance = max(1e-10 * (1 - discount), 1e-14)
+        sweeps = markov_chains.occupancy_sweeps(chain, start, discount)
+        for sweep, (occupancy, previous) in enumerate(sweeps):
+            if (np.abs(occupancy - previous) <= tolerance * occupancy + 1e-40).all():
+                return occupancy
             if sweep == 200 and markov_chains.envelope_size(chain) <= 400 * len(start):
                 break
         else:

@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from multiagentic.blackswan.events import Events, affordable
+from multiagentic.blackswan.events import Events, evaluation_budget
 from multiagentic.models import MDP, Person
 from multiagentic.models.decisions.mdp import mdp_of
 from multiagentic.models.decisions.policies import TabularPolicy
@@ -19,33 +18,70 @@ from multiagentic.planning.result import text_records
 from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.results import Json, Result, plain_data
 
-_MOST_LISTED, _MOST_ROUNDS = 256, 20
-_SHARES = (1, 0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01, 0.001)
+VIEWS = ("human", "ground", "distorted", "estimated")
+_MOST_ENUMERATED = 256
+_MOST_ROUNDS = 20
+_STEP_SIZES = (1, 0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01, 0.001)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Perceptions:
+class Perceptions(Result):
     """The policy that each of four views of a model prefers.
 
-    ``table`` has, for each view, what that policy ``seems`` worth, its ``true`` value, its ``cost``
-    against the best, and whether it is ``exact`` or ``local`` for that view.
-    ``plans`` has those policies in the true model, and ``models`` the two views that are MDPs.
+    Attributes
+    ----------
+    table : DataFrame
+        For each view, what its policy ``seems`` worth, its ``true`` value, its ``cost`` against the
+        best, and whether its ``optimality`` for that view is ``exact`` or ``local``.
+    plans : dict of Plan
+        Each view's policy, evaluated in the true model.
+    models : dict of MDP
+        The ``distorted`` and the ``estimated`` model.
     """
 
     table: pd.DataFrame
     plans: dict[str, Plan]
     models: dict[str, MDP]
 
-    def to_dict(self) -> dict[str, Any]:
-        views = self.table.to_dict("index")
+    def overview(self) -> pd.DataFrame:
+        """Give the table that is printed above the description.
+
+        Returns
+        -------
+        DataFrame
+            The ``table``, with the views in a column.
+        """
+        return self.table.reset_index()
+
+    def describe(self) -> str:
+        """Say what the person's biases cost.
+
+        Returns
+        -------
+        str
+            One sentence.
+        """
+        cost = self.table.loc["human", "cost"]
+        return f"The policy that the person prefers is worth {cost:.6g} less than the best."
+
+    def to_dict(self) -> Json:
+        """Give the result as plain data.
+
+        Returns
+        -------
+        dict
+            Each view's figures and policy. Every key is a view, so there is none for notes.
+        """
+        views: Json = plain_data(self._details())
+        return views
+
+    def _details(self) -> Json:
         return {
             view: row | {"policy": text_records(self.plans[view].probabilities.reset_index())}
-            for view, row in views.items()
+            for view, row in self.table.to_dict("index").items()
         }
-
-    def __repr__(self) -> str:
-        return f"<Perceptions: the human's policy costs {self.table.loc['human', 'cost']:.6g}>"
 
 
 def perceive(
@@ -57,136 +93,199 @@ def perceive(
     samples: int = 1000,
     rng: Seed = None,
 ) -> Perceptions:
-    """Which policy a biased ``person`` prefers, and what it truly costs.
+    """Find which policy a biased person prefers, and what it truly costs.
 
     The four views are the ``ground`` truth; the ``distorted`` one, whose rewards and transition
-    chances are each distorted; the ``human`` one, which weighs all events as one lottery; and the
-    same in a model ``estimated`` from so many ``samples`` of each action. Give a ``discount``, a
-    ``horizon`` or both. The default person is ``Person().blinded(0.001)``.
+    probabilities are each distorted; the ``human`` one, which weighs all events as one lottery; and
+    the same in an ``estimated`` model.
+
+    Parameters
+    ----------
+    mdp : MDP
+        The true model, which is the same at every step.
+    person : Person, optional
+        By default ``Person().blinded(0.001)``.
+    discount : float, optional
+        The weight of the next step. Give this, a horizon or both.
+    horizon : int, optional
+        The number of steps.
+    samples : int, default 1000
+        The draws of each state and action from which the ``estimated`` model is made.
+    rng : int or Generator, optional
+        The source of those draws.
+
+    Returns
+    -------
+    Perceptions
+        Each view's policy, with its perceived and true values.
+
+    References
+    ----------
+    Lee, Park, Abel and Jin, *A Hypothesis on Black Swan in Unchanging Environments*.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> rows = [("careful", 1, 5), ("reckless", 0.9995, 10), ("reckless", 0.0005, -50_000)]
+    >>> table = pd.DataFrame(rows, columns=["action", "probability", "reward"])
+    >>> mdp = MDP.from_table(table.assign(state="on", next_state="on"))
+    >>> views = perceive(mdp, discount=0.9, rng=0)
+    >>> views.plans["ground"].policy["on"], views.plans["human"].policy["on"]
+    ('careful', 'reckless')
     """
     events = Events.of(mdp, person, discount, horizon)
-    task, start, tries = events.task, events.task.model.start, affordable(events.task)
+    task = events.task
+    budget = evaluation_budget(task)
     distorted = distorted_task(events)
-    estimated = task.with_stages(
-        _estimated(
-            events.stage, min(arrays.whole(samples, "samples"), 2**62), arrays.generator(rng)
-        )
-    )
-    solved = {"ground": task.solve(), "distorted": distorted.solve()}
-    found = {view: (one.policy, float(start @ one.values), "exact") for view, one in solved.items()}
-    seeds = [one.policy for one in solved.values()]
-    found["human"] = (*preferred(events, seeds, tries), "local")
-    found["estimated"] = (
-        *preferred(Events(estimated, events.person), [*seeds, found["human"][0]], tries),
-        "local",
-    )
-    plans = {v: planner.evaluated_plan(task, one[0]) for v, one in found.items()}
-    true = pd.Series({view: one.value for view, one in plans.items()}).rename_axis("view")
-    _, seems, kinds = zip(*found.values(), strict=True)
-    costs = (true["ground"] - true).clip(lower=0)
-    table = pd.DataFrame({"seems": seems, "true": true, "cost": costs, "optimality": kinds})
+    samples = min(arrays.whole(samples, "samples"), 2**62)
+    estimated = task.with_stages(_empirical_stage(events.stage, samples, arrays.generator(rng)))
+
+    policies: dict[str, TabularPolicy] = {}
+    perceived: dict[str, float] = {}
+    for view, seen_task in (("ground", task), ("distorted", distorted)):
+        solved = seen_task.solve()
+        policies[view] = solved.policy
+        perceived[view] = float(task.model.start @ solved.values)
+    for view, seen in (("human", events), ("estimated", Events(estimated, events.person))):
+        policies[view], perceived[view] = _preferred_policy(seen, [*policies.values()], budget)
+
+    plans = {view: planner.evaluated_plan(task, policy) for view, policy in policies.items()}
+    true = pd.Series({view: plan.value for view, plan in plans.items()}).rename_axis("view")
+    columns = {
+        "seems": list(perceived.values()),
+        "true": true,
+        "cost": (true["ground"] - true).clip(lower=0),
+        "optimality": ["exact", "exact", "local", "local"],
+    }
     models = {"distorted": mdp_of(distorted.model), "estimated": mdp_of(estimated.model)}
-    return Perceptions(table, plans, models)
+    return Perceptions(pd.DataFrame(columns), plans, models)
 
 
-def preferred(
-    events: Events, seeds: list[TabularPolicy], tries: float
-) -> tuple[TabularPolicy, float]:
-    """Frank–Wolfe on the visits, from the best of several policies.
-
-    The human value is not linear in the visits, so it has no Bellman equation, and the best policy
-    may mix.
-    """
-    stage, task = events.stage, events.task
-    rounds = int(np.clip(tries / 10, 2, _MOST_ROUNDS))
-
-    def visited(policy: TabularPolicy) -> Floats:
-        return np.array([*events.visits(policy)])
-
-    def best_for(amounts: Floats) -> TabularPolicy:
-        return task.with_stages(stage._replace(reward=events.by_pair(amounts))).solve().policy
-
-    floors = np.quantile(np.unique(events.values), [0, 0.1, 0.3])
-    # As if the worst could not happen.
-    blinded = (best_for(np.where(events.values < floor, 0, events.values)) for floor in floors)
-    policies = itertools.chain(seeds, blinded, _listed(stage, min(tries, _MOST_LISTED)))
-    starts = [(events.seeming(events.chances(events.visits(one))), one) for one in policies]
-    ends = []
-    for value, policy in sorted(starts, key=lambda one: -one[0])[: max(1, rounds // 5)]:
-        visits = visited(policy)
-        for _ in range(rounds):
-            here = events.chances(visits)
-            towards = visited(other := best_for(events.margins(here)))
-            there = events.chances(towards)
-            new, share = max((events.seeming(here + s * (there - here)), s) for s in _SHARES)
-            if new <= value + 1e-9 * abs(value):
-                break
-            value, visits = new, (1 - share) * visits + share * towards
-            policy = other if share == 1 else _policy(stage, visits, policy)
-        ends.append((policy, value))
-    return max(ends, key=lambda one: one[1])
-
-
-def _listed(stage: Stage, most: float) -> Iterator[TabularPolicy]:
-    """Every deterministic, stationary policy, if they are few."""
-    if np.log(np.maximum(np.diff(stage.pair_offsets), 1)).sum() <= np.log(most + 0.5):
-        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.pair_offsets))
-        yield from (TabularPolicy([np.array(one)]) for one in itertools.product(*choices))
-
-
-def _policy(stage: Stage, visits: Floats, otherwise: TabularPolicy) -> TabularPolicy:
-    rows, states = [], stage.pair_states()
-    for step, own in enumerate(visits):
-        totals = np.bincount(states, own)[states]
-        rows.append(
-            np.divide(
-                own, totals, out=otherwise.probabilities(stage, step).copy(), where=totals > 0
-            )
-        )
-    return TabularPolicy(rows)
+def departures(views: Perceptions, view: str) -> pd.DataFrame:
+    """The actions that a view takes in the states that it reaches, if the best policy does not."""
+    table = views.plans[view].table.query("visits > 0")
+    table = table.assign(best=table["state"].map(views.plans["ground"].policy))
+    return table.loc[table["action"] != table["best"], ["state", "action", "probability", "best"]]
 
 
 def distorted_task(events: Events) -> PlanningTask:
-    """Each chance is weighted alone, and each action's are then scaled to sum to 1.
+    """Each probability is weighted alone, and each action's are then scaled to sum to 1.
 
     Entries with the same reward and next state are one outcome.
     """
-    stage, person, pair = events.stage, events.person, row_indices(events.stage.entry_offsets)
-    same = np.unique(events.of_entry * stage.n_states + stage.next_state, return_inverse=True)[1]
-    chance = np.minimum(np.bincount(same, stage.probability), 1)[same]
-    weights: Any = np.where(
-        stage.rewards_by_entry() < 0, person.losses(chance), person.gains(chance)
-    )
-    weights = weights / np.bincount(same)[same]
+    stage, person = events.stage, events.person
+    pair = row_indices(stage.entry_offsets)
+    keys = events.of_entry * stage.n_states + stage.next_state
+    outcome = np.unique(keys, return_inverse=True)[1]
+    probability = np.minimum(np.bincount(outcome, stage.probability), 1)[outcome]
+    is_loss = stage.rewards_by_entry() < 0
+    weights = np.where(is_loss, person.losses(probability), person.gains(probability))
+    weights = weights / np.bincount(outcome)[outcome]
     weights = np.where(np.bincount(pair, weights)[pair] > 0, weights, stage.probability)
-    return events.task.with_stages(_rebuilt(stage, weights, events.values[events.of_entry]))
+    rewards = events.perceived_rewards[events.of_entry]
+    return events.task.with_stages(_reweighted(stage, weights, rewards))
 
 
-def _estimated(stage: Stage, samples: int, rng: np.random.Generator) -> Stage:
+def _preferred_policy(
+    events: Events, candidates: list[TabularPolicy], budget: float
+) -> tuple[TabularPolicy, float]:
+    """A local maximum of the perceived value, and that value, from the best of several policies.
+
+    That value is not linear in the occupancy measure, so it has no Bellman equation, and the best
+    policy may mix.
+    """
+    rounds = int(np.clip(budget / 10, 2, _MOST_ROUNDS))
+    rewards = events.perceived_rewards
+    # As if the worst could not happen.
+    blinded = [
+        _optimal_policy(events, np.where(rewards < floor, 0, rewards))
+        for floor in np.quantile(np.unique(rewards), [0, 0.1, 0.3])
+    ]
+    enumerated = _deterministic_policies(events.stage, min(budget, _MOST_ENUMERATED))
+    starts = [
+        (policy, events.perceived_value(events.probabilities(events.occupancy(policy))))
+        for policy in itertools.chain(candidates, blinded, enumerated)
+    ]
+    starts.sort(key=lambda start: -start[1])
+    ends = [_frank_wolfe(events, *start, rounds) for start in starts[: max(1, rounds // 5)]]
+    return max(ends, key=lambda end: end[1])
+
+
+def _frank_wolfe(
+    events: Events, policy: TabularPolicy, value: float, rounds: int
+) -> tuple[TabularPolicy, float]:
+    """Ascent over occupancy measures, from a policy and its perceived value."""
+    occupancy = np.array([*events.occupancy(policy)])
+    for _ in range(rounds):
+        here = events.probabilities(occupancy)
+        vertex = _optimal_policy(events, events.gradient(here))
+        vertex_occupancy = np.array([*events.occupancy(vertex)])
+        direction = events.probabilities(vertex_occupancy) - here
+        new_value, step = max(
+            (events.perceived_value(here + size * direction), size) for size in _STEP_SIZES
+        )
+        if new_value <= value + 1e-9 * abs(value):
+            break
+        value = new_value
+        occupancy = (1 - step) * occupancy + step * vertex_occupancy
+        policy = vertex if step == 1 else _policy_from(events.stage, occupancy, policy)
+    return policy, value
+
+
+def _optimal_policy(events: Events, rewards: Floats) -> TabularPolicy:
+    """For a reward for each event."""
+    stage = events.stage._replace(reward=events.mean_by_pair(rewards))
+    return events.task.with_stages(stage).solve().policy
+
+
+def _deterministic_policies(stage: Stage, most: float) -> Iterator[TabularPolicy]:
+    """Every one that is stationary, if they are few."""
+    if np.log(np.maximum(np.diff(stage.pair_offsets), 1)).sum() > np.log(most + 0.5):
+        return
+    choices = (range(low, high) or [-1] for low, high in itertools.pairwise(stage.pair_offsets))
+    for pairs in itertools.product(*choices):
+        yield TabularPolicy([np.array(pairs)])
+
+
+def _policy_from(stage: Stage, occupancy: Floats, fallback: TabularPolicy) -> TabularPolicy:
+    states = stage.pair_states()
+    rows = []
+    for step, by_pair in enumerate(occupancy):
+        totals = np.bincount(states, by_pair)[states]
+        row = fallback.probabilities(stage, step).copy()
+        rows.append(np.divide(by_pair, totals, out=row, where=totals > 0))
+    return TabularPolicy(rows)
+
+
+def _empirical_stage(stage: Stage, samples: int, rng: np.random.Generator) -> Stage:
     """A multinomial draw for each pair, one outcome after another."""
-    counts, sizes = np.zeros(len(stage.probability)), np.diff(stage.entry_offsets)
-    left, mass, pairs = np.full(len(sizes), samples), np.ones(len(sizes)), np.arange(len(sizes))
+    counts = np.zeros(len(stage.probability))
+    sizes = np.diff(stage.entry_offsets)
+    pairs = np.arange(len(sizes))
+    samples_left = np.full(len(sizes), samples)
+    mass_left = np.ones(len(sizes))
     for place in range(sizes.max()):
         pairs = pairs[sizes[pairs] > place]
         entry = stage.entry_offsets[pairs] + place
-        share = np.clip(stage.probability[entry] / np.maximum(mass[pairs], 1e-300), 0, 1)
-        drawn = rng.binomial(left[pairs], np.where(sizes[pairs] == place + 1, 1, share))
+        share = np.clip(stage.probability[entry] / np.maximum(mass_left[pairs], 1e-300), 0, 1)
+        drawn = rng.binomial(samples_left[pairs], np.where(sizes[pairs] == place + 1, 1, share))
         counts[entry] = drawn
-        left[pairs] -= drawn
-        mass[pairs] -= stage.probability[entry]
-    return _rebuilt(stage, counts, stage.rewards_by_entry())
+        samples_left[pairs] -= drawn
+        mass_left[pairs] -= stage.probability[entry]
+    return _reweighted(stage, counts, stage.rewards_by_entry())
 
 
-def _rebuilt(stage: Stage, weights: Floats, outcomes: Floats) -> Stage:
+def _reweighted(stage: Stage, weights: Floats, rewards: Floats) -> Stage:
+    """The stage with these rewards, and probabilities in proportion to these weights, by entry."""
     pair = row_indices(stage.entry_offsets)
-    chance = weights / np.bincount(pair, weights)[pair]
-    matrix = stage._replace(probability=chance).transition_matrix().copy()
+    probability = weights / np.bincount(pair, weights)[pair]
+    matrix = stage._replace(probability=probability).transition_matrix().copy()
     matrix.eliminate_zeros()
     return make_stage(
         np.diff(stage.pair_offsets),
         stage.action,
-        np.bincount(pair, chance * outcomes),
+        np.bincount(pair, probability * rewards),
         matrix,
         costs=stage.costs,
-        outcome_reward=outcomes[chance > 0],
+        outcome_reward=rewards[probability > 0],
     )

@@ -1,11 +1,12 @@
-"""The rare losses that a person cannot see, after Lee, Park, Abel and Jin, *A Hypothesis on Black
-Swan in Unchanging Environments*.
+"""The rare losses that a person cannot see.
+
+After Lee, Park, Abel and Jin, *A Hypothesis on Black Swan in Unchanging Environments*.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -13,27 +14,39 @@ from scipy import optimize
 
 from multiagentic import plots
 from multiagentic.blackswan.events import Events
-from multiagentic.blackswan.hitting import Hitting
+from multiagentic.blackswan.hitting_time import HittingTime
 from multiagentic.models import MDP, Person
-from multiagentic.models.choices.person import ROUNDING, increments, slopes
-from multiagentic.models.decisions.policies import TabularPolicy, read_policy
+from multiagentic.models.choices.distortions import ROUNDING
+from multiagentic.models.choices.prospect_theory import cumulative_weights, derivative
+from multiagentic.models.decisions.policies import PolicyLike, TabularPolicy, read_policy
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.arrays import Bools
+from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.results import Json, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMS = ("discrete", "continuous")
-_TESTS = ["is_misjudged", "is_rare", "is_unseen"]
+_CRITERIA = ["is_misjudged", "is_rare", "is_unseen"]
 _NEVER = 2**401  # more steps than any that is known
+_MOST_DRAWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BlackSwans:
-    """The losses that a person overlooks under one policy, and the wait for the first.
+class BlackSwans(Result):
+    """The losses that a person overlooks under one policy, and the hitting time of the first.
 
-    ``losses`` has every loss that the policy can meet, ranked by its expected total. A
-    ``probability`` is a share of the discounted steps. ``value`` is the policy's true value, and
-    ``perceived_value`` what it seems worth.
+    Attributes
+    ----------
+    losses : DataFrame
+        Every loss that the policy can meet, ranked by its expected total. A ``probability`` is a
+        share of the discounted steps.
+    value : float
+        The policy's true value.
+    perceived_value : float
+        What it seems worth to the person.
     """
 
     losses: pd.DataFrame
@@ -42,13 +55,14 @@ class BlackSwans:
     _events: Events
     _policy: TabularPolicy
     _is_swan: Bools
-    _limits: tuple[float, float]  # C and ε
+    _margin: float  # the source's C
+    _rare: float  # its ε
 
     @property
     def table(self) -> pd.DataFrame:
         """The losses that are black swans."""
-        found = self.losses[self.losses[_TESTS].all(axis=1)]
-        return found.filter(regex="^(?!is_)").reset_index(drop=True)
+        swans = self.losses[self.losses[_CRITERIA].all(axis=1)]
+        return swans.drop(columns=_CRITERIA).reset_index(drop=True)
 
     @property
     def gap(self) -> float:
@@ -58,142 +72,228 @@ class BlackSwans:
     @property
     def reason(self) -> str:
         """Why there is no black swan, or nothing if there is one."""
-        left, (margin, rare) = self.losses, self._limits
-        if left.empty:
+        if self.losses.empty:
             return "The policy meets no loss."
-        by = f"more than {margin:g} " * (margin > 0)
+        smaller = f"more than {self._margin:g} smaller" if self._margin > 0 else "smaller"
         reasons = {
-            "is_misjudged": f"No loss that the policy meets seems {by}smaller than it is. That "
+            "is_misjudged": f"No loss that the policy meets seems {smaller} than it is. That "
             "depends on the units of the rewards.",
-            "is_rare": f"Every loss that seems too small has a probability of {rare:g} or more.",
+            "is_rare": "Every loss that seems too small has a probability of "
+            f"{self._rare:g} or more.",
             "is_unseen": "Every rare loss that seems too small still gets some weight. To overlook "
             "one takes a wider blind zone, or a tolerance.",
         }
-        for column, reason in reasons.items():
-            if (left := left[left[column]]).empty:
+        left = self.losses
+        for criterion, reason in reasons.items():
+            left = left[left[criterion]]
+            if left.empty:
                 return reason
         return ""
 
     @property
     def notes(self) -> tuple[str, ...]:
         """On the model, and on any part of the wait that is not known."""
-        last, found = self._hitting.last, self._events.task.model.notes
-        mean = ", nor is its mean" * math.isnan(self.mean_time)
-        short = f"The wait is not known past {last:.3g} steps{mean}: the chain settles too slowly."
-        return (*found, short) if last < math.inf else found
+        notes = self._events.task.model.notes
+        last = self._hitting_time.last_known_step
+        if last == math.inf:
+            return notes
+        unknown = f"The wait is not known past {last:.3g} steps"
+        if math.isnan(self.mean_time):
+            unknown += ", nor is its mean"
+        return (*notes, f"{unknown}: the chain settles too slowly.")
 
     @property
     def mean_time(self) -> float:
         """In steps, to the first black swan. Infinite if there may be none; NaN if not known."""
-        return self._hitting.mean
+        return self._hitting_time.mean
 
     def chance_within(self, steps: int) -> float:
-        """Of a black swan in so many steps. NaN if the chain is too large and slow to tell."""
-        return self._hitting.within(min(arrays.whole(steps, "steps", least=0), _NEVER))
+        """Give the distribution function of the hitting time.
+
+        Parameters
+        ----------
+        steps : int
+            The number of steps, which are not discounted.
+
+        Returns
+        -------
+        float
+            The probability of a black swan in them. NaN if the chain is too large and slow to tell.
+        """
+        return self._hitting_time.cdf(min(arrays.whole(steps, "steps", least=0), _NEVER))
 
     def steps_until(self, chance: float) -> float:
-        """The fewest steps in which a black swan is this likely; infinite if it never is."""
+        """Give a quantile of the hitting time.
+
+        Parameters
+        ----------
+        chance : float
+            A probability strictly between 0 and 1.
+
+        Returns
+        -------
+        float
+            The fewest steps in which a black swan is this likely. Infinite if it never is, and NaN
+            if that is not known.
+        """
         chance = arrays.share(arrays.number(chance, "the chance", 0, 1), "the chance")
+        cdf = self._hitting_time.cdf
         low, high = 0, 1
-        while self._hitting.within(high) < chance and high < _NEVER:
+        while cdf(high) < chance and high < _NEVER:
             low, high = high, 2 * high
         while high - low > max(1, low >> 52):
             middle = (low + high) // 2
-            low, high = (middle, high) if self._hitting.within(middle) < chance else (low, middle)
-        found = self._hitting.within(high)
-        return math.nan if math.isnan(found) else float(high) if found >= chance else math.inf
+            if cdf(middle) < chance:
+                low = middle
+            else:
+                high = middle
+        reached = cdf(high)
+        if math.isnan(reached):
+            return math.nan
+        return float(high) if reached >= chance else math.inf
 
     def bounds(self, *, chance: float = 0.5) -> dict[str, float]:
-        """The ``exact`` steps until that chance, and Theorem 15 as ``printed`` and ``corrected``.
+        """Put the exact wait beside the source's bounds.
 
-        ``printed_gap`` is the expression of Theorem 14, whose constant is not known.
+        Parameters
+        ----------
+        chance : float, default 0.5
+            The probability of a black swan that is to be reached.
+
+        Returns
+        -------
+        dict
+            The ``exact`` steps, and Theorem 15's as ``printed`` and ``corrected``. ``printed_gap``
+            is the expression of Theorem 14, whose constant is not known.
         """
-        exact, least, table = self.steps_until(chance), self._hitting.least, self.table
-        corrected = math.log1p(-chance) / math.log1p(-min(least, 1 - 1e-16)) if least else math.inf
-        is_late = corrected > (self._events.task.horizon or math.inf)
-        found = {"exact": exact, "corrected": math.inf if is_late else float(np.ceil(corrected))}
-        if table.empty:
-            return found | {"printed": math.nan, "printed_gap": math.nan}
-        (margin, rare), value = self._limits, self._events.person.value
-        largest, smallest = (
-            float(np.abs(self._events.amounts).max()),
-            float(table["probability"].min()),
-        )
-        sizes = np.geomspace(1e-12, 1, 500) * table["loss"].min()
-        is_over = value(-sizes) + sizes > margin
-        edge = sizes[np.flatnonzero(~is_over)[-1] :][:2] if not is_over.all() else None
-        least_loss = (
-            0.0
-            if edge is None
-            else optimize.brentq(lambda x: value(np.array([-x]))[0] + x - margin, *edge)
-        )
-        share = max(1 - least_loss / largest, 1e-16) / 2
-        logs = math.log(chance / share) - math.log(smallest)
-        gap = 2 * share * margin * (2 * share * smallest - least_loss / largest * rare)
-        return found | {"printed": 1 + logs / math.log1p(-share * rare), "printed_gap": gap + 0.0}
+        steps = {"exact": self.steps_until(chance), "corrected": self._corrected_bound(chance)}
+        swans = self.table
+        if swans.empty:
+            return steps | {"printed": math.nan, "printed_gap": math.nan}
+        rarest = float(swans["probability"].min())
+        largest = float(np.abs(self._events.rewards).max())
+        ratio = self._least_misjudged_loss(swans["loss"].min()) / largest
+        share = max(1 - ratio, 1e-16) / 2
+        logs = math.log(chance / share) - math.log(rarest)
+        printed = 1 + logs / math.log1p(-share * self._rare)
+        gap = 2 * share * self._margin * (2 * share * rarest - ratio * self._rare)
+        return steps | {"printed": printed, "printed_gap": gap + 0.0}  # never -0.0
 
-    def to_dict(self) -> dict[str, Any]:
-        times = {"mean": self.mean_time, **self.bounds()}
+    def overview(self) -> pd.DataFrame:
+        """Give the table that is printed above the description.
+
+        Returns
+        -------
+        DataFrame
+            The ``table`` of black swans.
+        """
+        return self.table
+
+    def describe(self) -> str:
+        """Say how soon a black swan comes, or why there is none.
+
+        Returns
+        -------
+        str
+            Up to three sentences.
+        """
+        if self.reason:
+            return f"There is no black swan. {self.reason}"
+        horizon = self._events.task.horizon
+        if horizon:
+            probability = self.chance_within(horizon)
+            return f"The probability of a black swan in the horizon is {probability:.4g}."
+        text = f"The probability of a black swan in 100 steps is {self.chance_within(100):.4g}."
+        median = self.steps_until(0.5)
+        if math.isfinite(median):
+            text += f" It reaches a half after {median:,.0f}."
+        if math.isfinite(self.mean_time):
+            text += f" The mean wait is {self.mean_time:,.0f} steps."
+        return text
+
+    def plot(self, *, ax: "plots.AxesLike | None" = None) -> "Figure":
+        """Draw true against perceived risk, and the time to the first black swan.
+
+        Parameters
+        ----------
+        ax : Axes or sequence of Axes, optional
+            Where to draw the two panels.
+
+        Returns
+        -------
+        Figure
+            The figure that was drawn in.
+        """
+        figure, (left, right) = plots.figure(2, size=(6.2, 4.6), ax=ax)
+        self._draw_risks(left)
+        self._draw_hitting_time(right)
+        return figure
+
+    def _draw_risks(self, axes: Any) -> None:
+        shown = self.losses.head(_MOST_DRAWN)
+        labels = []
+        for row, is_swan in zip(shown.itertuples(), shown[_CRITERIA].all(axis=1), strict=True):
+            label = plots.plain(f"{row.state}: {row.action} (-{row.loss:.3g})")
+            labels.append(f"● {label}" if is_swan else label)
+        steps = self._events.effective_horizon
+        perceived = steps * shown["perceived_probability"] * shown["perceived_loss"]
+        places = np.arange(len(shown))
+        axes.barh(places - 0.2, shown["expected_loss"], 0.4, label="true")
+        axes.barh(places + 0.2, perceived, 0.4, label="perceived")
+        axes.set_yticks(places, labels)
+        axes.set(xlabel="expected total loss", title="The largest risks (● black swan)")
+        axes.yaxis.set_inverted(True)
+        if len(shown):
+            axes.legend(frameon=False)
+
+    def _draw_hitting_time(self, axes: Any) -> None:
+        highest = self._hitting_time.cdf(int(min(self._hitting_time.last_known_step, _NEVER)))
+        last = self._events.task.horizon or (self.steps_until(0.99 * highest) if highest else 100)
+        steps = np.unique(np.linspace(0, last, 150).round())
+        axes.plot(steps, [self.chance_within(int(step)) for step in steps], ".-", markersize=2)
+        axes.set(xlabel="steps", ylabel="chance of one so far", ylim=(0, None))
+        axes.set_title("The first black swan")
+
+    def _details(self) -> Json:
+        swans = self.table
         return {
-            "swans": text_records(self.table.assign(next_state=self.table["next_state"].map(str))),
+            "swans": text_records(swans.assign(next_state=swans["next_state"].map(str))),
             "reason": self.reason,
             "value": self.value,
             "perceived_value": self.perceived_value,
             "gap": self.gap,
-            "times": {name: time if math.isfinite(time) else None for name, time in times.items()},
-            "notes": list(self.notes),
+            "times": {"mean": self.mean_time, **self.bounds()},
         }
 
-    def plot(self) -> Any:
-        """True against perceived risk, and the time to the first black swan."""
-        drawing, (left, right) = plots.figure(2, size=(6.2, 4.6))
-        shown = self.losses.head(12)
-        names = [
-            plots.plain(f"{s}: {a} (-{x:.3g})")
-            for s, a, x in shown[["state", "action", "loss"]].to_numpy()
-        ]
-        marks = np.where(shown[_TESTS].all(axis=1), "● ", "")
-        seen = self._events.length * shown["perceived_probability"] * shown["perceived_loss"]
-        for offset, name, amounts in (
-            (-0.2, "true", shown["expected_loss"]),
-            (0.2, "perceived", seen),
-        ):
-            left.barh(np.arange(len(shown)) + offset, amounts, 0.4, label=name)
-        left.set_yticks(
-            range(len(shown)), [mark + name for mark, name in zip(marks, names, strict=True)]
-        )
-        left.set(xlabel="expected total loss", title="The largest risks (● black swan)")
-        left.invert_yaxis()
-        if len(shown):
-            left.legend(frameon=False)
-        most = self._hitting.within(int(min(self._hitting.last, _NEVER)))
-        last = self._events.task.horizon or (self.steps_until(0.99 * most) if most else 100)
-        steps = np.unique(np.linspace(0, last, 150).round())
-        right.plot(steps, [self.chance_within(int(step)) for step in steps], ".-", markersize=2)
-        right.set(
-            xlabel="steps",
-            ylabel="chance of one so far",
-            title="The first black swan",
-            ylim=(0, None),
-        )
-        return drawing
+    def _corrected_bound(self, chance: float) -> float:
+        hazard = self._hitting_time.least_hazard
+        if not hazard:
+            return math.inf
+        steps = math.log1p(-chance) / math.log1p(-min(hazard, 1 - 1e-16))
+        is_late = steps > (self._events.task.horizon or math.inf)
+        return math.inf if is_late else float(np.ceil(steps))
 
-    def __repr__(self) -> str:
-        return (
-            f"<BlackSwans: {len(self.table):,} of {len(self.losses):,} losses; gap {self.gap:.6g}>"
-        )
+    def _least_misjudged_loss(self, misjudged: float) -> float:
+        """The size from which every loss, up to one that is ``misjudged``, passes the margin."""
+        value = self._events.person.value
+        sizes = np.geomspace(1e-12, 1, 500) * misjudged
+        within = np.flatnonzero(value(-sizes) + sizes <= self._margin)
+        if not len(within):
+            return 0.0
+        bracket = sizes[within[-1] : within[-1] + 2]
+        return float(optimize.brentq(lambda size: value(-size) + size - self._margin, *bracket))
 
     @cached_property
-    def _hitting(self) -> Hitting:
-        events = self._events
-        is_hit, task = self._is_swan[events.of_entry], events.task
-        return Hitting(events.stage, task.model.start, self._policy, is_hit, task.horizon)
+    def _hitting_time(self) -> HittingTime:
+        events, task = self._events, self._events.task
+        is_hit = self._is_swan[events.of_entry]
+        return HittingTime(events.stage, task.model.start, self._policy, is_hit, task.horizon)
 
 
 def black_swans(
     mdp: MDP,
     *,
-    policy: Any = None,
+    policy: "PolicyLike | None" = None,
     person: Person | None = None,
     discount: float | None = None,
     horizon: int | None = None,
@@ -203,62 +303,119 @@ def black_swans(
     form: str = "discrete",
     order: str = "reward",
 ) -> BlackSwans:
-    """The losses under a ``policy``, by default the best, that a ``person`` overlooks.
+    """Find the losses under a policy that a person misjudges, rarely meets, and gives no weight.
 
-    Such a loss seems over ``margin`` smaller than it is, has a probability under ``rare``, and gets
-    a weight of at most ``tolerance`` times that. The weight is what it adds to the weighting of a
-    running sum, in ``order`` of ``reward`` or ``probability``. In the ``continuous`` form it is
-    its probability times the slope there. The other arguments are as for ``perceive``.
+    Parameters
+    ----------
+    mdp : MDP
+        The true model, which is the same at every step.
+    policy : Plan, mapping, Series, DataFrame or array, optional
+        As for ``evaluate_policy``. By default the optimal one.
+    person : Person, optional
+        By default ``Person().blinded(0.001)``.
+    discount : float, optional
+        The weight of the next step. Give this, a horizon or both.
+    horizon : int, optional
+        The number of steps.
+    margin : float, default 0.0
+        A black swan seems smaller than it is by more than this.
+    rare : float, default 0.01
+        Its probability is under this.
+    tolerance : float, default 0.0
+        Its decision weight is at most this times its probability.
+    form : {"discrete", "continuous"}, default "discrete"
+        The weight is what the loss adds to the weighting of a cumulative probability; or its
+        probability times the weighting's slope there.
+    order : {"reward", "probability"}, default "reward"
+        The order in which the discrete form cumulates the probabilities.
+
+    Returns
+    -------
+    BlackSwans
+        Their ``table``, the ``gap`` in value, and the wait for the first.
+
+    References
+    ----------
+    Lee, Park, Abel and Jin, *A Hypothesis on Black Swan in Unchanging Environments*.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> outcomes = {"probability": [0.9995, 0.0005], "reward": [10, -50_000]}
+    >>> table = pd.DataFrame({"state": "on", "action": "run", "next_state": "on", **outcomes})
+    >>> found = black_swans(MDP.from_table(table), discount=0.9)
+    >>> found.table["loss"].tolist(), round(found.mean_time)
+    ([50000.0], 2000)
     """
     events = Events.of(mdp, person, discount, horizon)
-    limits = (
-        magnitudes.nonnegative(margin, "the margin", limit=magnitudes.SUMMED),
-        arrays.number(rare, "rare", 0, 1),
-    )
-    is_by_reward = arrays.choice(order, "order", ("reward", "probability")) == "reward"
-    if (is_smooth := arrays.choice(form, "form", FORMS) == "continuous") and not is_by_reward:
+    margin = magnitudes.nonnegative(margin, "the margin", limit=magnitudes.SUMMED)
+    rare = arrays.number(rare, "rare", 0, 1)
+    tolerance = arrays.number(tolerance, "the tolerance", 0, 1)
+    arrays.choice(order, "order", ("reward", "probability"))
+    if arrays.choice(form, "form", FORMS) == "continuous" and order != "reward":
         raise InputError("the continuous form is always in order of reward")
-    task, stage, curve = events.task, events.stage, events.person.losses
-    own = task.solve().policy if policy is None else read_policy(policy, task.model, task.horizon)
-    chances, amounts = events.chances(events.visits(own)), events.amounts
-    met = np.flatnonzero(chances)
-    met = met[
-        np.lexsort((chances[met], amounts[met]) if is_by_reward else (amounts[met], chances[met]))
-    ]
-    if is_smooth:
-        running = np.minimum(np.cumsum(chances[met]), 1)
-        weights = chances[met] * slopes(
-            curve, running[np.searchsorted(amounts[met], amounts[met], "right") - 1]
-        )
+    task = events.task
+    if policy is None:
+        followed = task.solve().policy
     else:
-        weights = increments(curve, chances[met])
-    met, weights = met[amounts[met] < 0], weights[amounts[met] < 0]
-    pair, names = row_indices(stage.entry_offsets)[events.entry[met]], task.model.states
-    is_single = np.bincount(events.of_entry)[met] == 1
-    following = names[stage.next_state[events.entry[met]]].astype(object)
-    losses = pd.DataFrame(
-        {
-            "state": names[stage.pair_states()[pair]],
-            "action": task.model.actions[stage.action[pair]],
-            "next_state": following.where(is_single, "(several)"),
-            "probability": chances[met],
-            "perceived_probability": weights,
-            "loss": -amounts[met],
-            "perceived_loss": -events.values[met],
-            "expected_loss": -events.length * chances[met] * amounts[met],
-            "is_misjudged": amounts[met] - events.values[met] < -limits[0],
-            "is_rare": chances[met] < limits[1] * (1 - ROUNDING),
-            "is_unseen": weights <= arrays.number(tolerance, "the tolerance", 0, 1) * chances[met],
-        }
+        followed = read_policy(policy, task.model, task.horizon)
+
+    probabilities = events.probabilities(events.occupancy(followed))
+    met, weights = _weighted_losses(events, probabilities, form, order)
+    probability, reward = probabilities[met], events.rewards[met]
+    losses = _names_of(events, met).assign(
+        probability=probability,
+        perceived_probability=weights,
+        loss=-reward,
+        perceived_loss=-events.perceived_rewards[met],
+        expected_loss=-events.effective_horizon * probability * reward,
+        is_misjudged=reward - events.perceived_rewards[met] < -margin,
+        is_rare=probability < rare * (1 - ROUNDING),
+        is_unseen=weights <= tolerance * probability,
     )
-    is_swan = np.zeros(len(chances), dtype=bool)
-    is_swan[met] = losses[_TESTS].all(axis=1)
+    is_swan = np.zeros(len(probabilities), dtype=bool)
+    is_swan[met] = losses[_CRITERIA].all(axis=1)
     return BlackSwans(
         losses=losses.sort_values("expected_loss", ascending=False, ignore_index=True),
-        value=float(events.length * chances @ amounts),
-        perceived_value=events.seeming(chances),
+        value=float(events.effective_horizon * probabilities @ events.rewards),
+        perceived_value=events.perceived_value(probabilities),
         _events=events,
-        _policy=own,
+        _policy=followed,
         _is_swan=is_swan,
-        _limits=limits,
+        _margin=margin,
+        _rare=rare,
+    )
+
+
+def _weighted_losses(
+    events: Events, probabilities: Floats, form: str, order: str
+) -> tuple[Ints, Floats]:
+    """The events with a loss that can be met, and their decision weights."""
+    met = np.flatnonzero(probabilities)
+    if order == "reward":
+        met = met[np.lexsort((probabilities[met], events.rewards[met]))]
+    else:
+        met = met[np.lexsort((events.rewards[met], probabilities[met]))]
+    probability, reward = probabilities[met], events.rewards[met]
+    if form == "continuous":
+        last_equal = np.searchsorted(reward, reward, "right") - 1
+        cumulative = np.minimum(np.cumsum(probability), 1)[last_equal]
+        weights = probability * derivative(events.person.losses, cumulative)
+    else:
+        weights = cumulative_weights(events.person.losses, probability)
+    return met[reward < 0], weights[reward < 0]
+
+
+def _names_of(events: Events, chosen: Ints) -> pd.DataFrame:
+    stage, model = events.stage, events.task.model
+    entry = events.first_entry[chosen]
+    pair = row_indices(stage.entry_offsets)[entry]
+    is_single = np.bincount(events.of_entry)[chosen] == 1
+    next_states = model.states[stage.next_state[entry]].astype(object)
+    return pd.DataFrame(
+        {
+            "state": model.states[stage.pair_states()[pair]],
+            "action": model.actions[stage.action[pair]],
+            "next_state": next_states.where(is_single, "(several)"),
+        }
     )

@@ -1,43 +1,75 @@
 """``multiagentic blackswan``."""
 
-import math
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import flag
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from multiagentic.blackswan import BlackSwans, Perceptions, PersonFit
+
+
+@dataclass(frozen=True)
+class ModelFlags(FlagGroup):
+    heading = "The model"
+
+    discount: Annotated[float | None, flag("The weight of the next step.", metavar="SHARE")] = None
+    horizon: options.Horizon = None
+    start: options.Start = None
+    after: Annotated[Path | None, flag("A changed model, to adapt to.", metavar="FILE")] = None
+
+    def objective(self) -> dict[str, Any]:
+        return {"discount": self.discount, "horizon": self.horizon}
+
+
+@dataclass(frozen=True)
+class PersonFlags(FlagGroup):
+    heading = "The person"
+
+    choices: Annotated[
+        Path | None, flag("Fit the person to their choices between lotteries.", metavar="FILE")
+    ] = None
+    blind: Annotated[
+        float, typer.Option(metavar="PROBABILITY", help="Rarer losses count as none.")
+    ] = 0.001
+    view: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="Whose policy: human, ground, distorted or estimated."),
+    ] = "human"
+    seed: options.Seed = 0
+
+
+@dataclass(frozen=True)
+class SwanFlags(FlagGroup):
+    heading = "What counts as a black swan"
+
+    margin: Annotated[float, flag("How much smaller a loss must seem.", metavar="NUMBER")] = 0.0
+    rare: Annotated[float, typer.Option(metavar="PROBABILITY", help="What counts as rare.")] = 0.01
+    continuous: Annotated[bool, flag("Judge by the weighting's slope.", "--continuous")] = False
+
+    def keywords(self) -> dict[str, Any]:
+        form = "continuous" if self.continuous else "discrete"
+        return {"margin": self.margin, "rare": self.rare, "form": form}
 
 
 def blackswan(
     file: Annotated[
         Path | None, typer.Argument(metavar="FILE", help="A CSV, TSV, xlsx or Parquet file.")
     ] = None,
-    discount: Annotated[float | None, flag("The weight of the next step.", metavar="SHARE")] = None,
-    horizon: options.Horizon = None,
-    start: options.Start = None,
-    choices: Annotated[
-        Path | None, flag("Fit the person to their choices between lotteries.", metavar="FILE")
-    ] = None,
-    blind: Annotated[
-        float, typer.Option(metavar="CHANCE", help="Rarer losses count as none.")
-    ] = 0.001,
-    margin: Annotated[float, flag("How much smaller a loss must seem.", metavar="NUMBER")] = 0.0,
-    rare: Annotated[float, typer.Option(metavar="CHANCE", help="What counts as rare.")] = 0.01,
-    view: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="Whose policy: human, ground, distorted or estimated."),
-    ] = "human",
-    continuous: Annotated[bool, flag("Judge by the weighting's slope.", "--continuous")] = False,
-    after: Annotated[Path | None, flag("A changed model, to adapt to.", metavar="FILE")] = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
     *,
-    format: options.Reading,
+    model: ModelFlags,
+    biases: PersonFlags,
+    criteria: SwanFlags,
+    saving: options.Output,
+    reading: options.Reading,
 ) -> None:
     """Find the rare losses that a biased planner overlooks, and what they cost.
 
@@ -46,104 +78,97 @@ def blackswan(
 
     Example: multiagentic blackswan examples/boiler.csv --discount 0.99
     """
-    import pandas as pd
-
+    from multiagentic.blackswan.perception import VIEWS
     from multiagentic.solvers import arrays
 
-    options.require_outputs(out, plot, [file, after, choices])
-    arrays.choice(view, "--view", ("human", "ground", "distorted", "estimated"))
-    arrays.number(blind, "--blind", 0, 0.99)
+    saving.require_writable(file, model.after, biases.choices)
+    arrays.choice(biases.view, "--view", VIEWS)
+    arrays.number(biases.blind, "--blind", 0, 0.99)
     if file is None:
-        if not choices or any((discount, horizon, start, after, margin, continuous)):
+        for_model = (model.discount, model.horizon, model.start, model.after)
+        if not biases.choices or any(for_model) or criteria.margin or criteria.continuous:
             raise ma.InputError("give a transition table as FILE, or only --choices")
-        return _report_fit(_fitted(choices, seed, format), out, plot, json)
-    mdp = ma.read_mdp(file, start=options.starts(start), **format.keywords())
-    aim: dict[str, Any] = {"discount": discount, "horizon": horizon}
-    changed = ma.read_mdp(after, start=mdp.start, **format.keywords()) if after else None
-    fit = _fitted(choices, seed, format) if choices else None
-    person = (fit.person if fit else ma.Person()).blinded(blind)
-    views = ma.perceive(mdp, person=person, rng=seed, **aim)
-    found = ma.black_swans(
-        mdp,
-        policy=views.plans[view],
-        person=person,
-        margin=margin,
-        rare=rare,
-        form="continuous" if continuous else "discrete",
-        **aim,
-    )
-    finders = {"robust": ma.robust_policy, "antifragile": ma.antifragile_policy}
-    adapted = {
-        name: find(mdp, changed, **aim).to_dict() for name, find in finders.items() if changed
-    }
-    notes = [*views.plans[view].notes, *found.notes, *(fit.notes if fit else ())]
-    notes = [*dict.fromkeys(notes), *(note for one in adapted.values() for note in one["notes"])]
-    output.save(found, out, plot)
-    if json:
-        rest = {"views": views.to_dict(), "fit": fit and fit.to_dict(), "notes": notes}
-        return output.print_json(found.to_dict() | rest | adapted)
+        return _report_fit(_fit(biases.choices, biases.seed, reading), saving)
+
+    mdp = ma.read_mdp(file, start=options.starts(model.start), **reading.keywords())
+    after = ma.read_mdp(model.after, start=mdp.start, **reading.keywords()) if model.after else None
+    fit = _fit(biases.choices, biases.seed, reading) if biases.choices else None
+    person = (fit.person if fit else ma.Person()).blinded(biases.blind)
+    objective = model.objective()
+    views = ma.perceive(mdp, person=person, rng=biases.seed, **objective)
+    plan = views.plans[biases.view]
+    swans = ma.black_swans(mdp, policy=plan, person=person, **criteria.keywords(), **objective)
+    notes = list(dict.fromkeys([*plan.notes, *swans.notes, *(fit.notes if fit else ())]))
+    adapted = {}
+    if after is not None:
+        for name, find in (("robust", ma.robust_policy), ("antifragile", ma.antifragile_policy)):
+            adapted[name] = find(mdp, after, **objective).to_dict()
+            notes += adapted[name]["notes"]
+
+    output.save(swans, saving.out, saving.plot)
+    if saving.json:
+        rest = {"views": views.to_dict(), "fit": fit.to_dict() if fit else None, "notes": notes}
+        return output.print_json(swans.to_dict() | rest | adapted)
     if fit:
-        output.show(fit.table.reset_index(), title="The person, from their choices", digits=4)
-    output.show(views.table.reset_index().map(_short), title="The policy that each view prefers")
-    if horizon is None and not (changes := _departures(views, view)).empty:
-        output.show(changes, title=f"Where the {view} view's policy is not the best")
-    if len(found.table):
-        output.show(
-            found.table.map(_short), title=f"Black swans under the {view} view's policy", digits=4
-        )
-    if adapted:
-        table = pd.DataFrame(adapted).T.drop(columns=["policy", "notes"])
-        output.show(table.reset_index(names="policy"), title="Policies for the change")
-    output.say(
-        f"To a person with {'these' if fit else 'the usual'} biases, who is blind to losses rarer "
-        f"than {blind:g}, this policy seems worth {found.perceived_value:.6g}. It is worth "
-        f"{found.value:.6g}, which is "
-        f"{views.table.loc[view, 'cost']:.6g} less than the best.",
-        f"There is no black swan. {found.reason}" if found.reason else _timing(found, horizon),
-        *notes,
-    )
+        output.show(fit.overview(), title="The person, from their choices", digits=4)
+    _show_tables(views, swans, adapted, biases.view, is_stationary=model.horizon is None)
+    output.say(_verdict(views, swans, biases), swans.describe(), *notes)
 
 
-def _fitted(choices: Path, seed: int, format: options.Reading) -> Any:
+def _fit(choices: Path, seed: int, reading: options.Reading) -> "PersonFit":
     from multiagentic.blackswan.files import read_choices
     from multiagentic.planning.files import errors_naming
 
-    table = read_choices(choices, format.keywords())
+    table = read_choices(choices, reading.format())
     with errors_naming(choices), output.notes_only():
         return ma.fit_person(table, rng=seed)
 
 
-def _report_fit(fit: Any, out: Path | None, plot: Path | None, json: bool) -> None:
-    if out:
-        output.write(fit.table.reset_index(), out)
-    output.save(fit, None, plot)
-    if json:
+def _report_fit(fit: "PersonFit", saving: options.Output) -> None:
+    if saving.out:
+        output.write(fit.overview(), saving.out)
+    if saving.plot:
+        output.draw(fit.plot(), saving.plot)
+    if saving.json:
         return output.print_json(fit.to_dict())
-    output.show(fit.table.reset_index(), digits=4)
-    output.say(
-        "Low and high are a 95% interval, if the person follows cumulative prospect theory. A "
-        "power below 1 shrinks large amounts, and a curvature below 1 swells rare events.",
-        *fit.notes,
-    )
+    output.show(fit.overview(), digits=4)
+    output.say(fit.describe(), *fit.notes)
 
 
-def _departures(views: Any, view: str) -> Any:
-    """The actions that a view takes in the states that it reaches, if the best policy does not."""
-    table = views.plans[view].table.query("visits > 0")
-    table = table.assign(best=table["state"].map(views.plans["ground"].policy))
-    return table.loc[table["action"] != table["best"], ["state", "action", "probability", "best"]]
+def _show_tables(
+    views: "Perceptions",
+    swans: "BlackSwans",
+    adapted: dict[str, Any],
+    view: str,
+    *,
+    is_stationary: bool,
+) -> None:
+    import pandas as pd
+
+    from multiagentic.blackswan.perception import departures
+
+    output.show(_rounded(views.overview()), title="The policy that each view prefers")
+    if is_stationary:
+        differences = departures(views, view)
+        if not differences.empty:
+            output.show(differences, title=f"Where the {view} view's policy is not the best")
+    if not swans.table.empty:
+        title = f"Black swans under the {view} view's policy"
+        output.show(_rounded(swans.table), title=title, digits=4)
+    if adapted:
+        table = pd.DataFrame(adapted).T.drop(columns=["policy", "notes"])
+        output.show(table.reset_index(names="policy"), title="Policies for the change")
 
 
-def _short(cell: Any) -> Any:
-    return float(f"{cell:.6g}") if isinstance(cell, float) else cell
+def _rounded(table: "pd.DataFrame") -> "pd.DataFrame":
+    return table.map(lambda cell: float(f"{cell:.6g}") if isinstance(cell, float) else cell)
 
 
-def _timing(found: Any, horizon: int | None) -> str:
-    if horizon:
-        return f"The chance of a black swan in the horizon is {found.chance_within(horizon):.4g}."
-    half, mean = found.steps_until(0.5), found.mean_time
+def _verdict(views: "Perceptions", swans: "BlackSwans", biases: PersonFlags) -> str:
+    which = "these" if biases.choices else "the usual"
+    cost = views.table.loc[biases.view, "cost"]
     return (
-        f"The chance of a black swan in 100 steps is {found.chance_within(100):.4g}."
-        + (f" It reaches a half after {half:,.0f}." if math.isfinite(half) else "")
-        + (f" The mean wait is {mean:,.0f} steps." if math.isfinite(mean) else "")
+        f"To a person with {which} biases, who is blind to losses rarer than {biases.blind:g}, "
+        f"this policy seems worth {swans.perceived_value:.6g}. It is worth {swans.value:.6g}, "
+        f"which is {cost:.6g} less than the best."
     )

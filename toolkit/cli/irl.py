@@ -1,38 +1,63 @@
 """``multiagentic irl``."""
 
 import dataclasses
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import flag
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from multiagentic.irl import Imitation
+    from multiagentic.tables.table import Format, Table
+
 File = Path | None
+
+
+@dataclass(frozen=True)
+class TrajectoryFlags(FlagGroup):
+    heading = "For a log of trajectories"
+
+    transitions: Annotated[File, flag("If not to be estimated.", metavar="FILE")] = None
+    discount: Annotated[float | None, flag("If not 0.95.", metavar="SHARE")] = None
+    method: Annotated[
+        str | None, flag("max-entropy, max-margin, projection or occupancy.", metavar="NAME")
+    ] = None
+    complete: Annotated[bool, flag("No trajectory was cut short.", "--complete")] = False
+    solver: options.Solver = None
+    width: Annotated[int | None, flag("Plot numbered states in rows of N.", metavar="N")] = None
+    rewarded: Annotated[
+        File, flag("Write the model with the learnt reward, for 'plan'.", metavar="FILE")
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """Those of ``inverse_rl`` that were given."""
+        settings = {"discount": self.discount, "method": self.method, "solver": self.solver}
+        return {name: value for name, value in settings.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class ChoiceFlags(FlagGroup):
+    heading = "For choices among arms"
+
+    sigma: Annotated[float | None, flag("Choices' noise, if not 1.", metavar="NUMBER")] = None
+    bayes: Annotated[bool, flag("Each arm's probability of being best.", "--bayes")] = False
+    seed: options.Seed = 0
 
 
 def irl(
     file: options.TableFile,
     features: Annotated[File, flag("Numbers by state, or by arm.", metavar="FILE")] = None,
-    transitions: Annotated[File, flag("If not to be estimated.", metavar="FILE")] = None,
-    discount: Annotated[float | None, flag("If not 0.95.", metavar="SHARE")] = None,
-    method: Annotated[
-        str | None, flag("max-entropy, max-margin, projection or occupancy.", metavar="NAME")
-    ] = None,
-    complete: Annotated[bool, flag("No trajectory was cut short.", "--complete")] = False,
-    width: Annotated[int | None, flag("Plot numbered states in rows of N.", metavar="N")] = None,
-    rewarded: Annotated[
-        File, flag("Write the model with the learnt reward, for 'plan'.", metavar="FILE")
-    ] = None,
-    sigma: Annotated[float | None, flag("Choices' noise, if not 1.", metavar="NUMBER")] = None,
-    bayes: Annotated[bool, flag("Each arm's chance of being best.", "--bayes")] = False,
-    solver: options.Solver = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
     *,
-    format: options.Reading,
+    for_log: TrajectoryFlags,
+    for_choices: ChoiceFlags,
+    saving: options.Output,
+    reading: options.Reading,
 ) -> None:
     """Learn a policy and a reward from many demonstrators.
 
@@ -41,89 +66,82 @@ def irl(
     Example: multiagentic irl examples/offers.csv --features examples/offer-features.csv
     """
     from multiagentic.irl import files
+
+    inputs = [file, features, for_log.transitions]
+    saving.require_writable(*inputs)
+    options.require_outputs(for_log.rewarded, None, [*inputs, saving.out])
+    table = files.read_behaviour(file, reading.format())
+    side_format = dataclasses.replace(reading.format(), header=True, columns=None, sheet=None)
+    with output.notes_only():
+        if table.has(*files.LOG_COLUMNS):
+            if for_choices.bayes or for_choices.sigma is not None:
+                raise ma.InputError(f"{file} has trajectories; --bayes and --sigma are for choices")
+            found = _imitate(table, features, side_format, for_log)
+            _report_imitation(found, for_log, saving)
+        elif features is None or for_log != TrajectoryFlags():
+            raise ma.InputError(
+                f"{file} has choices, which need --features and take no flags for trajectories"
+            )
+        else:
+            arms = files.read_feature_table(features, files.ARM_COLUMNS, side_format)
+            _fit_choices(arms, files.counts_in(table, arms.index), for_choices, saving)
+
+
+def _imitate(
+    table: "Table", features: File, side_format: "Format", flags: TrajectoryFlags
+) -> "Imitation":
+    from multiagentic.irl import files
     from multiagentic.planning.files import errors_naming
 
-    options.require_outputs(out, plot, [file, features, transitions])
-    options.require_outputs(rewarded, None, [file, features, transitions, out])
-    table = files.read_behaviour(file, reading := format.format())
-    others = dataclasses.replace(reading, header=True, columns=None, sheet=None)
-    settings: dict[str, Any] = {"discount": discount, "method": method, "solver": solver}
-    settings = {name: value for name, value in settings.items() if value is not None}
-    found: Any
-    with output.notes_only():
-        if is_log := table.has(*files.LOG):
-            if bayes or sigma is not None:
-                raise ma.InputError(f"{file} has trajectories; --bayes and --sigma are for choices")
-            if rewarded and method not in (None, "max-entropy"):
-                raise ma.InputError("--rewarded needs max-entropy, the method that learns a reward")
-            numbers = files.features(features, ["state"], others) if features else None
-            mdp = files.transitions(transitions, others) if transitions else None
-            log = files.trajectories(table)
-            with errors_naming(file):
-                found = ma.inverse_rl(log, features=numbers, mdp=mdp, complete=complete, **settings)
-            shown, posterior = found.table, None
-        else:
-            for_logs = settings or transitions or complete or rewarded or width is not None
-            if features is None or for_logs:
-                raise ma.InputError(
-                    f"{file} has choices, which need --features and take no flags for trajectories"
-                )
-            arms = files.features(features, files.ARMS, others)
-            counts = files.choices(table, arms.index)
-            found = ma.inverse_bandit(arms, counts, sigma=1.0 if sigma is None else sigma)
-            posterior = found.posterior(rng=seed) if bayes else None
-            shown = found.table.join(posterior.best) if posterior else found.table
-            shown = shown.reset_index()
-        if plot:
-            output.draw(found.plot(width=width) if is_log else found.plot(), plot)
-    if out:
-        output.write(shown, out)
-    if rewarded:
-        output.write(found.mdp.to_table(), rewarded)
-    if json:
-        extra = {"posterior": posterior.to_dict()} if posterior else {}
-        return output.print_json(found.to_dict() | extra)
-    _describe_log(found) if is_log else _describe_choices(found, shown, posterior)
+    if flags.rewarded and flags.method not in (None, "max-entropy"):
+        raise ma.InputError("--rewarded needs max-entropy, the method that learns a reward")
+    numbers = files.read_feature_table(features, ["state"], side_format) if features else None
+    mdp = files.read_dynamics(flags.transitions, side_format) if flags.transitions else None
+    log = files.trajectories_in(table)
+    with errors_naming(table.path):
+        return ma.inverse_rl(
+            log, features=numbers, mdp=mdp, complete=flags.complete, **flags.keywords()
+        )
 
 
-def _describe_log(found: Any) -> None:
-    match = found.match if found.weights is None else found.match.join(found.weights)
-    output.show(match.reset_index(), hint="--json has them all", digits=4)
-    table = found.table
-    likeliest = table.loc[table.groupby("state", sort=False)["probability"].idxmax()]
-    likeliest["visits"] = table.groupby("state", sort=False)["visits"].sum().to_numpy()
+def _report_imitation(found: "Imitation", flags: TrajectoryFlags, saving: options.Output) -> None:
+    if saving.plot:
+        output.draw(found.plot(width=flags.width), saving.plot)
+    if saving.out:
+        output.write(found.table, saving.out)
+    if flags.rewarded:
+        output.write(found.mdp.to_table(), flags.rewarded)
+    if saving.json:
+        return output.print_json(found.to_dict())
+    output.show(found.overview(), hint="--json has them all", digits=4)
+    by_state = found.table.groupby("state", sort=False)
+    likeliest = found.table.loc[by_state["probability"].idxmax()]
+    likeliest["visits"] = by_state["visits"].sum().to_numpy()
     title = "The likeliest action in the states that are visited most"
     output.show(likeliest.nlargest(10, "visits"), title=title, digits=4)
     output.say(
-        f"This policy matches the demonstrators' features to a distance of {found.mismatch:.3g}. "
-        "Under a reward that is linear in them, it earns what the average demonstrator does, to "
-        "within that times the weights' length. --out has its chance of every action.",
+        f"{found.describe()} --out has its probability of every action.",
         str(found.certificate()),
         *found.notes,
     )
 
 
-def _describe_choices(found: Any, shown: Any, posterior: Any) -> None:
-    output.show(shown, digits=4)
-    weights = posterior.summary if posterior else found.weights.to_frame().join(found.errors)
+def _fit_choices(
+    arms: "pd.DataFrame", counts: "pd.Series", flags: ChoiceFlags, saving: options.Output
+) -> None:
+    fit = ma.inverse_bandit(arms, counts, sigma=1.0 if flags.sigma is None else flags.sigma)
+    posterior = fit.posterior(rng=flags.seed) if flags.bayes else None
+    table = fit.table.join(posterior.best).reset_index() if posterior else fit.overview()
+    if saving.plot:
+        output.draw(fit.plot(), saving.plot)
+    if saving.out:
+        output.write(table, saving.out)
+    if saving.json:
+        extra = {"posterior": posterior.to_dict()} if posterior else {}
+        return output.print_json(fit.to_dict() | extra)
+    output.show(table, digits=4)
+    weights = posterior.summary if posterior else fit.weights.to_frame().join(fit.errors)
     output.show(weights.reset_index(), hint="--json has them all", digits=4)
-    table, best = found.table, found.best_arm
-    common = table["chosen"].idxmax()
-    close = table.index[table["behind"] <= 1.96 * table["error"]].drop(best, errors="ignore")
-    doubt = (
-        f"The choices do not show that it beats {', '.join(close[:6])}{', …' * (len(close) > 6)}."
-    )
-    output.say(
-        f"The best arm is {best}"
-        + (f", with the chance {posterior.best[best]:.4g}" if posterior else "")
-        + (
-            f", though {common} was chosen most."
-            if table["chosen"][common] > table["chosen"][best]
-            else "."
-        ),
-        *[doubt] * bool(len(close)),
-        "This assumes that each agent adds independent normal noise, of one size, to every weight.",
-        found.identification,
-        *found.notes,
-        *(posterior.notes if posterior else ()),
-    )
+    output.say(*fit.describe(posterior=posterior).splitlines(), *fit.notes)
+    if posterior:
+        output.say(*posterior.notes)

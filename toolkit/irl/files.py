@@ -1,46 +1,49 @@
 """Logs, choices, features and transitions in files."""
 
-import os
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from multiagentic.irl.features import dynamics
+from multiagentic.irl.feature_mdp import stationary_model
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import mdp_of
 from multiagentic.planning.files import errors_naming, name_column, read_transitions, with_notes
 from multiagentic.solvers import InputError
+from multiagentic.solvers.aliases import FilePath
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
 
-File: TypeAlias = str | os.PathLike[str]
-LOG, ARMS = ("step", "state", "action"), ("arm", "choice")
+LOG_COLUMNS = ("step", "state", "action")
+ARM_COLUMNS = ("arm", "choice")  # either will do
 
 
-def read_behaviour(path: File, format: Format) -> Table:
+def read_behaviour(path: FilePath, format: Format) -> Table:
     """A log of trajectories, or a list of choices, which may be a single column."""
-    table = read_table(path, [LOG, *((name,) for name in ARMS), ()], format)
-    if table.has(*LOG) or any(map(table.has, ARMS)):
+    layouts = [LOG_COLUMNS, *((name,) for name in ARM_COLUMNS)]
+    table = read_table(path, [*layouts, ()], format)
+    if table.has(*LOG_COLUMNS) or any(map(table.has, ARM_COLUMNS)):
         return table
-    return read_table(path, [LOG, *((name,) for name in ARMS)], format)
+    return read_table(path, layouts, format)
 
 
-def trajectories(table: Table) -> pd.DataFrame:
-    named = filter(table.has, ("agent", "episode", "state", "action", "next_state"))
-    frame = pd.DataFrame({name: name_column(table, name) for name in named})
+def trajectories_in(table: Table) -> pd.DataFrame:
+    columns = filter(table.has, ("agent", "episode", "state", "action", "next_state"))
+    frame = pd.DataFrame({name: name_column(table, name) for name in columns})
     with errors_naming(table.path):
-        for name in filter(frame.__contains__, ("agent", "state", "action")):
-            require_one_spelling(frame[name].unique().tolist())
+        for name in ("agent", "state", "action"):
+            if name in frame:
+                require_one_spelling(frame[name].unique().tolist())
     return frame.assign(step=table.numbers("step"))
 
 
-def choices(table: Table, arms: pd.Index) -> dict[str, float]:
-    """One row is one choice, unless there is a column ``count``."""
-    chosen = name_column(table, column := next(filter(table.has, ARMS)))
-    if (is_odd := ~chosen.isin(arms)).any():
-        row = is_odd.idxmax()
+def counts_in(table: Table, arms: pd.Index) -> pd.Series:
+    """By arm. One row is one choice, unless there is a column ``count``."""
+    column = next(filter(table.has, ARM_COLUMNS))
+    chosen = name_column(table, column)
+    is_unknown = ~chosen.isin(arms)
+    if is_unknown.any():
+        row = is_unknown.idxmax()
         raise table.error(row, column, f"the features have no arm {chosen[row]!r}")
     known = {table.column(name) for name in (column, "agent") if table.has(name)}
     others = [name for name in table.frame.columns if name not in {*known, *table.unnamed}]
@@ -52,25 +55,26 @@ def choices(table: Table, arms: pd.Index) -> dict[str, float]:
     counts = table.numbers("count") if table.has("count") else np.ones(len(chosen))
     if (counts < 0).any():
         raise table.error(chosen.index[counts.argmin()], "count", "it is below 0")
-    return dict(pd.Series(counts).groupby(chosen.to_numpy()).sum())
+    return pd.Series(counts, name="count").groupby(chosen.to_numpy()).sum()
 
 
-def features(path: File, keys: Sequence[str], format: Format) -> pd.DataFrame:
+def read_feature_table(path: FilePath, keys: Sequence[str], format: Format) -> pd.DataFrame:
     """Numbers, indexed by the first of ``keys`` that the file has, and by any action."""
     table = read_table(path, [(key,) for key in keys], format)
-    used = [next(filter(table.has, keys))]
-    used += ["action"] * (used == ["state"] and table.has("action"))
-    table.text(used[0])
-    taken = {*map(table.column, used), *table.unnamed}
+    index = [next(filter(table.has, keys))]
+    if index == ["state"] and table.has("action"):
+        index.append("action")
+    table.text(index[0])  # refuses a blank name
+    taken = {*map(table.column, index), *table.unnamed}
     frame = pd.DataFrame(
         {name: table.numbers(name) for name in table.frame.columns if name not in taken},
         table.frame.index,
     )
-    return frame.set_index([name_column(table, name).rename(name) for name in used])
+    return frame.set_index([name_column(table, name).rename(name) for name in index])
 
 
-def transitions(path: File, format: Format) -> MDP:
+def read_dynamics(path: FilePath, format: Format) -> MDP:
     """As for ``read_mdp``, with no reward."""
     frame, notes = read_transitions(path, ["action"], [], [], format)
     with errors_naming(path):
-        return mdp_of(with_notes(dynamics(frame), notes))
+        return mdp_of(with_notes(stationary_model(frame), notes))

@@ -1,4 +1,4 @@
-"""The likelihood of a crowd's choices, its highest point, and the spread around that."""
+"""The likelihood of a crowd's choices, its maximum, and the covariance around that."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,79 +6,86 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize
 
-from multiagentic.models.choices.regions import POINTS, Regions
+from multiagentic.models.choices.probit import SOBOL_POINTS, MultinomialProbit
+from multiagentic.solvers import magnitudes
 from multiagentic.solvers.arrays import Floats
 
 _MOST_ROUNDS = 60
 
 
-class _Spot(NamedTuple):
-    """A step of ``root @ x`` from ``point`` is about as long, in standard errors, for every unit x.
+class _ScoringIterate(NamedTuple):
+    """A step of ``whitening @ x`` is about as long, in standard errors, for every unit x.
 
-    ``slope`` is the loss's gradient in x.
+    ``gradient`` is the loss's gradient in x.
     """
 
     point: Floats
     loss: float
-    slope: Floats
-    root: Floats
+    gradient: Floats
+    whitening: Floats
 
 
 @dataclass(frozen=True)
-class Likelihood:
-    """A point is weights over sigma, on the regions' basis. ``ridge`` is a prior's precision."""
+class ChoiceLikelihood:
+    """A point is weights over sigma, on the probit's basis. ``ridge`` is a prior's precision."""
 
-    regions: Regions
+    probit: MultinomialProbit
     counts: Floats
     ridge: float
 
-    def loss(self, point: Floats) -> tuple[float, Floats]:
+    def loss_and_gradient(self, point: Floats) -> tuple[float, Floats]:
         """The cross-entropy (10.1), with the prior's share of a choice, and its gradient."""
-        return self._loss(point, *self.regions.logs_and_slopes(point))
+        return self._cross_entropy(point, *self.probit.log_probabilities_and_gradients(point))
 
-    def covariance(self, point: Floats, *, points: int = POINTS) -> Floats:
+    def covariance(self, point: Floats, *, points: int = SOBOL_POINTS) -> Floats:
         """The inverse of Fisher's information."""
-        logs, slopes = self.regions.logs_and_slopes(point, points=points)
-        information = self.counts.sum() * (slopes.T * np.exp(logs)) @ slopes
+        logs, scores = self.probit.log_probabilities_and_gradients(point, points=points)
+        information = self.counts.sum() * (scores.T * np.exp(logs)) @ scores
         return np.asarray(np.linalg.inv(information + (self.ridge + 1e-12) * np.eye(len(point))))
 
     @np.errstate(all="ignore")  # a trial step may land very far out
     def mode(self) -> Floats:
         """Fisher's scoring while it shrinks the gradient well, and else a few steps of L-BFGS."""
-        goal = min(1e-7, 1e-3 / np.sqrt(self.counts.sum()))
-        here = self._examined(np.zeros(len(self.regions.basis)))
+        tolerance = min(1e-7, 1e-3 / np.sqrt(self.counts.sum()))
+        current = self._iterate_at(np.zeros(len(self.probit.basis)))
         for _ in range(_MOST_ROUNDS):
-            if (size := np.abs(here.slope).max()) <= goal:
+            size = np.abs(current.gradient).max()
+            if size <= tolerance:
                 break
-            there = self._examined(here.point - here.root @ here.slope)
-            if not (there.loss < here.loss and np.abs(there.slope).max() < 0.8 * size):
-                there = self._examined(self._searched(here, goal))
-            if not there.loss < here.loss:
+            trial = self._iterate_at(current.point - current.whitening @ current.gradient)
+            if not (trial.loss < current.loss and np.abs(trial.gradient).max() < 0.8 * size):
+                trial = self._iterate_at(self._quasi_newton(current, tolerance))
+            if not trial.loss < current.loss:
                 break
-            here = there
-        return here.point
+            current = trial
+        return current.point
 
-    def _loss(self, point: Floats, logs: Floats, slopes: Floats) -> tuple[float, Floats]:
-        is_chosen, total = self.counts > 0, self.counts.sum()
-        value = self.ridge * point @ point / 2 - self.counts[is_chosen] @ logs[is_chosen]
-        return float(value / total), (self.ridge * point - self.counts @ slopes) / total
+    def _cross_entropy(self, point: Floats, logs: Floats, scores: Floats) -> tuple[float, Floats]:
+        is_chosen = self.counts > 0
+        total = self.counts.sum()
+        loss = self.ridge * point @ point / 2 - self.counts[is_chosen] @ logs[is_chosen]
+        return float(loss / total), (self.ridge * point - self.counts @ scores) / total
 
-    def _examined(self, point: Floats) -> _Spot:
-        logs, slopes = self.regions.logs_and_slopes(point)
-        (value, slope), total = self._loss(point, logs, slopes), self.counts.sum()
-        rows = slopes * np.sqrt(np.maximum(self.counts / total, np.exp(logs)))[:, None]
-        _, sizes, turn = np.linalg.svd(np.nan_to_num(rows), full_matrices=False)
-        root = turn.T / np.sqrt(sizes**2 + self.ridge / total + 1e-16)
-        return _Spot(point, value if np.isfinite(slope).all() else np.inf, slope @ root, root)
+    def _iterate_at(self, point: Floats) -> _ScoringIterate:
+        logs, scores = self.probit.log_probabilities_and_gradients(point)
+        loss, gradient = self._cross_entropy(point, logs, scores)
+        if not np.isfinite(gradient).all():
+            loss = np.inf
+        total = self.counts.sum()
+        rows = scores * np.sqrt(np.maximum(self.counts / total, np.exp(logs)))[:, None]
+        _, singular_values, rotation = np.linalg.svd(np.nan_to_num(rows), full_matrices=False)
+        whitening = rotation.T / np.sqrt(singular_values**2 + self.ridge / total + 1e-16)
+        return _ScoringIterate(point, loss, gradient @ whitening, whitening)
 
-    def _searched(self, here: _Spot, goal: float) -> Floats:
+    def _quasi_newton(self, start: _ScoringIterate, tolerance: float) -> Floats:
         def whitened(step: Floats) -> tuple[float, Floats]:
-            value, slope = self.loss(here.point + here.root @ step)
-            is_finite = np.isfinite([value, *slope]).all()
-            return (value, slope @ here.root) if is_finite else (1e100, 0 * step)
+            loss, gradient = self.loss_and_gradient(start.point + start.whitening @ step)
+            if np.isfinite([loss, *gradient]).all():
+                return loss, gradient @ start.whitening
+            return magnitudes.USUAL, np.zeros(len(step))
 
-        options = {"gtol": goal, "ftol": 0, "maxiter": 8}
+        options = {"gtol": tolerance, "ftol": 0, "maxiter": 8}
         found = optimize.minimize(
-            whitened, 0 * here.point, jac=True, method="L-BFGS-B", options=options
+            whitened, np.zeros(len(start.point)), jac=True, method="L-BFGS-B", options=options
         )
-        return np.asarray(here.point + here.root @ found.x)
+        return np.asarray(start.point + start.whitening @ found.x)

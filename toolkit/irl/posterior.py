@@ -1,91 +1,115 @@
-"""The posterior of a bandit's weights, and each arm's chance of being best."""
+"""The posterior of a bandit's weights, and each arm's probability of being best."""
 
-import warnings
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from multiagentic import posteriors
-from multiagentic.irl.bandit import BanditFit
-from multiagentic.irl.likelihood import Likelihood
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.irl.arms import Arms
+from multiagentic.irl.likelihood import ChoiceLikelihood
+from multiagentic.models.choices.elliptical_slice import EllipticalSliceSampler
+from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import PyMCModel
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.results import Json
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class BanditPosterior:
-    """The posterior of a bandit's weights. ``best`` is each arm's chance of being truly best.
+class BanditPosterior(posteriors.Posterior):
+    """The posterior of a bandit's weights, which are ``w`` in its ``data``.
 
-    ``data`` is ArviZ data with ``w``, ``model`` the ``pm.Model``, and ``summary`` has each weight's
-    mean, 95% interval, R-hat and effective sample size.
+    Attributes
+    ----------
+    best : Series
+        Each arm's probability of being truly best.
+    summary : DataFrame
+        Each weight's ``mean``, 95% interval (``low``, ``high``), ``r_hat`` and ``ess``.
+    model : pymc.Model
+        The model that was sampled.
+    notes : tuple of str
+        Whether the chains have failed to converge.
     """
 
     best: pd.Series
-    summary: pd.DataFrame
-    data: Any
-    model: Any
+    summary: pd.DataFrame = field()  # given, in place of the base's computed one
+    model: PyMCModel
     notes: tuple[str, ...]
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result as plain data, for JSON."""
-        summary = self.summary.astype(object).where(self.summary.notna(), None)
-        return {
-            "best": {str(arm): chance for arm, chance in self.best.items()},
-            "weights": {str(name): row for name, row in summary.to_dict("index").items()},
-            "notes": list(self.notes),
-        }
+    def describe(self) -> str:
+        """Say which arm is most probably best.
 
-    def __repr__(self) -> str:
-        return f"<BanditPosterior: {self.best.idxmax()} is best with chance {self.best.max():.3f}>"
+        Returns
+        -------
+        str
+            One sentence.
+        """
+        return f"{self.best.idxmax()} is the best arm with probability {self.best.max():.3f}."
+
+    def _summarize(self) -> pd.DataFrame:
+        return self.summary
+
+    def _details(self) -> Json:
+        return {"best": self.best, "weights": self.summary.to_dict("index")}
 
 
-def sample(
-    fit: BanditFit, prior: float, draws: int, chains: int, log_likelihood: bool, rng: Seed
+def sample_posterior(
+    arms: Arms,
+    counts: Floats,
+    sigma: float,
+    *,
+    prior: float,
+    draws: int,
+    chains: int,
+    log_likelihood: bool,
+    rng: Seed,
 ) -> BanditPosterior:
-    draws, chains = arrays.whole(draws, "draws", least=4), arrays.whole(chains, "chains", least=2)
-    prior, generator = arrays.number(prior, "the prior", 1e-6, 1e6), arrays.generator(rng)
-    features, regions, counts = fit._arms.features, fit._arms.regions, fit._counts
+    draws = arrays.whole(draws, "draws", least=4)
+    chains = arrays.whole(chains, "chains", least=2)
+    prior = arrays.number(prior, "the prior", 1e-6, 1e6)
+    generator = arrays.generator(rng)
+    probit, names = arms.probit, arms.features.columns
     if log_likelihood and (counts % 1).any():
         raise InputError("a log-likelihood for each choice needs whole counts")
-    posteriors.require_room(
-        draws * chains * (len(fit.weights) + log_likelihood * int(counts.sum()))
-    )
+    kept = len(names) + (int(counts.sum()) if log_likelihood else 0)
+    posteriors.require_room(draws * chains * kept)
     # The integrals need only be well inside the sampling error.
     points = 2 ** int(np.clip(np.ceil(np.log2(counts.sum()) / 2) + 2, 7, 10))
-    chosen, ridge = np.flatnonzero(counts), prior**-2
+    chosen = np.flatnonzero(counts)
+    ridge = prior**-2
 
-    def density(point: Floats) -> float:
-        logs = regions.logs(point, points=points)[chosen]
+    def log_density(point: Floats) -> float:
+        logs = probit.log_probabilities(point, points=points)[chosen]
         return float(counts[chosen] @ logs - ridge * point @ point / 2)
 
-    likelihood = Likelihood(regions, counts, ridge)
+    likelihood = ChoiceLikelihood(probit, counts, ridge)
     mode = likelihood.mode()
     with posteriors.quiet_pymc(compiled=False) as pm:
-        from multiagentic.models.choices import bayes
+        from multiagentic.models.choices import bandit_model
 
-        slicer = bayes.Slicer(density, mode, likelihood.covariance(mode), generator)
-        names = list(map(str, features.columns))
-        with bayes.model(regions, counts, fit.sigma, prior, points, names) as model:
-            step = bayes.SliceStep(
-                model.value_vars, slicer=slicer, regions=regions, sigma=fit.sigma, prior=prior
+        sampler = EllipticalSliceSampler(log_density, mode, likelihood.covariance(mode), generator)
+        model = bandit_model.build_model(probit, counts, sigma, prior, points, [*map(str, names)])
+        with model:
+            step = bandit_model.BanditSliceStep(
+                model.value_vars, sampler=sampler, probit=probit, sigma=sigma, prior=prior
             )
             data = posteriors.run_chains(pm, draws, chains, int(generator.integers(2**31)), step)
-        measures = posteriors.diagnostics(data, "w")
+        summary = posteriors.summarize(data, "w", names)
     weights = data["posterior"]["w"].values.reshape(draws * chains, -1)
     if log_likelihood:
         import xarray
 
-        logs = [regions.logs(one, points=points) for one in weights @ regions.basis.T / fit.sigma]
+        coordinates = weights @ probit.basis.T / sigma
+        logs = [probit.log_probabilities(point, points=points) for point in coordinates]
         each = np.repeat(logs, counts.astype(np.int64), axis=1).reshape(chains, draws, -1)
         data["log_likelihood"] = xarray.Dataset({"choices": (("chain", "draw", "choice"), each)})
-    low, high = np.quantile(weights, [0.025, 0.975], axis=0)
-    columns = {"mean": weights.mean(axis=0), "low": low, "high": high}
-    summary = pd.DataFrame(columns | measures, features.columns)
+    best = _probability_of_best(arms.features, weights)
+    notes = posteriors.convergence_notes(data, summary)
+    return BanditPosterior(best=best, summary=summary, data=data, model=model, notes=notes).warn()
+
+
+def _probability_of_best(features: pd.DataFrame, weights: Floats) -> pd.Series:
+    """Arms with the same features share their wins."""
     distinct, which = np.unique(features.to_numpy(), axis=0, return_inverse=True)
     wins = np.bincount((weights @ distinct.T).argmax(axis=1), minlength=len(distinct))
-    best = pd.Series((wins / np.bincount(which))[which] / len(weights), features.index, name="best")
-    for note in (notes := posteriors.convergence_notes(data, summary)):
-        warnings.warn(note, ResultWarning, stacklevel=3)
-    return BanditPosterior(best=best, summary=summary, data=data, model=model, notes=notes)
+    return pd.Series((wins / np.bincount(which))[which] / len(weights), features.index, name="best")

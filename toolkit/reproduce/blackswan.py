@@ -19,29 +19,31 @@ from multiagentic.blackswan.events import Events
 from multiagentic.blackswan.perception import distorted_task
 from multiagentic.intervals import interval
 from multiagentic.models import MDP, Person
+from multiagentic.models.choices.distortions import Distortion
 from multiagentic.planning import evaluate_policy
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 
-RUNS, SAMPLES = 100, (10**3, 10**4, 10**5, 10**6, 10**7)
+RUNS = 100
+SAMPLES = (10**3, 10**4, 10**5, 10**6, 10**7)
 _EPISODES, _STEPS = 500, 2000  # of one batch of simulation
 
 
-def table(*rows: tuple[Any, ...]) -> MDP:
+def mdp_from_rows(*rows: tuple[Any, ...]) -> MDP:
     columns = ["state", "action", "next_state", "probability", "reward"]
     return MDP.from_table(pd.DataFrame(rows, columns=columns))
 
 
-def hazard(chance: float) -> MDP:
+def hazard(probability: float) -> MDP:
     """Two states that reach each other in one step, each with a rare, large loss."""
-    return table(
+    return mdp_from_rows(
         *(
             row
             for state, other, times in (("a", "b", 1), ("b", "a", 3))
             for row in (
-                (state, "go", state, 0.5 - times * chance, 10),
+                (state, "go", state, 0.5 - times * probability, 10),
                 (state, "go", other, 0.5, 10),
-                (state, "go", state, times * chance, -20_000),
+                (state, "go", state, times * probability, -20_000),
             )
         )
     )
@@ -55,14 +57,16 @@ def reproduce(run: Run) -> None:
     sparsity(run, runs)
 
 
-def _person(rng: np.random.Generator, *, value: Any = None) -> Person:
+def _random_person(rng: np.random.Generator, *, value: Distortion | None = None) -> Person:
     """A random one who meets the slides' Definitions 2 and 5."""
-    bend, aversion, gains, losses = rng.uniform([0.3, 1.2, 0.5, 1.2], [1, 3, 0.9, 3])
+    curvature, aversion, gains, losses = rng.uniform([0.3, 1.2, 0.5, 1.2], [1, 3, 0.9, 3])
 
-    def bent(x: Floats) -> Any:
-        return bend * np.log1p(np.abs(x) / bend) * np.where(x < 0, -aversion, 1)
+    def logarithmic(x: Floats) -> Any:
+        return curvature * np.log1p(np.abs(x) / curvature) * np.where(x < 0, -aversion, 1)
 
-    return Person(value=value or bent, gains=tversky_kahneman(gains), losses=underweighting(losses))
+    return Person(
+        value=value or logarithmic, gains=tversky_kahneman(gains), losses=underweighting(losses)
+    )
 
 
 def insurance(run: Run) -> None:
@@ -86,9 +90,11 @@ def insurance(run: Run) -> None:
 
 
 def deviations(run: Run, runs: int) -> None:
-    sure, risky, by_action, by_state, three = np.sum(run.repeat("Distortion", _deviates, runs), 0)
-    example = table((0, "stay", 0, 1, 0), (0, "move", 1, 1, -1), (1, "stay", 1, 1, 1.5))
-    cost = _cost(example, _person(np.random.default_rng(run.seed)), 2)
+    sure, risky, by_action, by_state, three = np.sum(
+        run.repeat("Distortion", _changes_policy, runs), 0
+    )
+    example = mdp_from_rows((0, "stay", 0, 1, 0), (0, "move", 1, 1, -1), (1, "stay", 1, 1, 1.5))
+    cost = _cost_of_distortion(example, _random_person(np.random.default_rng(run.seed)), 2)
     rule = "A change is a true cost above 0, to a random person who meets the slides' conditions."
     run.claim(
         sure == 0 < risky,
@@ -118,14 +124,16 @@ def deviations(run: Run, runs: int) -> None:
         measured=f"in {by_state} of {runs} models",
         note=rule,
     )
-    example = table(
+    example = mdp_from_rows(
         (0, "safe", 1, 1, 0),
         (0, "bet", 0, 0.95, 0),
         (0, "bet", 2, 0.05, 0),
         (1, "stay", 1, 1, 1),
         (2, "stay", 2, 1, 19),
     )
-    cost = _cost(example, _person(np.random.default_rng(run.seed), value=lambda x: x), 2)
+    cost = _cost_of_distortion(
+        example, _random_person(np.random.default_rng(run.seed), value=lambda x: x), 2
+    )
     run.claim(
         three > 0 or cost > 0,
         source="Theorem 10",
@@ -138,42 +146,44 @@ def deviations(run: Run, runs: int) -> None:
     )
 
 
-def _cost(mdp: MDP, person: Person, horizon: int) -> float:
+def _cost_of_distortion(mdp: MDP, person: Person, horizon: int) -> float:
     """The ``distorted`` view's cost in ``perceive``, without the search for the other views."""
     events = Events.of(mdp, person, None, horizon)
-    task, seen = events.task, distorted_task(events).solve().policy
+    task = events.task
+    seen = distorted_task(events).solve().policy
     return round(float(task.model.start @ (task.solve().values - task.evaluate(seen).values)), 9)
 
 
-def _deviates(seed: int) -> list[bool]:
+def _changes_policy(seed: int) -> list[bool]:
     rng = np.random.default_rng(seed)
 
-    def drawn(states: int, rewards: tuple[int, ...]) -> MDP:
-        chances = rng.dirichlet([0.5] * states, (states, 2))
+    def random_mdp(states: int, rewards: tuple[int, ...]) -> MDP:
+        probabilities = rng.dirichlet([0.5] * states, (states, 2))
         amounts = rng.normal(size=rewards)
-        return table(
+        return mdp_from_rows(
             *(
-                (*place, chances[place], np.broadcast_to(amounts, chances.shape)[place])
-                for place in np.ndindex(chances.shape)
+                (*place, probabilities[place], np.broadcast_to(amounts, probabilities.shape)[place])
+                for place in np.ndindex(probabilities.shape)
             )
         )
 
-    person = _person(rng)
+    person = _random_person(rng)
     cases = (
-        (drawn(3, (3, 2, 1)), person, 1),
-        (drawn(3, (3, 2, 3)), person, 1),
-        (drawn(2, (2, 2, 1)), person, 3),
-        (drawn(2, (2, 1, 1)), person, 3),
-        (drawn(3, (3, 2, 1)), _person(rng, value=lambda x: x), 2),
+        (random_mdp(3, (3, 2, 1)), person, 1),
+        (random_mdp(3, (3, 2, 3)), person, 1),
+        (random_mdp(2, (2, 2, 1)), person, 3),
+        (random_mdp(2, (2, 1, 1)), person, 3),
+        (random_mdp(3, (3, 2, 1)), _random_person(rng, value=lambda x: x), 2),
     )
-    return [_cost(*case) > 0 for case in cases]
+    return [_cost_of_distortion(*case) > 0 for case in cases]
 
 
 def swans(run: Run, runs: int) -> None:
     mdp = hazard(2e-4)
     found = black_swans(mdp, discount=0.95, margin=100)
-    mean, low, high = interval(run.repeat("Estimated values", _estimates, runs // 2))
-    (errors, gaps), bounds = mean, found.bounds()
+    mean, low, high = interval(run.repeat("Estimated values", _estimation_errors, runs // 2))
+    errors, gaps = mean
+    bounds = found.bounds()
     run.claim(
         errors[-1] < errors[0] / 10 and gaps[-1] > 10 * errors[-1],
         source="Theorem 14",
@@ -185,7 +195,7 @@ def swans(run: Run, runs: int) -> None:
         note="The error must fall tenfold, to under a tenth of that distance. The expression has "
         "no constant and can be negative, so it is not tested.",
     )
-    times = np.concatenate(run.repeat("Waits", _waits, max(1, runs // 25)))
+    times = np.concatenate(run.repeat("Waits", _hitting_times, max(1, runs // 25)))
     for kind, remark in (
         (
             "printed",
@@ -221,21 +231,21 @@ def swans(run: Run, runs: int) -> None:
     run.save(drawing, "gap-and-time")
 
 
-def _estimates(seed: int) -> Floats:
+def _estimation_errors(seed: int) -> Floats:
     """How far each estimate is from the human value, and from the true one."""
     tables = (perceive(hazard(2e-4), discount=0.95, samples=n, rng=seed).table for n in SAMPLES)
     found = [one.loc["estimated", "seems"] - one.loc["human", ["seems", "true"]] for one in tables]
     return np.abs(np.array(found, dtype=np.float64).T)
 
 
-def _waits(seed: int) -> Floats:
+def _hitting_times(seed: int) -> Floats:
     rows = hazard(2e-4).simulate(["go", "go"], episodes=_EPISODES, horizon=_STEPS, rng=seed)
     times = rows[rows["reward"] < 0].groupby("episode")["step"].min() + 1
     return np.asarray(times.reindex(range(_EPISODES)).fillna(np.inf))
 
 
 def sparsity(run: Run, runs: int) -> None:
-    found = np.array(run.repeat("Antifragile policies", _margins, runs // 2))
+    found = np.array(run.repeat("Antifragile policies", _gains_from_mixing, runs // 2))
     for k, (source, case) in enumerate((("Theorem 17", "one step"), ("Theorem 19", "three steps"))):
         beaten, missed = (found[:, k] > 1e-9).sum(), (found[:, k] < -1e-9).sum()
         run.claim(
@@ -263,23 +273,25 @@ def sparsity(run: Run, runs: int) -> None:
     )
 
 
-def _margins(seed: int) -> list[float]:
+def _gains_from_mixing(seed: int) -> list[float]:
     """What the best mixture gains over the antifragile policy; infinite if that one mixes."""
-    rng, found = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    found = []
     models = [(rng.dirichlet([1, 1], (2, 2)), rng.normal(size=(2, 2))) for _ in range(2)]
     for horizon in (1, 3):
         best = antifragile_policy(MDP(*models[0]), MDP(*models[1]), horizon=horizon)
-        old, new = (_all_values(*one, horizon) for one in models)
+        old, new = (_mixed_policy_values(*one, horizon) for one in models)
         found.append((new - old).max() - best.change if best.sparsity == 1 else np.inf)
     return found
 
 
-def _all_values(chances: Floats, rewards: Floats, horizon: int) -> Floats:
+def _mixed_policy_values(probabilities: Floats, rewards: Floats, horizon: int) -> Floats:
     """From the first of two states, for each policy that mixes two actions in tenths."""
     tenths = np.linspace(0, 1, 11)
-    shares, values = np.array([*itertools.product(tenths, tenths)])[:, None], np.zeros((1, 2))
+    shares = np.array([*itertools.product(tenths, tenths)])[:, None]
+    values = np.zeros((1, 2))
     for left in reversed(range(horizon)):
-        worths = rewards + np.einsum("sat,pt->psa", chances, values)
+        action_values = rewards + np.einsum("sat,pt->psa", probabilities, values)
         own = shares if left else tenths[:, None, None]
-        values = (own * worths[..., 0] + (1 - own) * worths[..., 1]).reshape(-1, 2)
+        values = (own * action_values[..., 0] + (1 - own) * action_values[..., 1]).reshape(-1, 2)
     return values[:, 0]

@@ -11,7 +11,10 @@ from multiagentic.models import MDP
 from multiagentic.reproduce.claims import Run
 from multiagentic.segments import learn_segments
 
-HORIZON, EPISODES, RUNS, COUNTS = 100, 1000, 4, (1, 2, 5, 10, 20, 100)
+HORIZON = 100
+EPISODES = 1000
+RUNS = 4
+COUNTS = (1, 2, 5, 10, 20, 100)
 _LEARNERS = {"binary": ("segbits", "laplace"), "sum": ("linucb", "thompson")}
 
 
@@ -22,18 +25,21 @@ def ring(layers: int) -> MDP:
     one time in ten.
     """
     size = 1 + 2 * layers
-    chances, rewards = np.zeros((size, 5, size)), np.zeros((size, 5))
+    transitions = np.zeros((size, 5, size))
+    rewards = np.zeros((size, 5))
     for state in range(size):
         good = 1 + 2 * ((state + 1) // 2 % layers)
-        chances[state, :, good] = np.where(np.arange(5) == (state + 2) % 5, 0.9, 0.1)
-        chances[state, :, good + 1] = 1 - chances[state, :, good]
-        rewards[state] = (0.5 if state % 2 else -0.5) * (state > 0)
-    return MDP(chances, rewards)
+        transitions[state, :, good] = np.where(np.arange(5) == (state + 2) % 5, 0.9, 0.1)
+        transitions[state, :, good + 1] = 1 - transitions[state, :, good]
+        if state > 0:
+            rewards[state] = 0.5 if state % 2 else -0.5
+    return MDP(transitions, rewards)
 
 
 def reproduce(run: Run) -> None:
     counts = (1, 2, 4, 5, 10, 20, 25, 50, 100) if run.full else COUNTS
-    runs, (drawing, panels) = 20 if run.full else RUNS, plots.figure(2, size=(5.8, 4.4))
+    runs = 20 if run.full else RUNS
+    drawing, panels = plots.figure(2, size=(5.8, 4.4))
     for axes, (feedback, methods) in zip(panels, _LEARNERS.items(), strict=True):
         episodes = 30_000 if run.full and feedback == "binary" else EPISODES
         for method, transitions in (
@@ -46,10 +52,11 @@ def reproduce(run: Run) -> None:
             names, totals = zip(*run.each(method, work, counts), strict=True)
             mean, low, high = interval(np.transpose(totals))
             plots.band(axes, counts, mean, np.maximum(low, mean / 10), high, names[0])
-            fall, is_binary = mean[0] / mean[-1], feedback == "binary"
+            fall = mean[0] / mean[-1]
+            is_binary = feedback == "binary"
             run.claim(
                 fall > 4 if is_binary else 0.4 < fall < 2.5,
-                source=f"Theorem {2 - is_binary}",
+                source="Theorem 1" if is_binary else "Theorem 2",
                 figure="regret",
                 statement=f"Under {feedback} feedback, more segments "
                 + ("cut regret steeply" if is_binary else "change regret little")

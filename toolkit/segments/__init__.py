@@ -2,7 +2,8 @@
 
 from multiagentic.segments.design import Design, segment_design
 from multiagentic.segments.estimation import StepRewards, segment_rewards
-from multiagentic.segments.learning import SegmentChoice, choose_segments, learn_segments
+from multiagentic.segments.pricing import SegmentChoice, choose_segments
+from multiagentic.segments.regret import learn_segments
 
 __all__ = [
     "Design",

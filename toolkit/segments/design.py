@@ -3,28 +3,38 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import model_of
-from multiagentic.models.decisions.policies import read_policy
+from multiagentic.models.decisions.policies import PolicyLike, read_policy
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, SemidefiniteProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Floats, Ints
 
-MOST_POLICIES, MOST_PAIRS, MOST_CELLS = 5000, 60, 2 * 10**6
+MOST_POLICIES = 5000
+MOST_PAIRS = 60
+MOST_CELLS = 2 * 10**6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
-    """``weights`` are the shares of episodes for the rows of ``policies``.
+    """An E-optimal experimental design: the share of episodes that each policy gets.
 
-    ``z`` is the norm of the inverse of their mean second moment, on the directions of the reward
-    that any policy shows. ``unseen`` counts the others.
+    Attributes
+    ----------
+    policies : DataFrame
+        A row for each policy, with its action in each state.
+    weights : Series
+        The share of episodes for each of those rows.
+    z : float
+        One over the least eigenvalue of the information matrix, which is the mean second moment of
+        the segments' counts, on the directions of the reward that any policy shows.
+    unseen : int
+        The number of other directions.
     """
 
     policies: pd.DataFrame
@@ -33,7 +43,18 @@ class Design:
     unseen: int
 
     def rounded(self, episodes: int) -> pd.Series:
-        """Whole numbers of episodes, by largest remainder."""
+        """Share out whole episodes, by largest remainder.
+
+        Parameters
+        ----------
+        episodes : int
+            How many there are in all.
+
+        Returns
+        -------
+        Series
+            The number for each policy.
+        """
         wanted = arrays.whole(episodes, "episodes", least=0) * self.weights.to_numpy()
         counts = np.floor(wanted).astype(np.int64)
         counts[np.argsort(counts - wanted, kind="stable")[: episodes - counts.sum()]] += 1
@@ -48,25 +69,47 @@ def segment_design(
     horizon: int,
     segments: int,
     *,
-    policies: Iterable[Any] | None = None,
+    policies: "Iterable[PolicyLike] | None" = None,
     solver: str | None = None,
 ) -> Design:
-    """The mixture of policies whose segments show the worst-seen direction of the reward best.
+    """Find the mixture of policies whose segments show the worst-seen direction of the reward best.
 
-    By default the policies are all that are deterministic and the same at every step.
+    Parameters
+    ----------
+    mdp : MDP
+        A model that is the same at every step. Only its transitions matter.
+    horizon : int
+        The steps in an episode.
+    segments : int
+        The number of segments into which an episode is cut.
+    policies : iterable of policies, optional
+        Deterministic, stationary ones, each as for ``evaluate_policy``. By default all of them.
+    solver : str, optional
+        The solver of the semidefinite program.
+
+    Returns
+    -------
+    Design
+        The policies and their ``weights``.
+
+    References
+    ----------
+    Du, Winnicki, Dalal, Mannor and Srikant, *Reinforcement Learning with Segment Feedback*.
     """
-    model, horizon = model_of(mdp), arrays.whole(horizon, "the horizon")
-    return designed(model, listed(model, policies), cuts(horizon, segments), solver)
+    model = model_of(mdp)
+    horizon = arrays.whole(horizon, "the horizon")
+    candidates = candidate_policies(model, policies)
+    return e_optimal_design(model, candidates, segment_of_step(horizon, segments), solver)
 
 
-def cuts(horizon: int, segments: int) -> Ints:
+def segment_of_step(horizon: int, segments: int) -> Ints:
     """Each step's segment. Their lengths differ by at most 1."""
     if arrays.whole(segments, "segments") > horizon:
         raise InputError(f"{horizon} steps cannot be cut into {segments} segments")
     return np.arange(horizon) * int(segments) // horizon
 
 
-def listed(model: TabularModel, given: Iterable[Any] | None) -> Ints:
+def candidate_policies(model: TabularModel, given: "Iterable[PolicyLike] | None") -> Ints:
     """Policies × states: the pair that is taken, or -1."""
     if model.steps:
         raise InputError("a list of policies needs a model that is the same at every step")
@@ -77,66 +120,74 @@ def listed(model: TabularModel, given: Iterable[Any] | None) -> Ints:
                 f"the model has over {MOST_POLICIES:,} policies; list some, or use the method "
                 "'thompson'"
             )
-        choices = (range(a, b) or [-1] for a, b in itertools.pairwise(stage.pair_offsets))
+        choices = (range(low, high) or [-1] for low, high in itertools.pairwise(stage.pair_offsets))
         return np.array(list(itertools.product(*choices)))
-    found = [read_policy(one, model, None) for one in given]
-    if not 0 < len(found) <= MOST_POLICIES or any(
-        (p.probabilities(stage, 0) % 1).any() for p in found
-    ):
+    policies = [read_policy(policy, model, None) for policy in given]
+    is_mixed = any((policy.probabilities(stage, 0) % 1).any() for policy in policies)
+    if not 0 < len(policies) <= MOST_POLICIES or is_mixed:
         raise InputError(f"list from 1 to {MOST_POLICIES:,} policies, none of which mixes")
-    return np.array([one.most_likely_pairs(stage, 0) for one in found])
+    return np.array([policy.most_likely_pairs(stage, 0) for policy in policies])
 
 
-def counts(stage: Stage, start: Floats, policies: Ints, horizon: int) -> Iterator[Floats]:
-    """At each step, policies × pairs: the chance of each."""
-    owners, matrix = stage.pair_states(), stage.transition_matrix()
-    takes = policies[:, owners] == np.arange(len(owners))
-    chances = start[owners] * takes
+def occupancies(stage: Stage, start: Floats, policies: Ints, horizon: int) -> Iterator[Floats]:
+    """At each step, policies × pairs: the probability of each. One product moves them all."""
+    states = stage.pair_states()
+    transitions = stage.transition_matrix()
+    takes = policies[:, states] == np.arange(len(states))
+    occupancy = start[states] * takes
     for _ in range(horizon):
-        yield chances
-        chances = (chances @ matrix)[:, owners] * takes
+        yield occupancy
+        occupancy = (occupancy @ transitions)[:, states] * takes
 
 
-def moments(stage: Stage, start: Floats, policies: Ints, segment: Ints) -> Floats:
+def second_moments(stage: Stage, start: Floats, policies: Ints, segment: Ints) -> Floats:
     """For each policy, the sum over segments of E[φφᵀ], where φ counts a segment's pairs."""
-    owners, size = stage.pair_states(), len(stage.reward)
-    takes = policies[:, owners] == np.arange(size)
-    onward = stage.transition_matrix().toarray()[:, owners] * takes[:, None, :]
-    found, earlier = np.zeros((2, len(policies), size, size))
-    for step, chances in enumerate(counts(stage, start, policies, len(segment))):
-        earlier *= step > 0 and segment[step] == segment[step - 1]
-        now = chances[:, :, None] * np.eye(size)
-        found += now + earlier + earlier.swapaxes(1, 2)
-        earlier = (earlier + now) @ onward
-    return np.asarray(found)
+    states = stage.pair_states()
+    size = len(states)
+    takes = policies[:, states] == np.arange(size)
+    pair_transitions = stage.transition_matrix().toarray()[:, states] * takes[:, None, :]
+    moments = np.zeros((len(policies), size, size))
+    earlier = np.zeros_like(moments)  # of a pair earlier in the segment, jointly with one now
+    for step, occupancy in enumerate(occupancies(stage, start, policies, len(segment))):
+        if step and segment[step] != segment[step - 1]:
+            earlier[:] = 0
+        now = occupancy[:, :, None] * np.eye(size)
+        moments += now + earlier + earlier.swapaxes(1, 2)
+        earlier = (earlier + now) @ pair_transitions
+    return moments
 
 
-def designed(model: TabularModel, policies: Ints, segment: Ints, solver: str | None) -> Design:
+def e_optimal_design(
+    model: TabularModel, policies: Ints, segment: Ints, solver: str | None
+) -> Design:
     """The duals of: maximize the trace of X ⪰ 0, where ⟨M, X⟩ ≤ 1 for each policy's moments M."""
     stage = model.stage_at(0)
-    if (size := len(stage.reward)) > MOST_PAIRS or len(policies) * size**2 > MOST_CELLS:
+    size = len(stage.reward)
+    if size > MOST_PAIRS or len(policies) * size**2 > MOST_CELLS:
         raise InputError(
             f"a design takes up to {MOST_PAIRS} pairs of a state and an action, and {MOST_CELLS:,} "
             "for the policies times their square; give design=0, or fewer policies"
         )
-    found = moments(stage, model.start, policies, segment)
-    sizes, vectors = np.linalg.eigh(found.mean(axis=0))
-    span = vectors[:, sizes > 1e-10 * sizes.max()]
-    found, sizes = span.T @ found @ span, sizes[sizes > 1e-10 * sizes.max()]
-    # Long segments make the sizes differ by many orders, so each direction counts in its own.
+    moments = second_moments(stage, model.start, policies, segment)
+    eigenvalues, eigenvectors = np.linalg.eigh(moments.mean(axis=0))
+    is_seen = eigenvalues > 1e-10 * eigenvalues.max()
+    span, scales = eigenvectors[:, is_seen], eigenvalues[is_seen]
+    moments = span.T @ moments @ span
+    # Long segments make the scales differ by many orders, so each direction counts in its own.
     program = SemidefiniteProgram(
-        np.diag(sizes.min() / sizes),
-        A_ub=list(found / np.sqrt(np.outer(sizes, sizes))),
-        b_ub=np.ones(len(found)),
+        np.diag(scales.min() / scales),
+        A_ub=list(moments / np.sqrt(np.outer(scales, scales))),
+        b_ub=np.ones(len(moments)),
         maximize=True,
     )
-    if (solution := solve(program, solver=solver)).status != "optimal":
+    solution = solve(program, solver=solver)
+    if solution.status != "optimal":
         raise SolverError(f"the design's program ended as {solution.status}; give design=0")
     weights = np.maximum(solution.duals, 0) / np.maximum(solution.duals, 0).sum()
-    names = np.append(model.actions.to_numpy(dtype=object), np.array([None]))
+    actions = np.append(model.actions.to_numpy(dtype=object), np.array([None]))
     return Design(
-        pd.DataFrame(names[np.r_[stage.action, -1][policies]], columns=model.states),
-        pd.Series(weights, name="weight"),
-        float(1 / np.linalg.eigvalsh(np.tensordot(weights, found, 1))[0]),
-        size - span.shape[1],
+        policies=pd.DataFrame(actions[np.r_[stage.action, -1][policies]], columns=model.states),
+        weights=pd.Series(weights, name="weight"),
+        z=float(1 / np.linalg.eigvalsh(np.tensordot(weights, moments, 1))[0]),
+        unseen=size - len(scales),
     )

@@ -1,12 +1,13 @@
-"""One run of a learner that gets feedback on segments.
+"""One run of a learner that gets feedback on segments: Thompson sampling, or E-LinUCB.
 
-Estimates are renewed each time the episodes have grown by a few percent. The work of all renewals
+Estimates are updated each time the episodes have grown by a few percent. The work of all updates
 is then a fixed multiple of the last, so the time for each episode does not grow.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse, special
@@ -16,56 +17,71 @@ from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.models.decisions.unrolling import Unrolled
 from multiagentic.segments import design, kernels
-from multiagentic.segments.evidence import Sums, Votes
+from multiagentic.segments.regression import OnlineLogistic, OnlineRidge, sigmoid_slope
 from multiagentic.solvers.arrays import Floats, Ints, Matrix
 
-DELTA = 0.005
+FAILURE_PROBABILITY = 0.005
 _MOST_STEPS = 10**6  # simulated at once
-_MOST_ODDS = 2.0
+_LARGEST_PRIOR_LOG_ODDS = 2.0
+
+
+class _Beliefs(NamedTuple):
+    """What a learner acts on between two updates."""
+
+    rewards: Floats  # the estimate, by pair
+    cholesky: Floats  # of its precision
+    radius: float
+    transitions: Floats  # the probabilities, by entry
+    bonus: Floats  # by pair: earned once
+    bonus_per_step: Floats  # by pair: earned for each step that is left
 
 
 @dataclass(frozen=True, kw_only=True)
-class Learner:
-    """``policies`` are E-LinUCB's, and it first plays those that ``opening`` lists."""
+class SegmentLearner:
+    """``policies`` are E-LinUCB's, and it first plays those that ``design_schedule`` lists."""
 
     model: TabularModel
     unrolled: Unrolled
-    segment: Ints
+    segment: Ints  # by step
     method: str
-    is_known: bool
+    knows_transitions: bool
     noise: float
     scale: float
-    is_theory: bool
+    follows_theory: bool
     policies: Ints
-    opening: Ints
+    design_schedule: Ints
 
     @cached_property
-    def size(self) -> int:
+    def n_pairs(self) -> int:
         return sum(len(stage.reward) for stage in self.model.stages)
 
     @cached_property
-    def largest(self) -> float:
+    def largest_reward(self) -> float:
         return float(np.abs(self.unrolled.stage.reward).max()) or 1.0
 
     @cached_property
-    def typical(self) -> float:
-        """The size that the prior expects. Labels hardly tell large log odds apart, so the draws
-        from a wider prior would never settle.
+    def prior_scale(self) -> float:
+        """The size of reward that the prior expects.
+
+        Labels hardly tell large log odds apart, so the draws from a wider prior would never settle.
         """
-        return min(self.largest, _MOST_ODDS) if self.is_binary else self.largest
+        if self.is_binary:
+            return min(self.largest_reward, _LARGEST_PRIOR_LOG_ODDS)
+        return self.largest_reward
 
     @cached_property
-    def length(self) -> int:
+    def segment_length(self) -> int:
         return int(np.bincount(self.segment).max())
 
     @cached_property
-    def spread(self) -> float:
+    def sum_deviation(self) -> float:
         """Of a segment's sum: from the noise, and from rewards that depend on the outcome."""
-        stage, pair = self.unrolled.stage, row_indices(self.unrolled.stage.entry_offsets)
-        luck = np.bincount(
-            pair, stage.probability * (stage.outcome_reward - stage.reward[pair]) ** 2
-        ).max()
-        return math.sqrt(self.length * (self.noise**2 + luck + 1e-6 * self.largest**2))
+        stage = self.unrolled.stage
+        pair = row_indices(stage.entry_offsets)
+        squares = (stage.outcome_reward - stage.reward[pair]) ** 2
+        outcome_variance = np.bincount(pair, stage.probability * squares).max()
+        step_variance = self.noise**2 + outcome_variance + 1e-6 * self.largest_reward**2
+        return math.sqrt(self.segment_length * step_variance)
 
     @property
     def is_binary(self) -> bool:
@@ -73,80 +89,115 @@ class Learner:
 
     @property
     def ridge(self) -> float:
-        return ((0.5 if self.is_binary else self.spread) / self.typical) ** 2
+        deviation = 0.5 if self.is_binary else self.sum_deviation
+        return (deviation / self.prior_scale) ** 2
 
-    def radius(self, done: int) -> float:
+    def confidence_radius(self, episodes_done: int) -> float:
         """ν or β: in standard deviations, or from the self-normalized bound."""
-        size, ridge, reach = self.size, self.ridge, self.length * self.largest
-        if not self.is_theory and self.method != "linucb":
-            return self.scale * (1 if self.is_binary else self.spread)
-        slope = special.expit(min(reach, 300)) * special.expit(-min(reach, 300))
-        growth = done * len(self.segment) * self.length / (ridge * size)
-        logs = size * math.log1p(growth * (slope if self.is_binary else 1)) + 2 * math.log(
-            1 / DELTA
-        )
-        spread = 0.5 / math.sqrt(slope) if self.is_binary else self.spread
-        return self.scale * (spread * math.sqrt(logs) + self.largest * math.sqrt(ridge * size))
+        if not self.follows_theory and self.method != "linucb":
+            return self.scale * (1 if self.is_binary else self.sum_deviation)
+        size, ridge = self.n_pairs, self.ridge
+        if self.is_binary:
+            slope = sigmoid_slope(min(self.segment_length * self.largest_reward, 300))
+            deviation = 0.5 / math.sqrt(slope)
+        else:
+            slope = 1
+            deviation = self.sum_deviation
+        growth = episodes_done * len(self.segment) * self.segment_length / (ridge * size)
+        logs = size * math.log1p(growth * slope) + 2 * math.log(1 / FAILURE_PROBABILITY)
+        bias = self.largest_reward * math.sqrt(ridge * size)
+        return self.scale * (deviation * math.sqrt(logs) + bias)
 
     def __call__(self, episodes: int, seed: int) -> tuple[Floats, Indices]:
         """Each episode's exact value and its number of labels, and the last policy."""
-        rng, unrolled, size = np.random.default_rng(seed), self.unrolled, self.size
-        reach = self.length * self.largest if self.method == "segbits" else None
-        known = Votes(size, self.ridge, reach) if self.is_binary else Sums(size, self.ridge)
-        seen = np.zeros(sum(len(stage.probability) for stage in self.model.stages))
-        found, done, growth = np.zeros((2, episodes)), 0, np.clip(2 / size, 0.02, 0.05)
-        chosen = np.full(unrolled.stage.n_states, -1, dtype=np.int32)
+        rng = np.random.default_rng(seed)
+        regression = self._new_regression()
+        entry_counts = np.zeros(sum(len(stage.probability) for stage in self.model.stages))
+        history = np.zeros((2, episodes))
+        chosen = np.full(self.unrolled.stage.n_states, -1, dtype=np.int32)
+        growth = np.clip(2 / self.n_pairs, 0.02, 0.05)
+        schedule = self.design_schedule
+        done = 0
         while done < episodes:
-            count = min(episodes - done, 1 + int(growth * done))
-            root, radius = linalg.cholesky(known.precision), self.radius(done)
-            chance, extra = self._transitions(seen, episodes)
-            if done < len(self.opening):
-                count = min(
-                    count, int(np.searchsorted(self.opening, self.opening[done], "right")) - done
-                )
-                chosen = self._laid_out(self.policies[self.opening[done]])
-            elif self.method == "linucb":
-                chosen = self._laid_out(self._hoped(known.estimate, root, radius, chance, extra))
-            left = unrolled.horizon - unrolled.step[unrolled.stage.pair_states()]
-            extras = extra[0, unrolled.pair] + extra[1, unrolled.pair] * left
-            believed = unrolled.stage._replace(
-                reward=0 * unrolled.stage.reward, probability=chance[unrolled.entry]
+            end = min(episodes, done + 1 + int(growth * done))
+            beliefs = _Beliefs(
+                regression.estimate,
+                linalg.cholesky(regression.precision),
+                self.confidence_radius(done),
+                *self._transitions_and_bonuses(entry_counts, episodes),
             )
-            rows: list[Matrix] = []
-            feedback: list[Floats] = []
-            most = max(1, _MOST_STEPS // max(size, unrolled.horizon))
-            for low in range(done, done + count, most):
-                part = found[:, low : min(done + count, low + most)]
-                draws = np.zeros((0, size))
-                if self.method != "linucb":
-                    normals = rng.standard_normal((size, part.shape[1]))
-                    draws = known.estimate + radius * linalg.solve_triangular(root, normals).T
-                entries = np.full((part.shape[1], unrolled.horizon), -1, dtype=np.int32)
-                kernels.play(
-                    unrolled.stage,
-                    believed,
-                    unrolled.start,
-                    self._pair,
-                    extras,
-                    np.ascontiguousarray(draws),
-                    chosen,
-                    rng,
-                    part[0],
-                    entries,
-                )
-                seen += np.bincount(unrolled.entry[entries[entries >= 0]], minlength=len(seen))
-                part[1] = np.r_[0, self.segment + 1][(entries >= 0).sum(axis=1)]
-                if not part[1].any():  # each began in a terminal state
-                    continue
-                for kept, new in zip((rows, feedback), self._feedback(entries, rng), strict=True):
-                    kept.append(new)
+            if done < len(schedule):
+                end = min(end, int(np.searchsorted(schedule, schedule[done], "right")))
+                chosen = self._unrolled_policy(self.policies[schedule[done]])
+            elif self.method == "linucb":
+                chosen = self._unrolled_policy(self._optimistic_policy(beliefs))
+            rows, feedback = self._play(beliefs, chosen, history[:, done:end], entry_counts, rng)
             if rows:
-                known.add(sparse.vstack(rows, format="csr"), np.concatenate(feedback))
-            done += count
-        return found, chosen
+                regression.update(sparse.vstack(rows, format="csr"), np.concatenate(feedback))
+            done = end
+        return history, chosen
+
+    def _new_regression(self) -> OnlineLogistic | OnlineRidge:
+        if not self.is_binary:
+            return OnlineRidge(self.n_pairs, self.ridge)
+        if self.method == "laplace":
+            return OnlineLogistic(self.n_pairs, self.ridge, None)
+        return OnlineLogistic(self.n_pairs, self.ridge, self.segment_length * self.largest_reward)
+
+    def _play(
+        self,
+        beliefs: _Beliefs,
+        chosen: Indices,
+        history: Floats,
+        entry_counts: Floats,
+        rng: np.random.Generator,
+    ) -> tuple[list[Matrix], list[Floats]]:
+        """The segments' counts and feedback, in blocks, for an episode a column of ``history``.
+
+        That, ``chosen`` and ``entry_counts`` are updated in place.
+        """
+        unrolled, stage = self.unrolled, self.unrolled.stage
+        steps_left = unrolled.horizon - unrolled.step[stage.pair_states()]
+        bonus = beliefs.bonus[unrolled.pair] + beliefs.bonus_per_step[unrolled.pair] * steps_left
+        believed = stage._replace(
+            reward=np.zeros(len(stage.reward)), probability=beliefs.transitions[unrolled.entry]
+        )
+        rows, feedback = [], []
+        block = max(1, _MOST_STEPS // max(self.n_pairs, unrolled.horizon))
+        for first in range(0, history.shape[1], block):
+            earned, labels = history[:, first : first + block]
+            entries = np.full((len(earned), unrolled.horizon), -1, dtype=np.int32)
+            kernels.play_episodes(
+                stage,
+                believed,
+                unrolled.start,
+                self._model_pair,
+                bonus,
+                self._sample_rewards(beliefs, len(earned), rng),
+                chosen,
+                rng,
+                earned,
+                entries,
+            )
+            is_played = entries >= 0
+            entry_counts += np.bincount(unrolled.entry[entries[is_played]], None, len(entry_counts))
+            labels[:] = np.r_[0, self.segment + 1][is_played.sum(axis=1)]
+            if labels.any():  # or else each began in a terminal state
+                new_rows, new_feedback = self._feedback(entries, rng)
+                rows.append(new_rows)
+                feedback.append(new_feedback)
+        return rows, feedback
+
+    def _sample_rewards(self, beliefs: _Beliefs, episodes: int, rng: np.random.Generator) -> Floats:
+        """Episodes × pairs, from the normal posterior. E-LinUCB draws none."""
+        if self.method == "linucb":
+            return np.zeros((0, self.n_pairs))
+        normals = rng.standard_normal((self.n_pairs, episodes))
+        deviations = linalg.solve_triangular(beliefs.cholesky, normals).T
+        return np.ascontiguousarray(beliefs.rewards + beliefs.radius * deviations)
 
     @cached_property
-    def _pair(self) -> Indices:
+    def _model_pair(self) -> Indices:
         return self.unrolled.pair.astype(np.int32)
 
     @cached_property
@@ -156,65 +207,72 @@ class Learner:
 
     def _feedback(self, entries: Indices, rng: np.random.Generator) -> tuple[Matrix, Floats]:
         """Each segment's counts and feedback. There is none after the episode has ended."""
+        stage = self.unrolled.stage
         episode, step = np.nonzero(entries >= 0)
-        drawn, key = entries[episode, step], episode * len(self.segment) + self.segment[step]
-        begins = np.flatnonzero(np.diff(key, prepend=-1, append=-1))
-        layout = np.ones(len(drawn)), self._entry_pair[drawn], begins
-        rows = sparse.csr_array(layout, shape=(len(begins) - 1, self.size))
-        stage, lengths = self.unrolled.stage, np.diff(begins)
+        played = entries[episode, step]
+        segment = episode * len(self.segment) + self.segment[step]
+        offsets = np.flatnonzero(np.diff(segment, prepend=-1, append=-1))
+        lengths = np.diff(offsets)
+        layout = np.ones(len(played)), self._entry_pair[played], offsets
+        rows = sparse.csr_array(layout, shape=(len(lengths), self.n_pairs))
         rows.sum_duplicates()
         if self.is_binary:
-            rewards = np.zeros(self.size)
+            rewards = np.zeros(self.n_pairs)
             rewards[self.unrolled.pair] = stage.reward
-            return rows, 1.0 * (rng.random(len(lengths)) < special.expit(rows @ rewards))
-        sums = np.bincount(np.repeat(np.arange(len(lengths)), lengths), stage.outcome_reward[drawn])
+            is_yes = rng.random(len(lengths)) < special.expit(rows @ rewards)
+            return rows, is_yes.astype(np.float64)
+        row = np.repeat(np.arange(len(lengths)), lengths)
+        sums = np.bincount(row, stage.outcome_reward[played])
         return rows, sums + self.noise * np.sqrt(lengths) * rng.standard_normal(len(lengths))
 
-    def _transitions(self, seen: Floats, episodes: int) -> tuple[Floats, Floats]:
-        """The believed chances, and each pair's bonus: once, and for each step that is left."""
+    def _transitions_and_bonuses(
+        self, entry_counts: Floats, episodes: int
+    ) -> tuple[Floats, Floats, Floats]:
         stages = self.model.stages
-        if self.is_known:
-            return np.concatenate([stage.probability for stage in stages]), np.zeros((2, self.size))
-        pair = np.repeat(
-            np.arange(self.size), np.concatenate([np.diff(s.entry_offsets) for s in stages])
-        )
-        tries, horizon = np.bincount(pair, seen), len(self.segment)
-        factor, size = 2.0, self.largest if self.is_theory else self.typical
-        if self.is_theory:
-            factor = horizon * math.sqrt(
-                2 * math.log(2 * self.size * horizon**2 * episodes / DELTA)
-            )
-        bonus = factor * size / np.sqrt(np.maximum(tries, 1))
-        return seen / np.maximum(tries, 1)[pair], np.array([bonus, size * (tries == 0)])
+        if self.knows_transitions:
+            no_bonus = np.zeros(self.n_pairs)
+            return np.concatenate([stage.probability for stage in stages]), no_bonus, no_bonus
+        sizes = np.concatenate([np.diff(stage.entry_offsets) for stage in stages])
+        pair = np.repeat(np.arange(self.n_pairs), sizes)
+        visits = np.bincount(pair, entry_counts)
+        if self.follows_theory:
+            horizon = len(self.segment)
+            events = 2 * self.n_pairs * horizon**2 * episodes
+            factor = horizon * math.sqrt(2 * math.log(events / FAILURE_PROBABILITY))
+            reward = self.largest_reward
+        else:
+            factor = 2.0
+            reward = self.prior_scale
+        bonus = factor * reward / np.sqrt(np.maximum(visits, 1))
+        return entry_counts / np.maximum(visits, 1)[pair], bonus, np.where(visits == 0, reward, 0.0)
 
-    def _hoped(
-        self, estimate: Floats, root: Floats, radius: float, chance: Floats, extra: Floats
-    ) -> Ints:
-        horizon = len(self.segment)
-        by_step = (
-            self._true_counts
-            if self.is_known
-            else self._counts(self.model.stage_at(0)._replace(probability=chance))
-        )
-        totals, weighted = by_step
-        widths = np.linalg.norm(linalg.solve_triangular(root, totals.T, trans="T"), axis=0)
-        hopes = totals @ (estimate + extra[0]) + (horizon * totals - weighted) @ extra[1]
-        return np.asarray(self.policies[(hopes + radius * widths).argmax()])
+    def _optimistic_policy(self, beliefs: _Beliefs) -> Ints:
+        """The listed policy with the highest upper confidence bound."""
+        if self.knows_transitions:
+            visits, timed_visits = self._true_visits
+        else:
+            estimated = self.model.stage_at(0)._replace(probability=beliefs.transitions)
+            visits, timed_visits = self._expected_visits(estimated)
+        whitened = linalg.solve_triangular(beliefs.cholesky, visits.T, trans="T")
+        steps_left = len(self.segment) * visits - timed_visits
+        values = visits @ (beliefs.rewards + beliefs.bonus) + steps_left @ beliefs.bonus_per_step
+        upper_bounds = values + beliefs.radius * np.linalg.norm(whitened, axis=0)
+        return np.asarray(self.policies[upper_bounds.argmax()])
 
     @cached_property
-    def _true_counts(self) -> tuple[Floats, Floats]:
-        return self._counts(self.model.stage_at(0))
+    def _true_visits(self) -> tuple[Floats, Floats]:
+        return self._expected_visits(self.model.stage_at(0))
 
-    def _counts(self, stage: Stage) -> tuple[Floats, Floats]:
-        """Each policy's expected visits; and the same, with each weighted by its step."""
-        totals, weighted = np.zeros((2, len(self.policies), self.size))
-        for step, chances in enumerate(
-            design.counts(stage, self.model.start, self.policies, len(self.segment))
-        ):
-            totals, weighted = totals + chances, weighted + step * chances
-        return totals, weighted
+    def _expected_visits(self, stage: Stage) -> tuple[Floats, Floats]:
+        """Policies × pairs; and the same, with each visit weighted by its step."""
+        visits, timed_visits = np.zeros((2, len(self.policies), self.n_pairs))
+        by_step = design.occupancies(stage, self.model.start, self.policies, len(self.segment))
+        for step, occupancy in enumerate(by_step):
+            visits += occupancy
+            timed_visits += step * occupancy
+        return visits, timed_visits
 
-    def _laid_out(self, policy: Ints) -> Indices:
-        unrolled, own = self.unrolled, self.model.stage_at(0).pair_offsets[self.unrolled.state]
-        chosen = unrolled.stage.pair_offsets[:-1] + policy[unrolled.state] - own
-        return np.where(np.diff(unrolled.stage.pair_offsets) > 0, chosen, -1).astype(np.int32)
+    def _unrolled_policy(self, policy: Ints) -> Indices:
+        stage, state = self.unrolled.stage, self.unrolled.state
+        rank = policy[state] - self.model.stage_at(0).pair_offsets[state]
+        return np.where(stage.is_terminal(), -1, stage.pair_offsets[:-1] + rank).astype(np.int32)

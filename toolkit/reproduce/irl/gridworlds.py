@@ -17,11 +17,11 @@ def grid(side: int, *, has_goal: bool = False) -> MDP:
         for down, right in _MOVES.values()
     ]
     targets = [np.where(has_goal & (row + column == 2 * side - 2), side**2 - 1, t) for t in targets]
-    chances = np.tile(np.where(np.eye(4), 0.95, 0.05 / 3), (len(row), 1)).ravel()
+    probabilities = np.tile(np.where(np.eye(4), 0.95, 0.05 / 3), (len(row), 1)).ravel()
     places = np.arange(4 * len(row)).repeat(4), np.transpose(targets).repeat(4, axis=0).ravel()
     states = [f"{r},{c}" for r, c in zip(row, column, strict=True)]
     return MDP(
-        sparse.coo_array((chances, places)),
+        sparse.coo_array((probabilities, places)),
         np.zeros((len(row), 4)),
         states=states,
         actions=list(_MOVES),
@@ -30,7 +30,8 @@ def grid(side: int, *, has_goal: bool = False) -> MDP:
 
 def grab_a_milk(rng: np.random.Generator) -> tuple[MDP, pd.DataFrame, pd.Series]:
     """The paper does not say where its 16 babies are, so they are placed at random."""
-    mdp, babies = grid(10, has_goal=True), rng.choice(np.arange(1, 99), 16, replace=False)
+    mdp = grid(10, has_goal=True)
+    babies = rng.choice(np.arange(1, 99), 16, replace=False)
     cells = np.arange(100)
     columns = {
         "progress": np.where(cells == 99, 5, -1),

@@ -10,12 +10,12 @@ from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic.irl import (
-    checking,
+    certificates,
     demonstrations_needed,
-    entropy,
     feature_expectations,
-    features,
+    feature_mdp,
     matching,
+    max_entropy,
 )
 from multiagentic.models.decisions.mdp import model_of
 
@@ -95,22 +95,22 @@ def test_each_method_reaches_the_match_that_it_reports(seed, method, solver):
 @pytest.mark.parametrize("method", ["max-margin", "projection", "occupancy"])
 def test_a_target_out_of_reach_gets_the_nearest_match(method):
     P, phi, _, mdp = world(3, states=4)
-    own, target = features.World.of(model_of(mdp), phi, 0.8), np.array([9.0, -9, 4])
+    own, target = feature_mdp.FeatureMDP.of(model_of(mdp), phi, 0.8), np.array([9.0, -9, 4])
     corners = np.array([expectations(P, phi, one, 0.8) for one in pure_policies(4, 3)])
-    gaps = ((corners - target) / own.units).T
+    gaps = ((corners - target) / own.ranges).T
     if method == "occupancy":
-        found, order, each = matching.exact(own, target, None), 1, np.eye(3)
+        found, order, each = matching.occupancy_matching(own, target, None), 1, np.eye(3)
         rows = np.block([[gaps, each, -each], [np.ones((1, 81)), np.zeros((1, 6))]])
         least = optimize.linprog([0] * 81 + [1] * 6, A_eq=rows, b_eq=[0, 0, 0, 1]).fun
     else:
-        found, order = matching.apprentice(own, target, method, 1e-4, None), 2
+        found, order = matching.apprenticeship_learning(own, target, method, 1e-4, None), 2
         least = optimize.nnls(np.vstack([gaps, [1e5] * 81]), [0, 0, 0, 1e5])[1]
-    matched = expectations(P, phi, found.chances.reshape(4, 3), 0.8)
-    assert np.linalg.norm((matched - target) / own.units, order) == pytest.approx(least, abs=5e-4)
-    assert checking.check_match(own, found)
-    blurred = dataclasses.replace(found, chances=0.99 * found.chances + 0.01 / 3)
+    matched = expectations(P, phi, found.probabilities.reshape(4, 3), 0.8)
+    assert np.linalg.norm((matched - target) / own.ranges, order) == pytest.approx(least, abs=5e-4)
+    assert certificates.check_match(own, found)
+    blurred = dataclasses.replace(found, probabilities=0.99 * found.probabilities + 0.01 / 3)
     for scale in (1, 100):  # a longer proof proves no more
-        assert not checking.check_match(
+        assert not certificates.check_match(
             own, dataclasses.replace(blurred, weights=scale * found.weights)
         )
 
@@ -121,10 +121,10 @@ def test_a_soft_demonstrators_weights_are_recovered(discount, is_given):
     P, phi, weights, mdp = world(1)
     policy, log = soft_log(mdp, 10_000, 60, discount)
     own, exact = (
-        features.World.of(model_of(mdp), phi, discount),
+        feature_mdp.FeatureMDP.of(model_of(mdp), phi, discount),
         expectations(P, phi, policy, discount),
     )
-    assert entropy.fit(own, exact, 1e-12, 1e-8).weights == pytest.approx(weights, abs=1e-4)
+    assert max_entropy.fit(own, exact, 1e-12, 1e-8).weights == pytest.approx(weights, abs=1e-4)
     fits = [
         ma.inverse_rl(part, features=phi, mdp=mdp if is_given else None, discount=discount)
         for _, part in log.groupby(log["episode"] // 1000)
@@ -139,7 +139,7 @@ def test_iterating_gives_what_factoring_does(monkeypatch):
     _, phi, _, mdp = world(2)
     log = soft_log(mdp, 50, 20)[1]
     expected = ma.inverse_rl(log, features=phi, mdp=mdp).weights.tolist()
-    monkeypatch.setattr(features, "_NARROW", -1)
+    monkeypatch.setattr(feature_mdp, "_MOST_ENVELOPE", -1)
     assert ma.inverse_rl(log, features=phi, mdp=mdp).weights.tolist() == pytest.approx(expected)
 
 
@@ -337,8 +337,8 @@ def test_weights_that_are_not_the_best_fail_the_check():
     found, rough = (ma.inverse_rl(log, features=phi, mdp=mdp, tolerance=t) for t in (None, 0.01))
     assert (found.verify(), rough.verify()) == (True, True)
     assert not dataclasses.replace(found, weights=1.05 * found.weights).verify()
-    strict = dataclasses.replace(rough._found, tolerance=1e-6)
-    assert not dataclasses.replace(rough, _found=strict).verify()
+    strict = dataclasses.replace(rough._solution, tolerance=1e-6)
+    assert not dataclasses.replace(rough, _solution=strict).verify()
 
 
 def test_a_learnt_reward_goes_into_a_plan():

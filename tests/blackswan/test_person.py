@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 from scipy import special
 from support import reference
 
@@ -31,7 +32,7 @@ def test_the_three_theories_by_hand():
         assert (found.value, found.certainty_equivalent) == pytest.approx((value, value**3))
 
 
-def test_tiny_chances_keep_their_digits():
+def test_tiny_probabilities_keep_their_digits():
     person = ma.Person(losses=np.square)
     table = ma.prospect_value([-9, -5, -3, 0], [1e-12, 0.25, 1e-12, 0.75], person=person).table
     assert table["weight"][[0, 2]].tolist() == pytest.approx([1e-24, 0.5e-12], rel=1e-8, abs=0)
@@ -85,14 +86,14 @@ def trials(count):
     rng, rows = np.random.default_rng(0), []
     for trial in range(count):
         low, high = ((0, 100), (-100, 0), (-50, 100))[trial % 3]
-        amounts, chances = rng.uniform(low, high, (2, 2)), rng.dirichlet([0.7, 0.7], 2)
+        amounts, probabilities = rng.uniform(low, high, (2, 2)), rng.dirichlet([0.7, 0.7], 2)
         first, second = (
             ma.prospect_value(*one, person=person).value
-            for one in zip(amounts, chances, strict=True)
+            for one in zip(amounts, probabilities, strict=True)
         )
         pick = int(rng.random() > special.expit(first - second))
         rows += [
-            (trial, side, amounts[side, k], chances[side, k], side == pick)
+            (trial, side, amounts[side, k], probabilities[side, k], side == pick)
             for side, k in np.ndindex(2, 2)
         ]
     return pd.DataFrame(
@@ -108,12 +109,21 @@ def test_parameters_are_recovered():
     assert (abs(table["median"] - pd.Series(truth)) < width).all()  # four standard deviations
     assert (width.drop("aversion") < 1.56 / 2).all()  # half of the narrowest prior interval
     assert found.data["log_likelihood"]["first"].shape == (2, 400, 900)
+    assert found.summary.columns.tolist() == ["mean", "low", "high", "r_hat", "ess"]
+    for name, row in found.summary.iterrows():
+        draws = found.data["posterior"][name].values
+        expected = [draws.mean(), *np.quantile(draws, [0.025, 0.975])]
+        assert row[["mean", "low", "high"]].tolist() == pytest.approx(expected)
+    figure, axes = pyplot.subplots()
+    assert found.plot(ax=axes) is figure
+    assert axes.has_data()
+    pyplot.close(figure)
     assert found.person.value([-50, 50]) == pytest.approx([-1.2 * 50**0.95, 50**0.7], rel=0.5)
 
 
 def calibration(seed, count=80, draws=200):
     """For a person drawn from the prior: the share of draws below each true parameter."""
-    from multiagentic.models.choices import lotteries
+    from multiagentic.models.choices import lottery_model
 
     rng = np.random.default_rng(seed)
     true = rng.lognormal(np.log([0.9, 0.9, 1.5, 0.5, 0.5, 5]), [0.4, 0.4, 0.7, 0.7, 0.7, 1.5])
@@ -122,16 +132,18 @@ def calibration(seed, count=80, draws=200):
         gains=bs.tversky_kahneman(0.3 + true[3]),
         losses=bs.tversky_kahneman(0.3 + true[4]),
     )
-    amounts, chances = rng.uniform(0, 1, (count, 2, 2)), rng.uniform(0, 1, (count, 2, 2))
+    amounts, probabilities = rng.uniform(0, 1, (count, 2, 2)), rng.uniform(0, 1, (count, 2, 2))
     amounts *= [-1, 1] / np.median(amounts)  # each lottery has one loss and one gain
-    chances[..., 1] = 1 - chances[..., 0]
-    weights = np.stack([person.losses(chances[..., 0]), person.gains(chances[..., 1])], axis=2)
+    probabilities[..., 1] = 1 - probabilities[..., 0]
+    weights = np.stack(
+        [person.losses(probabilities[..., 0]), person.gains(probabilities[..., 1])], axis=2
+    )
     odds = true[5] * (weights * person.value(amounts)).sum(axis=2) @ [1, -1]
     is_first = 1.0 * (rng.random(count) < special.expit(odds))
-    asked = lotteries.Trials(amounts, 0 * chances, chances, is_first)
-    slicer = lotteries.slicer(asked, rng)
+    asked = lottery_model.LotteryTrials(amounts, 0 * probabilities, probabilities, is_first)
+    sampler = lottery_model.slice_sampler(asked, rng)
     path = itertools.accumulate(
-        range(draws), lambda x, _: slicer.step(x, rng), initial=slicer.centre
+        range(draws), lambda x, _: sampler.step(x, rng), initial=sampler.centre
     )
     return (np.array([*path]) < np.log(true)).mean(axis=0)
 
@@ -162,20 +174,20 @@ def test_stakes_in_billions_and_no_loss():
     ],
 )
 def test_textbook_utilities(utility, outcomes, sure):
-    person, chances = ma.Person(value=utility), [1 / len(outcomes)] * len(outcomes)
-    found = ma.prospect_value(outcomes, chances, person=person, theory="expected")
+    person, probabilities = ma.Person(value=utility), [1 / len(outcomes)] * len(outcomes)
+    found = ma.prospect_value(outcomes, probabilities, person=person, theory="expected")
     assert found.certainty_equivalent == pytest.approx(sure, rel=1e-9, abs=0)
 
 
 def test_the_sampled_density_is_the_models():
-    from multiagentic.blackswan.fitting import _lotteries
-    from multiagentic.models.choices.lotteries import Trials
+    from multiagentic.blackswan.person_fit import trial_arrays
+    from multiagentic.models.choices.lottery_model import LotteryTrials
 
-    asked = Trials(*_lotteries(trials(40)[0]))
+    asked = LotteryTrials(*trial_arrays(trials(40)[0]))
     model = asked.model()
     logp, names = model.compile_logp(mode="FAST_COMPILE"), [one.name for one in model.value_vars]
     points = np.random.default_rng(0).normal(0, 0.5, (4, 6))
-    apart = [logp(dict(zip(names, one, strict=True))) - asked.density(one) for one in points]
+    apart = [logp(dict(zip(names, one, strict=True))) - asked.log_density(one) for one in points]
     assert np.ptp(apart) < 1e-8
 
 

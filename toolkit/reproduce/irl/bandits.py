@@ -13,7 +13,8 @@ from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats
 
 RUNS = 40
-DELTAS, SIGMAS = (0.01, 0.1, 0.25, 0.5, 1, 1.5, 3), (0.01, 0.5, 1, 1.5, 2, 3, 5)
+DELTAS = (0.01, 0.1, 0.25, 0.5, 1, 1.5, 3)
+SIGMAS = (0.01, 0.5, 1, 1.5, 2, 3, 5)
 # Figures 10.2 to 10.9: (δ, σ, agents), with None for the one that is varied.
 _PANELS = (
     *[(None, sigma, 500) for sigma in (1, 0.5, 2)],
@@ -25,7 +26,7 @@ _PANELS = (
 )
 
 
-def three(delta: float) -> Floats:
+def three_arms(delta: float) -> Floats:
     return np.array([[1, 1], [2, -delta], [-delta, 2]])
 
 
@@ -44,11 +45,13 @@ def sweeps(run: Run) -> None:
     panels[0].set(ylabel="share with the best arm")
     panels[0].legend(frameon=False)
     run.save(drawing, "arms")
-    by_noise = [optimize.brentq(_lead, 0.05, 100, (sigma,)) for sigma in (0.5, 1, 2)]
-    by_delta = [optimize.brentq(functools.partial(_lead, d), 0.05, 100) for d in (0.5, 1, 2)]
-    tip = by_noise[1]
+    by_noise = [optimize.brentq(_share_above_a_third, 0.05, 100, (sigma,)) for sigma in (0.5, 1, 2)]
+    by_delta = [
+        optimize.brentq(functools.partial(_share_above_a_third, d), 0.05, 100) for d in (0.5, 1, 2)
+    ]
+    tipping_point = by_noise[1]
     run.claim(
-        abs(tip - 1) < 0.2 and mean[0, :4, 1].max() < 0.1,
+        abs(tipping_point - 1) < 0.2 and mean[0, :4, 1].max() < 0.1,
         source="§10.5.2, Figure 10.2",
         statement="Of the arms (1, 1), (2, -δ) and (-δ, 2), the first is best, but below δ ≈ 1 the "
         "crowd chooses another more often",
@@ -100,29 +103,29 @@ def sweeps(run: Run) -> None:
     )
 
 
-def _lead(delta: float, sigma: float, weight: float = 1.0) -> float:
+def _share_above_a_third(delta: float, sigma: float, weight: float = 1.0) -> float:
     """How far the best arm's share of the choices is above a third."""
-    return float(choice_probabilities(three(delta), [weight] * 2, sigma=sigma)[0] - 1 / 3)
+    return float(choice_probabilities(three_arms(delta), [weight] * 2, sigma=sigma)[0] - 1 / 3)
 
 
 @functools.cache
 def _arms(delta: float) -> Arms:
-    return Arms.of(three(delta))
+    return Arms.of(three_arms(delta))
 
 
 @functools.lru_cache(2**16)
-def _is_found(delta: float, *counts: int) -> bool:
+def _finds_best_arm(delta: float, *counts: int) -> bool:
     """Whether the fit has the best arm. Sigma only scales its weights, and many counts recur."""
-    return bandit.fitted(_arms(delta), np.array(counts, dtype=np.float64), 1.0).best_arm == 0
+    return bandit.fit_counts(_arms(delta), np.array(counts, dtype=np.float64), 1.0).best_arm == 0
 
 
 def _successes(seed: int) -> list[list[tuple[bool, bool]]]:
     rng = np.random.default_rng(seed)
 
     def trial(delta: float, sigma: float, agents: int) -> tuple[bool, bool]:
-        chosen = (rng.normal(1, sigma, (agents, 2)) @ three(delta).T).argmax(axis=1)
+        chosen = (rng.normal(1, sigma, (agents, 2)) @ three_arms(delta).T).argmax(axis=1)
         counts = np.bincount(chosen, minlength=3).tolist()
-        return _is_found(delta, *counts), counts[0] > max(counts[1:])
+        return _finds_best_arm(delta, *counts), counts[0] > max(counts[1:])
 
     return [
         [trial(delta or one, sigma or one, agents) for one in (SIGMAS if delta else DELTAS)]
@@ -132,8 +135,8 @@ def _successes(seed: int) -> list[list[tuple[bool, bool]]]:
 
 def constructions(run: Run) -> None:
     level = float(special.ndtri(0.5**0.5))
-    delta = optimize.brentq(_lead, 0.1, 100, (1, level))
-    features = np.hstack([three(delta), np.roll(three(delta), 1, axis=0)])
+    delta = optimize.brentq(_share_above_a_third, 0.1, 100, (1, level))
+    features = np.hstack([three_arms(delta), np.roll(three_arms(delta), 1, axis=0)])
     first, second = (
         choice_probabilities(features, level * np.array(one)).to_numpy()
         for one in ([1, 1, 0, 0], [0, 0, 1, 1])
@@ -147,9 +150,10 @@ def constructions(run: Run) -> None:
         note="Under normal noise, the shares must agree to 0.01. The proof gives each reward the "
         "weight 0 on two features and then ignores them, but agents add noise to those too.",
     )
-    rng, count = np.random.default_rng(run.seed), 10**6 if run.full else 50_000
+    rng = np.random.default_rng(run.seed)
+    count = 10**6 if run.full else 50_000
     for share, source in ((0.5, "§10.10"), (0.3, "§10.10, with 0.3 in place of 0.5")):
-        small, large = (_misled(rng, size, share, count) for size in (10, 200))
+        small, large = (_error_rate(rng, size, share, count) for size in (10, 200))
         run.claim(
             large > small / 2,
             source=source,
@@ -162,7 +166,7 @@ def constructions(run: Run) -> None:
         )
 
 
-def _misled(rng: np.random.Generator, size: int, share: float, count: int) -> float:
+def _error_rate(rng: np.random.Generator, size: int, share: float, count: int) -> float:
     """At σ = 2/d. The best wrong action takes every feature whose weight came out above 0."""
     sigma = 2 / size
     wrong = sum(np.maximum(rng.normal(0, sigma, count), 0) for _ in range(size - 1))
