@@ -35,7 +35,10 @@ _LEAST_CURVATURE = 0.3  # the 1992 curve rises only above 0.28
 
 
 class LotteryTrials:
-    """Trials by 2 by outcomes: each amount, and its side's cumulative probability before and after it."""
+    """Trials × 2 × outcomes: each amount, and the cumulative probability before and after it.
+
+    Losses cumulate from the worst up, and gains from the best down.
+    """
 
     def __init__(self, amounts: Floats, before: Floats, after: Floats, is_first: Floats) -> None:
         self.unit = float(np.median(np.abs(amounts[amounts != 0])))

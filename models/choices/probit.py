@@ -23,8 +23,8 @@ _FAR = 30  # deviations, past which a tail needs the slower functions that work 
 class MultinomialProbit:
     """Weights are in units of the noise, and in coordinates on ``basis``.
 
-    ``basis`` spans the differences between arms, and ``null_space`` the rest. An arm that is a mixture
-    of others is never best. Arms with the same features share a cone and its mass.
+    ``basis`` spans the differences between arms, and ``null_space`` the rest. An arm that is a
+    mixture of others is never best. Arms with the same features share a cone and its mass.
     """
 
     def __init__(self, features: Floats) -> None:
