@@ -19,7 +19,7 @@ def crowd(features, weights, agents, rng):
 
 
 @pytest.mark.parametrize(
-    ("delta", "chance"), [(0.25, 0.127), (0.5, 0.224), (1, 0.355), (1.5, 0.434)]
+    ("delta", "probability"), [(0.25, 0.127), (0.5, 0.224), (1, 0.355), (1.5, 0.434)]
 )
 def test_the_three_arms(delta, probability):
     assert choice_probabilities(three_arms(delta), [1, 1])[0] == pytest.approx(

@@ -18,7 +18,7 @@ from multiagentic.blackswan.hitting_time import HittingTime
 from multiagentic.models import MDP, Person
 from multiagentic.models.choices.distortions import ROUNDING
 from multiagentic.models.choices.prospect_theory import cumulative_weights, derivative
-from multiagentic.models.decisions.policies import PolicyLike, TabularPolicy, read_policy
+from multiagentic.models.decisions.policies import TabularPolicy, read_policy
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays, magnitudes
@@ -27,6 +27,8 @@ from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from multiagentic.models.decisions.policies import PolicyLike
 
 FORMS = ("discrete", "continuous")
 _CRITERIA = ["is_misjudged", "is_rare", "is_unseen"]

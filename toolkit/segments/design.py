@@ -3,17 +3,21 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import model_of
-from multiagentic.models.decisions.policies import PolicyLike, read_policy
+from multiagentic.models.decisions.policies import read_policy
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, SemidefiniteProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from multiagentic.models.decisions.policies import PolicyLike
 
 MOST_POLICIES = 5000
 MOST_PAIRS = 60

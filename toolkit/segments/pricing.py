@@ -10,7 +10,6 @@ import pandas as pd
 from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.models import MDP
-from multiagentic.models.decisions.policies import PolicyLike
 from multiagentic.segments.design import segment_of_step
 from multiagentic.segments.regret import SegmentLearnerOptions, required_horizon, simulate
 from multiagentic.solvers import InputError, arrays, magnitudes
@@ -20,6 +19,8 @@ from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from multiagentic.models.decisions.policies import PolicyLike
 
 _LIST_CANDIDATES = "list the numbers of segments to try in candidates"
 

@@ -6,12 +6,12 @@ After Du, Winnicki, Dalal, Mannor and Srikant, *Reinforcement Learning with Segm
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import model_of, resolve_horizon
-from multiagentic.models.decisions.policies import PolicyLike
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.planning import occupancy_lp, planner
@@ -26,6 +26,9 @@ from multiagentic.segments.design import (
 from multiagentic.segments.learner import SegmentLearner
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints, Seed
+
+if TYPE_CHECKING:
+    from multiagentic.models.decisions.policies import PolicyLike
 
 METHODS = {"binary": ("laplace", "segbits"), "sum": ("thompson", "linucb")}
 _TITLES = {
