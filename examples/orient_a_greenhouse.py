@@ -19,7 +19,7 @@ world, rng, days = ma.LinearSCM(weights), np.random.default_rng(0), []
 Path("out").mkdir(exist_ok=True)
 ma.Experiment([sorted(edge) for edge in weights], costs={"fruit": 3}).save("out/greenhouse.json")
 
-while plan := (lab := ma.Experiment.load("out/greenhouse.json")).ask(rows=60):
+while plan := (lab := ma.Experiment.load("out/greenhouse.json")).ask(count=60):
     for node, rows in plan.items():
         days.append(world.simulate(rows, do=node and {node: 3}, rng=rng).assign(target=node))
         lab.tell(days[-1])

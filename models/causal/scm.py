@@ -2,27 +2,63 @@
 
 import numbers
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models.causal import graphs
+from multiagentic.models.causal.graphs import GraphLike
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
 
+if TYPE_CHECKING:
+    from pgmpy.base import DAG
+    from scipy.stats.distributions import rv_frozen
+
 State: TypeAlias = dict[Hashable, Floats]  # each node's values, one a row
+# A standard deviation, a frozen SciPy distribution, or a function of a generator and a count.
+Noise: TypeAlias = "float | rv_frozen | Callable[[np.random.Generator, int], ArrayLike]"
+Intervention: TypeAlias = Mapping[Hashable, ArrayLike] | pd.Series
 _MOST_CELLS = 5 * 10**8
 
 
 class SCM:
-    """A model with any mechanisms: ``mechanisms[node](parents, noise)`` gives the node's values.
+    """A structural causal model with any mechanisms and independent noise [1]_.
 
-    ``edges`` is (cause, effect) pairs or a directed graph, and ``nodes`` adds those without an
-    edge. ``parents`` maps each parent to an array. A root without a mechanism equals its noise.
-    ``noise`` is a standard deviation, or maps nodes to one, to a frozen SciPy distribution, or to
-    a function ``(rng, rows)``. ``reward`` is the node that a designer cares about, if any.
+    Parameters
+    ----------
+    edges : pairs, DataFrame or graph
+        The (cause, effect) pairs, or a directed networkx or pgmpy graph.
+    mechanisms : mapping
+        A function ``(parents, noise)`` for each node, which gives the node's values. ``parents``
+        maps each parent to an array. A root without a mechanism equals its noise.
+    noise : float or mapping, default 1.0
+        The standard deviation of every node's normal noise. A mapping gives nodes a standard
+        deviation, a frozen SciPy distribution or a function ``(rng, rows)``.
+    nodes : iterable, default ()
+        Nodes that come first in every result, or that have no edge.
+    reward : hashable, default "R"
+        The outcome: the node that a designer of rewards cares about, if there is one.
+
+    Attributes
+    ----------
+    graph : nx.DiGraph
+        The causal graph, frozen.
+    nodes : tuple
+        The nodes, in the order of every result.
+    topological_order : tuple
+        The nodes, with every cause before its effects.
+    parents : dict
+        Each node's direct causes, as a tuple.
+    reward : hashable
+        The outcome.
+
+    References
+    ----------
+    .. [1] Pearl, "Causality: Models, Reasoning, and Inference".
 
     Examples
     --------
@@ -33,21 +69,21 @@ class SCM:
 
     def __init__(
         self,
-        edges: Any,
-        mechanisms: Mapping[Any, Callable[..., Any]],
+        edges: GraphLike,
+        mechanisms: Mapping[Hashable, Callable[..., ArrayLike]],
         *,
-        noise: Any = 1.0,
+        noise: "float | Mapping[Hashable, Noise] | pd.Series" = 1.0,
         nodes: Iterable[Hashable] = (),
         reward: Hashable = "R",
     ) -> None:
         self.graph = graphs.dag(edges, nodes)
         self.nodes: tuple[Hashable, ...] = tuple(self.graph)
         self.reward = reward
-        graphs.require_nodes([reward] * (reward != "R"), self.graph, "reward")
-        self._order = tuple(nx.topological_sort(self.graph))
-        self._parents = {node: tuple(self.graph.pred[node]) for node in self.nodes}
+        graphs.require_outcome(reward, self.graph)
+        self.topological_order = tuple(nx.topological_sort(self.graph))
+        self.parents = {node: tuple(self.graph.pred[node]) for node in self.nodes}
         self._mechanisms = graphs.by_node(mechanisms, self.graph, "mechanisms")
-        for node, parents in self._parents.items():
+        for node, parents in self.parents.items():
             if (parents or node in self._mechanisms) and not callable(self._mechanisms.get(node)):
                 raise InputError(f"the node {node!r} needs a function as its mechanism")
         if isinstance(noise, numbers.Real):
@@ -56,29 +92,53 @@ class SCM:
         for node, one in self._noise.items():
             if not callable(one) and not hasattr(one, "rvs"):
                 self._noise[node] = magnitudes.nonnegative(one, f"the noise of {node!r}")
-                if 0 < one < 1e-150:  # its square would vanish
-                    raise InputError(f"the noise of {node!r} must be 0, or at least 1e-150")
+                least = 1 / magnitudes.SQUARED
+                if 0 < one < least:  # its square would vanish
+                    raise InputError(f"the noise of {node!r} must be 0, or at least {least:g}")
 
     def simulate(
-        self, rows: int, *, do: Any = None, shift: Any = None, rng: Seed = None
+        self,
+        rows: int,
+        *,
+        do: Intervention | None = None,
+        shift: Intervention | None = None,
+        rng: Seed = None,
     ) -> pd.DataFrame:
-        """New rows from the model, with a column for each node.
+        """Draw rows from the observational distribution, or from an interventional one.
 
-        ``do`` sets nodes and cuts them from their parents; ``shift`` adds to their equations. Each
-        maps nodes to a number, or to one for each row. A seed gives the same noise under every
-        intervention.
+        A seed gives the same noise under every intervention.
+
+        Parameters
+        ----------
+        rows : int
+            How many rows to draw.
+        do : mapping, optional
+            Hard interventions, which set nodes and cut them from their parents: a number by node,
+            or one for each row.
+        shift : mapping, optional
+            Soft interventions, which are added to nodes' equations, in the same form.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            A column for each node.
         """
-        rows, generator = self._room(arrays.whole(rows, "rows")), arrays.generator(rng)
-        do, shift = graphs.by_node(do, self.graph, "do"), graphs.by_node(shift, self.graph, "shift")
+        rows = arrays.whole(rows, "rows")
+        _require_room(self, rows)
+        generator = arrays.generator(rng)
+        do = graphs.by_node(do, self.graph, "do")
+        shift = graphs.by_node(shift, self.graph, "shift")
         table = np.empty((len(self.nodes), rows))  # a node's values replace its noise
         state = dict(zip(self.nodes, table, strict=True))
         for node, column in state.items():
-            column[:] = self._draw_one(node, rows, generator)
-        for node in self._order:
+            column[:] = draw_node_noise(self, node, rows, generator)
+        for node in self.topological_order:
             if node in do:
                 state[node][:] = as_column(do[node], rows, f"do[{node!r}]")
             else:
-                state[node][:] = self._value(node, state, state[node])
+                state[node][:] = node_value(self, node, state, state[node])
             if node in shift:
                 state[node] += as_column(shift[node], rows, f"shift[{node!r}]")
         return pd.DataFrame(table.T, columns=pd.Index(self.nodes, tupleize_cols=False), copy=False)
@@ -86,20 +146,38 @@ class SCM:
     def total_effects(
         self, *, step: float = 1.0, rows: int = 20_000, rng: Seed = None
     ) -> pd.DataFrame:
-        """The change in each column's mean per unit of a shift by ``step`` in each row's node.
+        """Estimate each node's average total effect on every node, per unit of a shift.
 
-        A linear model's is exact. Any other's is an average over ``rows`` simulated pairs.
+        Parameters
+        ----------
+        step : float, default 1.0
+            The size of the shift, which matters if the model is not linear.
+        rows : int, default 20000
+            How many pairs of rows to simulate, with and without the shift.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            The change in the mean of the column's node, per unit added to the row's node.
         """
-        if not graphs.finite(step, "step"):
+        if not magnitudes.signed(step, "step"):
             raise InputError("step must not be 0")
-        noise = self._draw(arrays.whole(rows, "rows"), arrays.generator(rng))
-        before = self._run(noise, {}, {})
-        moved = (self._run(noise, {cause: step}, {}, before) for cause in self.nodes)
+        noise = draw_noise(self, arrays.whole(rows, "rows"), arrays.generator(rng))
+        before = propagate(self, noise, {}, {})
+        moved = (propagate(self, noise, {cause: step}, {}, before) for cause in self.nodes)
         changes = [[np.mean(after[n] - before[n]) for n in self.nodes] for after in moved]
         return self._effects_table(np.array(changes) / step)
 
-    def to_pgmpy(self) -> Any:
-        """The graph as a pgmpy ``DAG``."""
+    def to_pgmpy(self) -> "DAG":
+        """Export the graph to pgmpy.
+
+        Returns
+        -------
+        pgmpy.base.DAG
+            The nodes and edges, without the mechanisms.
+        """
         from pgmpy.base import DAG
 
         result = DAG(list(self.graph.edges))
@@ -113,60 +191,93 @@ class SCM:
         sides = (graphs.node_index(self.nodes, side) for side in ("cause", "effect"))
         return pd.DataFrame(effects, *sides)
 
-    def _room(self, rows: int) -> int:
-        if rows * len(self.nodes) > _MOST_CELLS:
-            raise InputError(f"{rows:,} rows are past the limit of {_MOST_CELLS:,} cells")
-        return rows
-
-    def _draw(self, rows: int, rng: np.random.Generator) -> State:
-        return {node: self._draw_one(node, self._room(rows), rng) for node in self.nodes}
-
-    def _draw_one(self, node: Hashable, rows: int, rng: np.random.Generator) -> Floats:
-        if isinstance(noise := self._noise[node], float):
-            return noise * rng.standard_normal(rows)
-        drawn = noise.rvs(rows, random_state=rng) if hasattr(noise, "rvs") else noise(rng, rows)
-        return as_column(drawn, rows, f"the noise of {node!r}")
-
-    def _run(
-        self,
-        noise: State,
-        shift: Mapping[Hashable, Any],
-        do: Mapping[Hashable, Floats],
-        before: State | None = None,
-    ) -> State:
-        """``before``, the state without interventions, spares the nodes that they do not reach."""
-        state: State = {}
-        for node in self._order:
-            if node in do:
-                state[node] = do[node]
-            elif before is None or any(state[p] is not before[p] for p in self._parents[node]):
-                state[node] = self._value(node, state, noise[node])
-            else:
-                state[node] = before[node]
-            if node in shift:
-                state[node] = state[node] + shift[node]
-        return state
-
-    def _value(self, node: Hashable, state: State, noise: Floats) -> Floats:
-        if node not in self._mechanisms:
-            return noise
-        parents = {parent: state[parent] for parent in self._parents[node]}
-        try:
-            with np.errstate(all="ignore"):  # a value that is not finite is refused below
-                values = self._apply(self._mechanisms[node], parents, noise)
-        except KeyError as error:
-            raise InputError(f"the mechanism of {node!r} reads {error}, not a parent") from error
-        return as_column(values, len(noise), f"the mechanism of {node!r}")
-
     def _apply(self, mechanism: Callable[..., Any], parents: State, noise: Floats) -> Any:
         return mechanism(parents, noise)
 
 
 class AdditiveSCM(SCM):
-    """An `SCM` in which ``mechanisms[node](parents)`` has the node's noise added to it."""
+    """An additive noise model: each node is a function of its parents, plus its own noise.
+
+    Parameters
+    ----------
+    edges : pairs, DataFrame or graph
+        The (cause, effect) pairs, or a directed networkx or pgmpy graph.
+    mechanisms : mapping
+        A function ``(parents)`` for each node, to whose value the noise is added. ``parents`` maps
+        each parent to an array. A root without a mechanism equals its noise.
+    noise : float or mapping, default 1.0
+        The standard deviation of every node's normal noise. A mapping gives nodes a standard
+        deviation, a frozen SciPy distribution or a function ``(rng, rows)``.
+    nodes : iterable, default ()
+        Nodes that come first in every result, or that have no edge.
+    reward : hashable, default "R"
+        The outcome: the node that a designer of rewards cares about, if there is one.
+
+    Examples
+    --------
+    >>> scm = AdditiveSCM([("x", "y")], {"y": lambda p: p["x"] ** 2}, noise={"y": 0})
+    >>> scm.simulate(1, do={"x": 3}).to_dict("records")
+    [{'x': 3.0, 'y': 9.0}]
+    """
 
     def _apply(self, mechanism: Callable[..., Any], parents: State, noise: Floats) -> Any:
         return mechanism(parents) + noise
+
+
+def draw_noise(scm: SCM, rows: int, rng: np.random.Generator) -> State:
+    """The exogenous noise of every node."""
+    _require_room(scm, rows)
+    return {node: draw_node_noise(scm, node, rows, rng) for node in scm.nodes}
+
+
+def draw_node_noise(scm: SCM, node: Hashable, rows: int, rng: np.random.Generator) -> Floats:
+    noise = scm._noise[node]
+    if isinstance(noise, float):
+        return noise * rng.standard_normal(rows)
+    drawn = noise.rvs(rows, random_state=rng) if hasattr(noise, "rvs") else noise(rng, rows)
+    return as_column(drawn, rows, f"the noise of {node!r}")
+
+
+def propagate(
+    scm: SCM,
+    noise: State,
+    shift: Mapping[Hashable, Any],
+    do: Mapping[Hashable, Floats],
+    before: State | None = None,
+) -> State:
+    """Solve the structural equations for given noise, under soft and hard interventions.
+
+    ``before``, the state without interventions, spares the nodes that they do not reach.
+    """
+    state: State = {}
+    for node in scm.topological_order:
+        if node in do:
+            state[node] = do[node]
+        elif before is None or any(state[p] is not before[p] for p in scm.parents[node]):
+            state[node] = node_value(scm, node, state, noise[node])
+        else:
+            state[node] = before[node]
+        if node in shift:
+            state[node] = state[node] + shift[node]
+    return state
+
+
+def node_value(scm: SCM, node: Hashable, state: State, noise: Floats) -> Floats:
+    """One structural equation, at the parents' values in ``state``."""
+    if node not in scm._mechanisms:
+        return noise
+    parents = {parent: state[parent] for parent in scm.parents[node]}
+    try:
+        with np.errstate(all="ignore"):  # a value that is not finite is refused below
+            values = scm._apply(scm._mechanisms[node], parents, noise)
+    except KeyError as error:
+        raise InputError(f"the mechanism of {node!r} reads {error}, not a parent") from error
+    return as_column(values, len(noise), f"the mechanism of {node!r}")
+
+
+def _require_room(scm: SCM, rows: int) -> None:
+    if rows * len(scm.nodes) > _MOST_CELLS:
+        raise InputError(f"{rows:,} rows are past the limit of {_MOST_CELLS:,} cells")
 
 
 def as_column(values: Any, rows: int, what: str) -> Floats:

@@ -13,7 +13,7 @@ from support import EXAMPLES
 
 import multiagentic as ma
 from multiagentic import discovery
-from multiagentic.discovery import experiment, reading
+from multiagentic.discovery import encoding, experiment
 
 TRUE = ma.LinearSCM({("a", "c"): 1, ("b", "c"): 1})
 ROWS = pd.concat(
@@ -33,7 +33,7 @@ def test_units_change_neither_the_evidence_nor_a_learnt_start(unit):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: ma.orient(ROWS.assign(c=1e300), TRUE.graph, sigma=2, effect=1), "1e100 sigmas"),
+        (lambda: ma.orient(ROWS.assign(c=1e300), TRUE.graph, sigma=2, effect=1), r"1e\+100 sigmas"),
         (lambda: ma.Experiment(TRUE.graph, sigma=1e-300, effect=1), "each sigma"),
         (lambda: ma.Experiment(TRUE.graph, sigma=1e-90, effect=1e90), "effect ÷ sigma"),
         (lambda: discovery.samples_to_orient(1e-90, sigma=1e90), "effect"),
@@ -56,7 +56,7 @@ def test_a_plan_meets_a_need_that_is_below_the_solvers_tolerance():
 
 @pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
 def test_unused_rows_are_dropped_without_a_second_copy(monkeypatch):
-    monkeypatch.setattr(reading, "_BLOCK", 5000)
+    monkeypatch.setattr(encoding, "_BLOCK", 5000)
     rng, edges = np.random.default_rng(0), [(k, k + 1) for k in range(49)]
     data = pd.DataFrame(rng.normal(size=(20_000, 50)))
     data["target"] = rng.choice(["", "1", "2", "1+2"], len(data))

@@ -81,10 +81,12 @@ def test_order_units_and_batches_change_nothing():
 def test_a_row_touches_only_its_nodes_edges():
     lab = ma.Experiment(EDGES)
     lab.tell(GREENHOUSE)
-    before = lab._progress.evidence.state.copy()
+    before = lab._test.e_processes.state.copy()
     lab.tell(GREENHOUSE.head(1).assign(target="warmth"))
-    changed = (lab._progress.evidence.state != before).any(axis=0)
-    assert {a for (a, _), one in zip(lab._design.arrows, changed, strict=True) if one} == {"warmth"}
+    changed = (lab._test.e_processes.state != before).any(axis=0)
+    assert {a for (a, _), one in zip(lab._problem.arrows, changed, strict=True) if one} == {
+        "warmth"
+    }
 
 
 def test_each_control_is_used_once():

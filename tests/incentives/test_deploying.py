@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import multiagentic as ma
+from multiagentic.incentives.agent import actionable_prices
 from multiagentic.reproduce.incentives.random_models import curved, random_prices, random_scm
 
 QUIET = pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
@@ -112,7 +113,7 @@ def test_a_skeleton_that_lacks_an_edge_is_refuted():
 
 
 def corners(scm, agent):
-    prices = agent._movable(scm.graph, "R")
+    prices = actionable_prices(agent, scm.graph, "R")
     return scm.total_effects().loc[list(prices)].div(pd.Series(prices), axis=0)
 
 

@@ -30,7 +30,7 @@ def test_the_size_of_a_reward_does_not_move_the_agent(weight):
         (lambda: path(6, 1e99).simulate(2), "not finite"),
         (lambda: path(10_001, 1).total_effects(), "10,000 nodes"),
         (lambda: ma.reward_hacking(ma.LinearSCM({("a", "R"): 1e-300}), "causal"), "undefined"),
-        (lambda: ma.fit_scm(ROWS * 1e300, CHAIN.graph), "exceed 1e100"),
+        (lambda: ma.fit_scm(ROWS * 1e300, CHAIN.graph), r"exceed 1e\+100"),
         (lambda: ma.fit_scm(ROWS * 1e-300, CHAIN.graph), "less than 1e-100"),
         (lambda: ma.fit_scm(ROWS * 1j, CHAIN.graph), "must hold numbers"),
         (lambda: ma.fit_scm(ROWS.assign(a=np.nan), CHAIN.graph), "is empty"),

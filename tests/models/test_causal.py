@@ -70,7 +70,7 @@ def test_published_networks_read_as_in_pgmpy(name):
 
 def test_the_spline_spans_scipys_natural_cubics():
     x = np.random.default_rng(0).gamma(2, size=300)
-    spline = Spline.of(x)
+    spline = Spline.fit(x)
     design = np.column_stack([np.ones(300), (x - x.mean()) / x.std(), spline.basis(x)])
     assert np.allclose(design.T @ design / 300, np.eye(7))
     knots = spline.centre + spline.scale * spline.knots

@@ -1,48 +1,91 @@
 """``multiagentic reward``."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import multiagentic as ma
-from multiagentic.cli import options, orient, output
+from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import Names, flag
+from multiagentic.cli.orient import InterventionFlags
+
+
+@dataclass(frozen=True)
+class ComparisonFlags(FlagGroup):
+    heading = "Rewards to compare"
+
+    candidate: Annotated[
+        Names, flag("A reward to try: a=1,b=-2, or a,b to fit the weights.", metavar="TERMS")
+    ] = None
+    frontier: Annotated[
+        bool, flag("Trade risk against hacking, in place of the ranking.", "--frontier")
+    ] = False
+    solver: options.Solver = None
+
+    def require_consistent(self) -> None:
+        if self.frontier and self.candidate:
+            raise ma.InputError("--frontier finds its own rewards, so it takes no --candidate")
+        if self.solver and not self.frontier:
+            raise ma.InputError("only --frontier solves programs, so --solver needs it")
+
+    def candidates(self, dag: Any) -> Any:
+        from multiagentic.incentives.evaluation import STANDARD
+
+        own = {text: _terms([text], dag, "--candidate", bare=True) for text in self.candidate or ()}
+        return {**STANDARD, **own} if own else None
+
+
+@dataclass(frozen=True)
+class AgentFlags(FlagGroup):
+    heading = "The agent"
+
+    cost: Annotated[
+        str, typer.Option(metavar="quadratic|linear", help="Of the agent's changes.")
+    ] = "quadratic"
+    price: Annotated[Names, flag("Of changing nodes, where not 1.", metavar="A=2,B=5")] = None
+    budget: Annotated[float, typer.Option(metavar="NUMBER", help="What the agent can spend.")] = 1
+    fixed: Annotated[Names, flag("What the agent cannot change.", metavar="COLUMNS")] = None
+    own_units: Annotated[
+        bool, flag("Price changes in own units, not standard deviations.", "--own-units")
+    ] = False
+
+    def agent(self, dag: Any, outcome: str) -> "ma.Agent":
+        from multiagentic.incentives.agent import actionable_prices
+        from multiagentic.incentives.files import spelling
+
+        agent = ma.Agent(
+            cost=self.cost,
+            prices=_terms(self.price, dag, "--price", bare=False),
+            budget=self.budget,
+            fixed={spelling(name, dag, "--fixed") for name in options.listed(self.fixed)},
+            standardize=not self.own_units,
+        )
+        actionable_prices(agent, dag, outcome)  # refuses a bad agent before the fit
+        return agent
+
+
+@dataclass(frozen=True)
+class FitFlags(FlagGroup):
+    heading = "The fit"
+
+    smooth: Annotated[bool, flag("Let mechanisms curve; slower.", "--smooth")] = False
+    draws: Annotated[int, typer.Option(metavar="N", help="For each of four chains.")] = 1000
+    seed: options.Seed = 0
 
 
 def reward(
     file: options.TableFile,
     graph: Annotated[Path, flag("Causes and effects, or the --out of orient.", metavar="FILE")],
     outcome: Annotated[str, flag("The node that you want raised.", metavar="COLUMN")],
-    candidate: Annotated[
-        Names, flag("A reward to try: a=1,b=-2, or a,b to fit the weights.", metavar="TERMS")
-    ] = None,
-    cost: Annotated[
-        str, typer.Option(metavar="quadratic|linear", help="Of the agent's changes.")
-    ] = "quadratic",
-    price: Annotated[Names, flag("Of changing nodes, where not 1.", metavar="A=2,B=5")] = None,
-    budget: Annotated[float, typer.Option(metavar="NUMBER", help="What the agent can spend.")] = 1,
-    fixed: Annotated[Names, flag("What the agent cannot change.", metavar="COLUMNS")] = None,
-    own_units: Annotated[
-        bool, flag("Price changes in own units, not standard deviations.", "--own-units")
-    ] = False,
-    target: Annotated[
-        str | None, flag("Names the nodes that each row intervened on.", metavar="COLUMN")
-    ] = None,
-    map: orient.Map = None,
-    control: orient.Control = None,
-    skip: orient.Skip = None,
-    smooth: Annotated[bool, flag("Let mechanisms curve; slower.", "--smooth")] = False,
-    frontier: Annotated[
-        bool, flag("Trade risk against hacking, in place of the ranking.", "--frontier")
-    ] = False,
-    draws: Annotated[int, typer.Option(metavar="N", help="For each of four chains.")] = 1000,
-    solver: options.Solver = None,
-    seed: options.Seed = 0,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
     *,
+    comparison: ComparisonFlags,
+    costs: AgentFlags,
+    interventions: InterventionFlags,
+    fitting: FitFlags,
+    outputs: options.Output,
     format: options.Reading,
 ) -> None:
     """Rank rewards by how far an optimizer would hack them.
@@ -53,69 +96,51 @@ def reward(
     \b
     Example: multiagentic reward examples/support.csv --outcome loyalty
              --graph examples/support-graph.csv --fixed experience
-    """
-    from multiagentic.incentives import choosing, files
+    """  # noqa: D301 (the backspace keeps the example's lines apart)
+    from multiagentic.incentives import files
+    from multiagentic.incentives.study import RewardStudy
 
-    options.require_outputs(out, plot, [file, graph])
-    if frontier and candidate:
-        raise ma.InputError("--frontier finds its own rewards, so it takes no --candidate")
-    if solver and not frontier:
-        raise ma.InputError("only --frontier solves programs, so --solver needs it")
+    outputs.require_writable(file, graph)
+    comparison.require_consistent()
     table, dag = files.read_study(file, graph, format.format())
-    is_default = table.has("target") and table.column("target") not in dag
-    if target or is_default or map or control or skip:
-        target = table.column(target or "target")
-    if target in dag:
-        raise ma.InputError(f"{target!r} is a node, so it cannot name the rows' interventions")
-    targets = orient.targets_in(table, target, map, control, skip) if target else None
+    targets = _targets(interventions, table, dag)
     rows, notes = files.rows_of(table, dag, targets)
     outcome = files.spelling(outcome, dag, "--outcome")
-    agent = ma.Agent(
-        cost=cost,
-        prices=_terms(price, dag, "--price", bare=False),
-        budget=budget,
-        fixed={files.spelling(name, dag, "--fixed") for name in options.listed(fixed)},
-        standardize=not own_units,
-    )
-    agent._movable(dag, outcome)
-    own = {text: _terms([text], dag, "--candidate", bare=True) for text in candidate or ()}
-    tried = choosing.STANDARD | own if own else None
+    agent = costs.agent(dag, outcome)
+    candidates = comparison.candidates(dag)
     with output.notes_only():
-        settings: Any = {"target": target or "target", "smooth": smooth, "draws": draws}
-        fit = ma.fit_scm(rows, dag, reward=outcome, rng=seed, **settings)
-        if frontier:
-            result: Any = ma.reward_frontier(fit, agent=agent, solver=solver, rng=seed)
-        else:
-            result = ma.rank_rewards(fit, candidates=tried, agent=agent, rng=seed)
-    notes += [*fit.notes, *result.notes]
-    table = result.table.reset_index()
-    if out:
-        for node in dag:
-            weights = [one.reward.weights for one in result.rewards.values()]
-            if node != outcome:
-                table[f"weight of {node}"] = [w if w is None else w.get(node, 0.0) for w in weights]
-        output.write(table, out)
-    if plot:
-        output.draw(result.plot(), plot)
-    if json:
-        output.print_json(result.to_dict() | {"fit": fit.to_dict(), "notes": notes})
-        return
-    shown = result.table.round({"degree": 3, "low": 3, "high": 3})
-    shown = shown.map(lambda figure: float(f"{figure:.3g}")).reset_index()
-    shown["most effort on"] = [_effort(one.effort) for one in result.rewards.values()]
-    output.show(shown, title="Degree of hacking, with its 95% posterior interval", digits=3)
-    first, closest = next(iter(result.rewards.values())), result.table["risk"].idxmin()
-    output.say(
-        f"Pay {first.reward}: that raises {outcome} by {first.gain:.3g} of a possible "
-        f"{first.best_gain:.3g}. The reward that predicts it best loses "
-        f"{result.rewards[closest].degree:.0%} of the possible gain. A degree of 1 means no gain, "
-        "and more means harm.",
-        f"The fit has {fit._source}.",
-        "This assumes that the graph is right, with no hidden cause, and that the agent has a "
-        f"{cost} cost in {'each node’s own units' if own_units else 'standard deviations'}"
-        f"{'' if price else ', the same for every node (see --price and --fixed)'}.",
-        *notes,
-    )
+        fit = ma.fit_scm(
+            rows,
+            dag,
+            reward=outcome,
+            target="target" if targets is None else targets.name,
+            smooth=fitting.smooth,
+            draws=fitting.draws,
+            rng=fitting.seed,
+        )
+        ranking = (
+            ma.reward_frontier(fit, agent=agent, solver=comparison.solver, rng=fitting.seed)
+            if comparison.frontier
+            else ma.rank_rewards(fit, candidates=candidates, agent=agent, rng=fitting.seed)
+        )
+    study = RewardStudy(fit=fit, agent=agent, ranking=ranking, reading_notes=tuple(notes))
+    output.save(study, outputs.out, outputs.plot)
+    if outputs.json:
+        return output.print_json(study.to_dict())
+    title = "Degree of hacking, with its 95% posterior interval"
+    output.show(study.overview(), title=title, digits=3)
+    output.say(*study.describe().splitlines(), *study.notes)
+
+
+def _targets(flags: InterventionFlags, table: Any, dag: Any) -> Any:
+    """What each row intervened on, or None if all are observations."""
+    has_usual_column = table.has("target") and table.column("target") not in dag
+    if not (has_usual_column or flags.target or flags.map or flags.control or flags.skip):
+        return None
+    column = table.column(flags.column)
+    if column in dag:
+        raise ma.InputError(f"{column!r} is a node, so it cannot name the rows' interventions")
+    return flags.targets_in(table)
 
 
 def _terms(given: list[str] | None, dag: Any, what: str, *, bare: bool) -> Any:
@@ -132,13 +157,8 @@ def _terms(given: list[str] | None, dag: Any, what: str, *, bare: bool) -> Any:
             number = float(text if name else "")
         except ValueError:
             raise ma.InputError(f"{what} needs terms like name=1.5, not {term!r}") from None
-        if (node := spelling(name.strip(), dag, what)) in found:
+        node = spelling(name.strip(), dag, what)
+        if node in found:
             raise ma.InputError(f"{what} names {node!r} twice")
         found[node] = number
     return found
-
-
-def _effort(shares: Any) -> str:
-    return ", ".join(
-        f"{node} {share:.0%}" for node, share in shares.nlargest(2).items() if share > 0.005
-    )

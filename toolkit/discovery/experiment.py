@@ -3,43 +3,77 @@
 The record's ids are the nodes. Its ``state`` has the starting ``graph``, the ``settings``, which
 columns hold ``numbers``, how many rows were ``unused``, and each other row's ``values`` and
 ``targets``: a node's position, or -1 for a control. ``files`` may have, for each path that the
-command has read, the number of rows and their digest.
+command has read, the number of rows and their digest. ``batches`` may have what each ``tell``
+changed, for ``undo``.
 """
 
 import dataclasses
-import os
-import warnings
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from multiagentic import records
-from multiagentic.discovery import reading
-from multiagentic.discovery.design import Design, Settings, by_node
-from multiagentic.discovery.known_scale import KnownScale
-from multiagentic.discovery.progress import Progress
-from multiagentic.discovery.result import Orientation, conclude
-from multiagentic.discovery.start import start_of
-from multiagentic.discovery.two_sample import TwoSample
+from multiagentic.ask_tell import AskTell
+from multiagentic.discovery import encoding
+from multiagentic.discovery.e_processes import CONTROL
+from multiagentic.discovery.initial_graph import StartLike, as_partial_graph
+from multiagentic.discovery.orientation import Orientation, conclude
+from multiagentic.discovery.problem import OrientationProblem, OrientationSettings, pose
+from multiagentic.discovery.row_log import FileDigest, RowLog
+from multiagentic.discovery.sequential_test import SequentialTest
 from multiagentic.models import PartialGraph
-from multiagentic.solvers import InputError, ResultWarning, arrays
+from multiagentic.models.causal.graphs import Edge, NumbersByNode
+from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import Floats, Ints
 
 JOB = "orient"
+_USUAL_BATCH = 20
 _MOST_SAVED = 3 * 10**7  # each takes about 100 bytes of memory on its way to JSON
 
 
-class Experiment:
-    """Ask what to run, tell what came back, save, and resume. The arguments are ``orient``'s.
+class Experiment(AskTell):
+    """Orient edges by ask and tell: ask what to run, tell what came back, save, and resume.
+
+    Parameters
+    ----------
+    skeleton : pairs, graph or PartialGraph
+        The edges to orient. Pairs or a networkx graph are a bare skeleton; a `PartialGraph` or a
+        pgmpy ``PDAG``, such as a CPDAG, has arrows too.
+    alpha : float, default 0.05
+        The family-wise error rate: the probability that any arrow is ever wrong.
+    known : pairs or DataFrame, default ()
+        Arrows that are known beforehand.
+    effect : float, optional
+        The least that intervening on a cause moves its effect. With it, the lack of a change is
+        evidence too. Without ``sigma`` it is Cliff's delta: the probability that a row exceeds its
+        control, less the reverse.
+    sigma, means : float or mapping, optional
+        Each node's sub-Gaussian scale and its mean (0 by default), known beforehand. They choose
+        the test of [1]_, which needs no controls, over the two-sample test by betting.
+    robust : bool, default False
+        Allow for edges that do not exist, and report them as spurious.
+    trees : int, default 0
+        Add the evidence on the arrows that each arrow implies, in up to so many cases.
+    fixed_time : bool, default False
+        Use the z-test, which holds only for one look at a size chosen beforehand.
+    costs : float or mapping, optional
+        The price of a row on each node, for the next experiment; ``inf`` rules a node out.
+
+    References
+    ----------
+    .. [1] Yan, "Machine Learning for Our Multi-agentic World", chapter 5.
 
     Examples
     --------
     >>> from multiagentic.models import LinearSCM
     >>> world, lab = LinearSCM({("rain", "mud"): 1}), Experiment([("mud", "rain")])
     >>> rng = np.random.default_rng(0)
-    >>> while plan := lab.ask(rows=30):
+    >>> while plan := lab.ask(count=30):
     ...     for node, count in plan.items():
     ...         batch = world.simulate(count, shift=node and {node: 1}, rng=rng)
     ...         lab.tell(batch.assign(target=node))
@@ -49,190 +83,287 @@ class Experiment:
 
     def __init__(
         self,
-        skeleton: Any,
+        skeleton: StartLike,
         *,
         alpha: float = 0.05,
-        known: Any = (),
+        known: Iterable[Edge] | pd.DataFrame = (),
         effect: float | None = None,
-        sigma: Any = None,
-        means: Any = None,
+        sigma: float | NumbersByNode | None = None,
+        means: float | NumbersByNode | None = None,
         robust: bool = False,
         trees: int = 0,
         fixed_time: bool = False,
-        costs: Any = None,
+        costs: float | NumbersByNode | None = None,
     ) -> None:
-        graph = start_of(skeleton).given(known)
-        settings = Settings(
+        problem = pose(
+            skeleton,
             alpha=alpha,
+            known=known,
             effect=effect,
-            robust=bool(robust),
-            fixed_time=bool(fixed_time),
-            trees=arrays.whole(trees, "trees", least=0),
-            sigma=None if sigma is None else by_node(sigma, graph, "sigma", 1).tolist(),
-            means=by_node(means, graph, "means", 0).tolist(),
-            costs=by_node(costs, graph, "costs", 1).tolist(),
+            sigma=sigma,
+            means=means,
+            robust=robust,
+            trees=trees,
+            fixed_time=fixed_time,
+            costs=costs,
         )
-        self._begin(Design(graph, settings))
+        self._digests: dict[Path, str] = {}
+        self._replay(problem, RowLog(len(problem.position)))
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Resume from a file that `save` wrote."""
+    def load(cls, path: FilePath) -> Self:
+        """Resume from a record.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Experiment
+            With everything that had been told.
+        """
         lab = cls.__new__(cls)
         with records.opened(path, JOB) as (record, state):
-            nodes, graph, settings = record.ids, state["graph"], state["settings"]
-            parts = (
-                [[nodes[k] for k in record.positions(edge)] for edge in graph[name]]
-                for name in ("directed", "undirected")
-            )
-            start = start_of(PartialGraph(*parts, essential=graph["essential"], nodes=nodes))
-            sigma = nodes if settings["sigma"] is None else settings["sigma"]
-            if {*map(len, (sigma, settings["means"], settings["costs"]))} != {len(nodes)}:
-                raise ValueError("its settings are not one for each node")
-            costs = [np.inf if cost is None else cost for cost in settings["costs"]]
-            lab._begin(Design(start, Settings(**settings | {"costs": costs})))
-            record.positions([target for target in state["targets"] if target != -1])
-            targets, values = np.array(state["targets"], np.int64), np.array(state["values"], float)
-            if values.size != len(targets) * len(nodes) or np.isinf(values).any():
-                raise ValueError("its rows lack a value, or have an infinity")
-            lab._add(values.reshape(len(targets), len(nodes)), targets)
-            lab._numbers = dict(state["numbers"])
-            lab._unused = arrays.whole(state["unused"], "unused", least=0)
-            record.positions(list(lab._numbers))
-            flags = [graph["essential"], settings["robust"], settings["fixed_time"]]
-            if {*map(type, [*flags, *lab._numbers.values()])} != {bool}:
+            lab._replay(_problem_from_state(state, record), RowLog.from_state(state, record))
+            settings = state["settings"]
+            flags = [state["graph"]["essential"], settings["robust"], settings["fixed_time"]]
+            if {*map(type, [*flags, *lab._log.is_numeric.values()])} != {bool}:
                 raise ValueError("a setting is neither true nor false")
-            lab._files = {k: (int(n), str(d)) for k, (n, d) in state.get("files", {}).items()}
+            lab._digests = record.digests
         return lab
 
     @property
-    def edges(self) -> list[tuple[Hashable, Hashable]]:
+    def start(self) -> PartialGraph:
+        """The graph before any experiment, with the arrows that were known."""
+        return self._problem.graph
+
+    @property
+    def edges(self) -> list[Edge]:
         """The arrows so far."""
-        return [arrow for _, arrow, _ in self._progress.verdicts() if arrow]
+        return [arrow for _, arrow, _ in self._test.verdicts() if arrow]
 
-    def ask(self, *, rows: int = 20) -> dict[Hashable, int]:
-        """How many of the next ``rows`` to take on each node, and under ``None`` as controls.
+    def ask(self, *, count: int | None = None, rows: int = _USUAL_BATCH) -> dict[Hashable, int]:
+        """Plan the next interventions.
 
-        It is empty once no edge is open, or no open edge has an end that can be acted on.
+        Parameters
+        ----------
+        count : int, optional
+            How many rows to plan, in place of ``rows``.
+        rows : int, default 20
+            Another name for ``count``.
+
+        Returns
+        -------
+        dict
+            How many rows to take on each node, and under ``None`` as controls. It is empty once no
+            edge is open, or no open edge has an end that can be intervened on.
         """
-        return self._progress.plan(rows)
+        if count is None:
+            return self._test.plan(arrays.whole(rows, "rows"))
+        if rows not in (_USUAL_BATCH, count):
+            raise InputError("count and rows mean the same; give one of them")
+        return self._test.plan(arrays.whole(count, "count"))
 
     def tell(self, data: pd.DataFrame, *, target: Hashable = "target") -> None:
-        """New rows, in the order in which they were taken. Rows told twice count twice."""
+        """Record a batch of new rows. Rows told twice count twice.
+
+        Parameters
+        ----------
+        data : DataFrame
+            A column for each node, and one of targets. Rows are in the order in which they were
+            taken.
+        target : hashable, default "target"
+            The column that names the node intervened on, and is empty for controls.
+        """
         self._add(*self._read(data, target))
 
-    def result(self, *, rows: int = 20) -> Orientation:
-        """The verdicts so far, with a plan for the next ``rows``."""
-        unused = (
-            f"{self._unused:,} rows act on several nodes, or outside the graph, and are unused."
-        )
-        notes = [*self._progress.evidence.doubts(*self._rows), *[unused] * bool(self._unused)]
-        return conclude(self._progress, self._rows, self.ask(rows=rows), notes)
+    def undo(self) -> dict[Hashable, int]:
+        """Forget the last batch that was told, also after `save` and `load`.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Everything, the rows included, in one JSON file."""
-        record = records.Record(self._design.graph.nodes)
-        if record.ids != self._design.graph.nodes:
+        It is for rows that were entered wrongly. Dropping rows because of what they show voids the
+        guarantee.
+
+        Returns
+        -------
+        dict
+            How many rows it had on each node, and under ``None`` as controls, as from `ask`.
+        """
+        if not self._log.batches:
+            reason = (
+                "the record does not say which rows came last"
+                if self._log.size
+                else "none was told"
+            )
+            raise InputError(f"there is no batch to undo: {reason}")
+        counts = Counter(self._log.pop().tolist())
+        self._replay(self._problem, self._log)
+        return {None if u == CONTROL else self.start.nodes[u]: n for u, n in counts.most_common()}
+
+    def result(self, *, count: int | None = None, rows: int = _USUAL_BATCH) -> Orientation:
+        """Give the verdicts so far.
+
+        Parameters
+        ----------
+        count : int, optional
+            How many rows to plan, in place of ``rows``.
+        rows : int, default 20
+            Another name for ``count``.
+
+        Returns
+        -------
+        Orientation
+            Each edge's status and evidence, with a plan for the next rows.
+        """
+        log = self._log
+        notes = self._test.e_processes.assumption_notes(*log.rows)
+        if log.unused:
+            notes.append(
+                f"{log.unused:,} rows act on several nodes, or outside the graph, and are unused."
+            )
+        return conclude(self._test, log.rows, self.ask(count=count, rows=rows), notes)
+
+    def save(self, path: FilePath) -> None:
+        """Write everything, the rows included, to one JSON file.
+
+        Parameters
+        ----------
+        path : str or path
+            The record. Nodes must be named by text or whole numbers.
+        """
+        record = records.Record(self.start.nodes)
+        if record.ids != self.start.nodes:
             raise InputError("only nodes named by text or whole numbers can be saved")
-        values, targets = self._rows
+        values, _ = self._log.rows
         if values.size > _MOST_SAVED:
             raise InputError(
                 f"a record can hold {_MOST_SAVED:,} values, not {values.size:,}; keep the rows in "
                 "a table of your own, and orient that"
             )
-        state = self._terms() | {"numbers": list(self._numbers.items()), "unused": self._unused}
-        state |= {
-            "files": self._files,
-            "targets": targets.tolist(),
-            "values": pd.DataFrame(values).to_numpy(object, na_value=None).tolist(),
-        }
-        record.save(path, JOB, state)
+        record.digests = self._digests
+        record.save(path, JOB, _problem_to_state(self._problem) | self._log.to_state())
 
     def __repr__(self) -> str:
-        return f"<Experiment: {self._size:,} rows, {len(self.edges)} arrows>"
+        return f"<Experiment: {self._log.size:,} rows, {len(self.edges)} arrows>"
 
-    @property
-    def _rows(self) -> tuple[Floats, Ints]:
-        return self._values[: self._size], self._targets[: self._size]
+    def _replay(self, problem: OrientationProblem, log: RowLog) -> None:
+        """Run the test afresh on the rows of ``log``. A running maximum cannot be taken back."""
+        self._problem = problem
+        self._log = log
+        self._test = SequentialTest(problem)
+        if log.size:
+            self._test.add(*log.rows, 0)
 
-    def _terms(self) -> dict[str, Any]:
-        """The graph and settings in plain numbers."""
-        graph, place = self._design.graph, self._design.place
-        parts = {"directed": graph.directed, "undirected": graph.undirected}
-        numbered = {name: [[place[a], place[b]] for a, b in parts[name]] for name in parts}
-        settings = dataclasses.asdict(self._design.settings)
-        settings["costs"] = [None if cost == np.inf else cost for cost in settings["costs"]]
-        return {"graph": numbered | {"essential": graph.essential}, "settings": settings}
+    def _read(self, data: pd.DataFrame, target: Hashable) -> tuple[Floats, Ints, dict[int, bool]]:
+        """The values, the targets and which columns hold numbers. Nothing is recorded yet."""
+        targets = encoding.targets_of(data, target, self._problem.position)
+        is_numeric = dict(self._log.is_numeric)
+        return encoding.values_of(data, self._problem, is_numeric), targets, is_numeric
 
-    def _begin(self, design: Design) -> None:
-        self._design, self._size, self._unused, self._numbers = design, 0, 0, dict[int, bool]()
-        self._values, self._targets = np.empty((0, len(design.place))), np.empty(0, dtype=np.int64)
-        self._files: dict[str, tuple[int, str]] = {}
-        self._progress = Progress((KnownScale if design.has_scale else TwoSample)(design))
+    def _add(
+        self,
+        values: Floats,
+        targets: Ints,
+        is_numeric: dict[int, bool],
+        file: tuple[str, FileDigest] | None = None,
+    ) -> None:
+        first = self._log.size
+        self._log.append(values, targets, is_numeric, file)
+        self._test.add(*self._log.rows, first)
 
-    def _read(self, data: pd.DataFrame, target: Hashable) -> tuple[Floats, Ints]:
-        targets, numbers = reading.targets_of(data, target, self._design.place), dict(self._numbers)
-        values, self._numbers = reading.values_of(data, self._design, numbers), numbers
-        return values, targets
 
-    def _add(self, values: Floats, targets: Ints) -> None:
-        """The arrays may be large, so they are kept and changed, not copied."""
-        if (is_unused := targets == reading.UNUSABLE).any():
-            self._unused += int(is_unused.sum())
-            values, targets = (
-                reading.packed(values, np.flatnonzero(~is_unused)),
-                targets[~is_unused],
-            )
-        first, self._size = self._size, self._size + len(targets)
-        if not first:
-            self._values, self._targets = values, targets
-        else:
-            if self._size > len(self._targets):
-                room = self._size + first
-                grown = np.empty((room, values.shape[1])), np.empty(room, dtype=np.int64)
-                grown[0][:first], grown[1][:first] = self._values[:first], self._targets[:first]
-                self._values, self._targets = grown
-            self._values[first : self._size], self._targets[first : self._size] = values, targets
-        self._progress.add(*self._rows, first)
+def _problem_to_state(problem: OrientationProblem) -> dict[str, Any]:
+    graph = problem.graph
+    position = problem.position
+    parts = {"directed": graph.directed, "undirected": graph.undirected}
+    numbered = {name: [[position[a], position[b]] for a, b in parts[name]] for name in parts}
+    settings = dataclasses.asdict(problem.settings)
+    settings["costs"] = [None if cost == np.inf else cost for cost in settings["costs"]]
+    return {"graph": numbered | {"essential": graph.essential}, "settings": settings}
+
+
+def _problem_from_state(state: dict[str, Any], record: records.Record) -> OrientationProblem:
+    nodes = record.ids
+    graph = state["graph"]
+    settings = state["settings"]
+    parts = (
+        [[nodes[k] for k in record.positions(edge)] for edge in graph[name]]
+        for name in ("directed", "undirected")
+    )
+    start = as_partial_graph(PartialGraph(*parts, essential=graph["essential"], nodes=nodes))
+    sigma = nodes if settings["sigma"] is None else settings["sigma"]
+    if {*map(len, (sigma, settings["means"], settings["costs"]))} != {len(nodes)}:
+        raise ValueError("its settings are not one for each node")
+    costs = [np.inf if cost is None else cost for cost in settings["costs"]]
+    return OrientationProblem(start, OrientationSettings(**settings | {"costs": costs}))
 
 
 def orient(
     data: pd.DataFrame,
-    skeleton: Any,
+    skeleton: StartLike,
     *,
     target: Hashable = "target",
     alpha: float = 0.05,
-    known: Any = (),
+    known: Iterable[Edge] | pd.DataFrame = (),
     effect: float | None = None,
-    sigma: Any = None,
-    means: Any = None,
+    sigma: float | NumbersByNode | None = None,
+    means: float | NumbersByNode | None = None,
     robust: bool = False,
     trees: int = 0,
     fixed_time: bool = False,
-    costs: Any = None,
+    costs: float | NumbersByNode | None = None,
 ) -> Orientation:
-    """Orient edges from experiments. The chance that any arrow is ever wrong is at most ``alpha``.
+    """Orient a causal graph's edges from interventions, by anytime-valid tests.
+
+    Each direction has an e-process, so you may look after every row and stop when you like.
 
     Parameters
     ----------
-    data
-        A column for each node, and ``target``, which names the node acted on and is empty for
-        controls. Rows are in the order in which they were taken.
-    skeleton, known
-        Pairs of nodes, or a ``PartialGraph`` such as an essential graph; and arrows that are known.
-    effect
-        The least that acting on a cause moves its effect. With it, the lack of a change is evidence
-        too. Without ``sigma`` it is the chance that a row exceeds its control, less the reverse.
-    sigma, means
+    data : DataFrame
+        A column for each node, and one of targets. Rows are in the order in which they were taken.
+    skeleton : pairs, graph or PartialGraph
+        The edges to orient. Pairs or a networkx graph are a bare skeleton; a `PartialGraph` or a
+        pgmpy ``PDAG``, such as a CPDAG, has arrows too.
+    target : hashable, default "target"
+        The column that names the node intervened on, and is empty for controls.
+    alpha : float, default 0.05
+        The family-wise error rate: the probability that any arrow is ever wrong.
+    known : pairs or DataFrame, default ()
+        Arrows that are known beforehand.
+    effect : float, optional
+        The least that intervening on a cause moves its effect. With it, the lack of a change is
+        evidence too. Without ``sigma`` it is Cliff's delta: the probability that a row exceeds its
+        control, less the reverse.
+    sigma, means : float or mapping, optional
         Each node's sub-Gaussian scale and its mean (0 by default), known beforehand. They choose
-        the paper's test, which needs no controls, over the two-sample one.
-    robust
+        the test of [1]_, which needs no controls, over the two-sample test by betting.
+    robust : bool, default False
         Allow for edges that do not exist, and report them as spurious.
-    trees
+    trees : int, default 0
         Add the evidence on the arrows that each arrow implies, in up to so many cases.
-    fixed_time
+    fixed_time : bool, default False
         Use the z-test, which holds only for one look at a size chosen beforehand.
-    costs
+    costs : float or mapping, optional
         The price of a row on each node, for the next experiment; ``inf`` rules a node out.
+
+    Returns
+    -------
+    Orientation
+        The arrows, each edge's evidence, and the experiment to run next.
+
+    References
+    ----------
+    .. [1] Yan, "Machine Learning for Our Multi-agentic World", chapter 5.
+
+    Examples
+    --------
+    >>> from multiagentic.models import LinearSCM
+    >>> world = LinearSCM({("rain", "mud"): 2})
+    >>> controls = world.simulate(100, rng=0)
+    >>> watered = world.simulate(100, shift={"rain": 1}, rng=1).assign(target="rain")
+    >>> orient(pd.concat([controls, watered]), [("mud", "rain")]).edges
+    [('rain', 'mud')]
     """
     lab = Experiment(
         skeleton,
@@ -247,6 +378,4 @@ def orient(
         costs=costs,
     )
     lab.tell(data, target=target)
-    for note in (result := lab.result()).notes:
-        warnings.warn(note, ResultWarning, stacklevel=2)
-    return result
+    return lab.result().warn()

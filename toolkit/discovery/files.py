@@ -1,7 +1,6 @@
 """Graphs and rows of experiments from files."""
 
 import itertools
-import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
@@ -10,12 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.discovery.experiment import Experiment
+from multiagentic.discovery.orientation import Orientation
+from multiagentic.discovery.verdicts import CONFLICT, OPEN, SPURIOUS
 from multiagentic.models import PartialGraph, essential_graph
 from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
+from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import key
 from multiagentic.tables import edges
 from multiagentic.tables.datasets import is_numeric
@@ -32,12 +33,23 @@ _EITHER_WAY = [
 ]
 
 
-def read_graph(
-    path: str | os.PathLike[str], *, essential: bool = True, encoding: str = "utf-8"
-) -> PartialGraph:
-    """The essential graph, or else the bare skeleton, of a BIF file, pgmpy's JSON or an edge table.
+def read_graph(path: FilePath, *, essential: bool = True, encoding: str = "utf-8") -> PartialGraph:
+    """Read the graph that experiments start from.
 
-    A table with a column ``directed`` of yes and no is a partly oriented graph as it stands.
+    Parameters
+    ----------
+    path : str or path
+        A BIF file, pgmpy's JSON or a table of edges. A table with a column ``directed`` of yes and
+        no is a partly oriented graph as it stands.
+    essential : bool, default True
+        Whether to give the file's CPDAG (its essential graph), or else its bare skeleton.
+    encoding : str, default "utf-8"
+        The text encoding.
+
+    Returns
+    -------
+    PartialGraph
+        A start for `orient`.
     """
     found, arrows = _read(Path(path), encoding)
     if arrows is None and essential:
@@ -71,9 +83,11 @@ def read_arrows(path: Path, table: Table) -> list[Edge]:
 def _read(path: Path, encoding: str) -> tuple[list[Edge], list[Edge] | None]:
     """The edges, and the arrows: that same list in a causal graph, and None in a skeleton."""
     if edges.is_network(path):
-        return (found := list(edges.read_network(path, encoding)["edges"])), found
+        found = list(edges.read_network(path, encoding)["edges"])
+        return found, found
     if path.suffix.lower() == ".bif":
-        return (found := _read_bif(path, encoding)), found
+        found = _read_bif(path, encoding)
+        return found, found
     pairs, table = edges.read_edges(path, Format(encoding=encoding), [*edges.ENDS, *_EITHER_WAY])
     found = list(pairs.itertuples(index=False, name=None))
     if table.has("directed"):
@@ -114,22 +128,24 @@ def targets_in(
     ``labels`` maps the file's own words to nodes. Commas part the labels of ``controls`` and
     ``skipped``, unless the file has the whole as a label.
     """
-    cells, targets = table.text(target, required=False), dict[str, Hashable]()
-    firsts = cells.drop_duplicates()
-    used = set(map(key, firsts))
+    cells = table.text(target, required=False)
+    targets = dict[str, Hashable]()
+    distinct_cells = cells.drop_duplicates()
+    used = set(map(key, distinct_cells))
 
-    def parted(given: Sequence[str]) -> set[str]:
+    def split_labels(given: Sequence[str]) -> set[str]:
         each = ([one] if key(one) in used else one.split(",") for one in given)
         return {key(label) for several in each for label in several if label.strip()}
 
-    meanings = {key(label): table.column(node) for label, node in labels.items()}
-    idle, left_out = parted(controls), parted(skipped)
-    for row, cell in firsts[~firsts.map(key).isin(left_out)].items():
+    node_of_label = {key(label): table.column(node) for label, node in labels.items()}
+    control_labels = split_labels(controls)
+    left_out = split_labels(skipped)
+    for row, cell in distinct_cells[~distinct_cells.map(key).isin(left_out)].items():
         whole = cell if table.has(cell) else re.sub(r"^([0-9]+)[.,]0$", r"\1", cell)  # 3.0 is 3
         parts = [whole] if table.has(whole) else [part.strip() for part in cell.split("+")]
-        if key(cell) in meanings and key(cell) not in idle:
-            targets[cell] = meanings[key(cell)]
-        elif key(cell) in idle or (key(cell) in _CONTROLS and not table.has(cell)):
+        if key(cell) in node_of_label and key(cell) not in control_labels:
+            targets[cell] = node_of_label[key(cell)]
+        elif key(cell) in control_labels or (key(cell) in _CONTROLS and not table.has(cell)):
             targets[cell] = None
         elif table.has(*parts):
             targets[cell] = "+".join(map(table.column, parts))
@@ -146,8 +162,10 @@ def rows_of(table: Table, nodes: Sequence[Any], targets: pd.Series) -> pd.DataFr
 
 def with_targets(table: Table, columns: Mapping[Any, Any], targets: pd.Series) -> pd.DataFrame:
     """Other columns that are acted on are there too, but empty."""
-    acted = {part for cell in targets.dropna().unique() for part in (cell, *cell.split("+"))}
-    empty = {name: np.nan for name in table.frame.columns if name in acted}
+    target_columns = {
+        part for cell in targets.dropna().unique() for part in (cell, *cell.split("+"))
+    }
+    empty = {name: np.nan for name in table.frame.columns if name in target_columns}
     rows = pd.DataFrame(empty | dict(columns) | {targets.name: targets}, table.frame.index)
     return rows if len(targets) == len(rows) else rows.loc[targets.index]
 
@@ -161,28 +179,8 @@ def _column(table: Table, node: str) -> Any:
     return table.text(node, required=False).replace("", None).to_numpy()
 
 
-def saved_start(start: PartialGraph, saved: Experiment, table: Table, record: Any) -> PartialGraph:
-    """The record's graph, which must be ``start`` in some order."""
-    graph = renamed(saved._design.graph, table)
-    was, now = (
-        (one.essential, set(one.directed), set(map(frozenset, one.undirected)))
-        for one in (graph, start)
-    )
-    if was != now:
-        raise _changed(record, "graph")
-    return graph
-
-
-def resume(lab: Experiment, saved: Experiment, record: Any) -> None:
-    """Only costs may change: a test that is chosen after a look at the rows has no guarantee."""
-    now, was = (one._terms()["settings"] for one in (lab, saved))
-    if changed := [name for name in now if now[name] != was[name] and name != "costs"]:
-        raise _changed(record, changed[-1])
-    lab._add(*saved._rows)
-    lab._numbers, lab._unused, lab._files = saved._numbers, saved._unused, saved._files
-
-
-def _changed(record: Path, name: str) -> InputError:
-    return InputError(
-        f"{record} began with another {name}; give the same flags, or another --record"
-    )
+def edge_table(result: Orientation) -> pd.DataFrame:
+    """A result as the table of a partly oriented graph, which ``read_graph`` reads."""
+    table = result.table[result.table["status"] != SPURIOUS].copy()
+    table.insert(2, "directed", np.where(table["status"].isin([OPEN, CONFLICT]), "no", "yes"))
+    return table

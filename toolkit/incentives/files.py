@@ -1,9 +1,8 @@
 """Models, graphs and rows of observations from files."""
 
-import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import networkx as nx
 import pandas as pd
@@ -13,21 +12,50 @@ from multiagentic.incentives.fitting import unread_targets
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal import graphs
 from multiagentic.solvers import InputError
+from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import key
+from multiagentic.solvers.keywords import require_known
 from multiagentic.tables import edges
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
 
-def read_scm(path: str | os.PathLike[str], *, reward: Hashable = "R", **format: Any) -> LinearSCM:
-    """Pgmpy's JSON, or a table with the columns ``cause``, ``effect`` and ``weight``.
+def read_scm(
+    path: FilePath, *, reward: Hashable = "R", **format: str | bool | Sequence[str] | None
+) -> LinearSCM:
+    r"""Read a linear Gaussian model from a file.
 
-    A table gives unit noise. The keywords are those of the table reader, such as ``decimal``.
+    Parameters
+    ----------
+    path : str or path
+        Pgmpy's JSON, or a table with the columns ``cause``, ``effect`` and ``weight``. A table
+        gives unit noise.
+    reward : hashable, default "R"
+        The outcome.
+    **format
+        Keywords of the table reader, such as ``decimal`` and ``encoding``.
+
+    Returns
+    -------
+    LinearSCM
+        The model.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = Path(folder, "model.csv")
+    ...     _ = path.write_text("cause,effect,weight\nskill,R,2\n")
+    ...     read_scm(path).weights
+    {('skill', 'R'): 2.0}
     """
+    require_known(format, read_scm, Format)
+    marks = Format(**cast(dict[str, Any], format))
     if edges.is_network(path):
-        return LinearSCM(**edges.read_network(path, Format(**format).encoding), reward=reward)
-    pairs, table = edges.read_edges(path, Format(**format))
-    if (again := pairs.duplicated()).any():
+        return LinearSCM(**edges.read_network(path, marks.encoding), reward=reward)
+    pairs, table = edges.read_edges(path, marks)
+    again = pairs.duplicated()
+    if again.any():
         raise InputError(f"{path}, row {again.idxmax()}: this edge is listed twice")
     weights = zip(pairs.itertuples(index=False, name=None), table.numbers("weight"), strict=True)
     return LinearSCM(dict(weights), reward=reward)
@@ -50,8 +78,9 @@ def rows_of(table: Table, graph: Any, targets: pd.Series | None) -> tuple[pd.Dat
     unused = [name for name in table.frame.columns if name not in graph]
     if targets is not None:
         unused.remove(str(targets.name))
-    listed = ", ".join(unused[:12]) + ", …" * (len(unused) > 12)
-    notes = [f"Not in the graph, so left out: {listed}."] * bool(unused)
+    notes = []
+    if unused:
+        notes.append(f"Not in the graph, so left out: {graphs.abridged(unused, 12)}.")
     if targets is None:
         notes += unread_targets(table.frame, graph, "--target {}")
     return rows, notes

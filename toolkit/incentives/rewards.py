@@ -2,30 +2,45 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models import SCM, AdditiveSCM, LinearSCM
 from multiagentic.models.causal import graphs
-from multiagentic.models.causal.scm import State, as_column
+from multiagentic.models.causal.linear import as_stack, effect_matrix
+from multiagentic.models.causal.scm import (
+    State,
+    as_column,
+    draw_node_noise,
+    draw_noise,
+    node_value,
+    propagate,
+)
 from multiagentic.models.causal.splines import Spline
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 
-_LEVELS = 64  # of noise, over which a general mechanism is averaged
+_QUADRATURE_POINTS = 64  # of noise, over which a general mechanism is averaged
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reward:
-    """What the agent is paid. Call it on a DataFrame of rows; ``weights`` is None unless linear."""
+    """What the agent is paid. Call it on a DataFrame of rows to get each row's pay.
+
+    Attributes
+    ----------
+    weights : dict or None
+        Each node's weight, if the reward is linear.
+    """
 
     _function: Callable[[Any], Any]
     _inputs: tuple[Hashable, ...]
     weights: dict[Hashable, float] | None = None
 
-    def __call__(self, rows: Any) -> Floats:
+    def __call__(self, rows: pd.DataFrame | State) -> Floats:
         count = len(rows[next(iter(rows))])
         state = {node: np.asarray(rows[node], dtype=np.float64) for node in self._inputs}
         return as_column(self._function(state), count, "the reward")
@@ -35,6 +50,12 @@ class Reward:
             return f"a function of {', '.join(map(str, self._inputs))}"
         terms = " + ".join(f"{weight:.3g} × {node}" for node, weight in self.weights.items())
         return terms.replace("+ -", "- ") or "a constant"
+
+
+# Weights, nodes to regress on, a function of a table, or "causal", "predictor" or "best".
+RewardLike: TypeAlias = (
+    Reward | graphs.NumbersByNode | Sequence[Hashable] | Callable[[pd.DataFrame], ArrayLike] | str
+)
 
 
 def linear(weights: Mapping[Hashable, float], constant: float = 0.0) -> Reward:
@@ -60,7 +81,8 @@ def mixture(first: Reward, second: Reward, share: float) -> Reward:
 
 
 def smooth_terms(state: State, nodes: Sequence[Hashable]) -> dict[Hashable, Spline]:
-    return {node: spline for node in nodes if (spline := Spline.of(state[node]))}
+    splines = {node: Spline.fit(state[node]) for node in nodes}
+    return {node: spline for node, spline in splines.items() if spline}
 
 
 def additive(
@@ -68,7 +90,7 @@ def additive(
     curves: Mapping[Hashable, tuple[Spline, Floats]],
     level: float,
 ) -> Reward:
-    """A linear reward plus a spline, with its bends, in each node of ``curves``."""
+    """A linear reward plus a spline, with its coefficients, in each node of ``curves``."""
     line = linear(weights, level)
     if not curves:
         return line
@@ -82,70 +104,76 @@ class Predictors:
     """Predictors of a model's outcome: exact in a linear model, else fitted to simulated rows."""
 
     def __init__(self, scm: SCM, rows: int, rng: np.random.Generator) -> None:
-        self.scm, self._seed = scm, int(rng.integers(2**63))
+        self.scm = scm
+        self._seed = int(rng.integers(2**63))
         # The inner products of two nodes' ``factor`` rows are their covariance.
         if isinstance(scm, LinearSCM):
-            self.means, self.factor = scm._draws.means[:, 0], (scm._effects * scm._draws.noise).T
+            self.means = as_stack(scm).means[:, 0]
+            self.factor = (effect_matrix(scm) * as_stack(scm).noise).T
         else:
-            self._state = scm._run(scm._draw(rows, rng), {}, {})
+            self._state = propagate(scm, draw_noise(scm, rows, rng), {}, {})
             values = np.array([self._state[node] for node in scm.nodes])
             self.means = values.mean(axis=1)
             self.factor = (values - self.means[:, None]) / np.sqrt(rows)
-        spreads = np.linalg.norm(self.factor, axis=1)
-        self.spreads: Floats = np.where(spreads > 1e-12 * np.abs(self.means), spreads, 1.0)
-        self.place = {node: i for i, node in enumerate(scm.nodes)}
+        stds = np.linalg.norm(self.factor, axis=1)
+        self.stds: Floats = np.where(stds > 1e-12 * np.abs(self.means), stds, 1.0)
+        self.position = {node: i for i, node in enumerate(scm.nodes)}
 
     def centred(self, weights: Mapping[Hashable, float]) -> Reward:
         """With the constant that makes its mean the outcome's. That does not move the agent."""
-        paid = sum(weight * self.means[self.place[node]] for node, weight in weights.items())
-        return linear(weights, self.means[self.place[self.scm.reward]] - paid)
+        paid = sum(weight * self.means[self.position[node]] for node, weight in weights.items())
+        return linear(weights, self.means[self.position[self.scm.reward]] - paid)
 
     def proxy(self, nodes: Sequence[Hashable]) -> Reward:
         """The least-squares linear predictor from ``nodes``."""
         return self.centred(dict(zip(nodes, self._regress(nodes, []), strict=True)))
 
-    def best(self) -> Reward:
-        """E[outcome | all other nodes], or in a nonlinear model its nearest sum of splines."""
-        graph, outcome = self.scm.graph, self.scm.reward
-        near = {p for n in (outcome, *graph[outcome]) for p in (n, *graph.pred[n])} - {outcome}
-        nodes = [node for node in graph if node in near]
+    def bayes_predictor(self) -> Reward:
+        """E[outcome | its Markov blanket], or in a nonlinear model its nearest sum of splines."""
+        graph = self.scm.graph
+        outcome = self.scm.reward
+        blanket = {p for n in (outcome, *graph[outcome]) for p in (n, *graph.pred[n])} - {outcome}
+        nodes = [node for node in graph if node in blanket]
         if isinstance(self.scm, LinearSCM):
             return self.proxy(nodes)
         splines = smooth_terms(self._state, nodes)
         bases = [spline.basis(self._state[node]).T for node, spline in splines.items()]
         found = self._regress(nodes, [row / len(row) ** 0.5 for basis in bases for row in basis])
         weights = dict(zip(nodes, found, strict=False))
-        bends = np.split(found[len(nodes) :], len(splines) or 1)
+        coefficients = np.split(found[len(nodes) :], len(splines) or 1)
         level = self.centred(weights)(dict.fromkeys(graph, np.zeros(1)))[0]
-        curves = {n: (s, b) for (n, s), b in zip(splines.items(), bends, strict=False)}
+        curves = {n: (s, b) for (n, s), b in zip(splines.items(), coefficients, strict=False)}
         return additive(weights, curves, level)
 
     def causal(self) -> Reward:
         """E[outcome | its parents], from its mechanism, so it holds under any intervention."""
-        scm, outcome = self.scm, self.scm.reward
+        scm = self.scm
+        outcome = self.scm.reward
         if isinstance(scm, LinearSCM):
-            return self.centred({p: scm.graph[p][outcome]["weight"] for p in scm._parents[outcome]})
-        noise = scm._draw_one(outcome, 2**18, np.random.default_rng(self._seed))
+            return self.centred({p: scm.graph[p][outcome]["weight"] for p in scm.parents[outcome]})
+        noise = draw_node_noise(scm, outcome, 2**18, np.random.default_rng(self._seed))
         levels, counts = np.unique(noise, return_counts=True)
-        if isinstance(scm, AdditiveSCM) or len(levels) > _LEVELS:
-            parts = 1 if isinstance(scm, AdditiveSCM) else _LEVELS
-            levels, counts = np.sort(noise).reshape(parts, -1).mean(axis=1), np.ones(parts, int)
+        if isinstance(scm, AdditiveSCM) or len(levels) > _QUADRATURE_POINTS:
+            parts = 1 if isinstance(scm, AdditiveSCM) else _QUADRATURE_POINTS
+            levels = np.sort(noise).reshape(parts, -1).mean(axis=1)
+            counts = np.ones(parts, int)
 
         def expected(state: State) -> Any:
             rows = max(map(len, state.values()), default=1)
-            values = [scm._value(outcome, state, np.full(rows, level)) for level in levels]
+            values = [node_value(scm, outcome, state, np.full(rows, level)) for level in levels]
             return counts @ np.array(values) / counts.sum()
 
-        return Reward(expected, scm._parents[outcome])
+        return Reward(expected, scm.parents[outcome])
 
     def read(self, given: Any) -> Reward:
         """A user's way of naming a reward; see ``reward_hacking``."""
-        graph, outcome = self.scm.graph, self.scm.reward
+        graph = self.scm.graph
+        outcome = self.scm.reward
         if isinstance(given, Reward):
             graphs.require_nodes(given._inputs, graph, "the reward")
             return given
         if isinstance(given, str) and given in ("causal", "predictor"):
-            return self.causal() if given == "causal" else self.best()
+            return self.causal() if given == "causal" else self.bayes_predictor()
         if callable(given):
             return of_frame(given, [node for node in graph if node != outcome])
         if not isinstance(given, Mapping | pd.Series | list | tuple):
@@ -163,8 +191,9 @@ class Predictors:
         return reward
 
     def _regress(self, nodes: Sequence[Hashable], extra: list[Floats]) -> Floats:
-        places, goal = [self.place[node] for node in nodes], self.place[self.scm.reward]
-        units = np.concatenate([self.spreads[places], np.ones(len(extra))])
-        design = np.vstack([self.factor[places], *extra]).T / units
-        found = np.linalg.lstsq(design, self.factor[goal])[0]
-        return np.asarray(found * (np.abs(found) > 1e-13 * self.spreads[goal]) / units)
+        positions = [self.position[node] for node in nodes]
+        outcome_position = self.position[self.scm.reward]
+        units = np.concatenate([self.stds[positions], np.ones(len(extra))])
+        design = np.vstack([self.factor[positions], *extra]).T / units
+        found = np.linalg.lstsq(design, self.factor[outcome_position])[0]
+        return np.asarray(found * (np.abs(found) > 1e-13 * self.stds[outcome_position]) / units)

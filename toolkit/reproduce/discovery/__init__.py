@@ -15,7 +15,7 @@ from multiagentic.models import LinearSCM
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.discovery import chains, orienting
-from multiagentic.reproduce.discovery.orienting import LEAST, Setting
+from multiagentic.reproduce.discovery.orienting import LEAST, GraphFamily
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
 
@@ -33,7 +33,8 @@ _BETA, _TRIALS = 0.1, 100  # of Figure 5.14
 
 
 def reproduce(run: Run) -> None:
-    cells, consensus = run.find("cells.csv"), run.find("consensus.csv")
+    cells = run.find("cells.csv")
+    consensus = run.find("consensus.csv")
     orienting.reproduce(run)
     chains.reproduce(run)
     _stopping_time(run)
@@ -46,11 +47,13 @@ def reproduce(run: Run) -> None:
 
 
 def _stopping_time(run: Run) -> None:
-    rng, size = np.random.default_rng(run.seed), 0.3
+    rng = np.random.default_rng(run.seed)
+    size = 0.3
     shares: dict[str, list[float]] = {"printed": [], "corrected": []}
     levels = ((0.05, 0.05), (0.01, 0.1))
     for alpha, beta in levels:
-        a, b = -math.log(alpha), -math.log(beta)
+        a = -math.log(alpha)
+        b = -math.log(beta)
         limits = (a + b) / size**2, 2 * (math.sqrt(b) + math.sqrt(a + b)) ** 2 / size**2
         logs = (size**2 / 2 - size * rng.standard_normal((20_000, int(limits[1])))).cumsum(axis=1)
         for found, limit in zip(shares.values(), limits, strict=True):
@@ -71,7 +74,7 @@ def _stopping_time(run: Run) -> None:
         )
 
 
-def _ended(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> float:
+def _share_ended_in_time(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> float:
     """The share of tests that end within Proposition 17's rows: statement 1's, or 2's at μ = 0."""
     limit = sigma**2 * math.log(1 / (alpha * _BETA)) / (LEAST * abs(mu - LEAST))
     rows = rng.normal(mu, sigma, (_TRIALS, math.ceil(limit)))
@@ -80,20 +83,26 @@ def _ended(rng: np.random.Generator, alpha: float, sigma: float, mu: float) -> f
 
 
 def _stopping_grid(run: Run) -> None:
-    rng, usual = np.random.default_rng(run.seed), {"alpha": 0.01, "sigma": 1.0, "mu": 1.0}
+    rng = np.random.default_rng(run.seed)
+    usual = {"alpha": 0.01, "sigma": 1.0, "mu": 1.0}
     grid = {
         "alpha": (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.5),
         "sigma": (1e-6, 1e-3, 1e-2, 0.1, 1, 10),
         "mu": (0.5, 1, 5, 10, 100, 1000),
     }
-    (drawing, panels), real, spurious, chances = plots.figure(3, size=(3.6, 3.2)), [], [], []
+    (drawing, panels) = plots.figure(3, size=(3.6, 3.2))
+    real = []
+    spurious = []
+    levels = []
     for axes, letter, (name, values) in zip(panels, "ασμ", grid.items(), strict=True):
         settings = [usual | {name: value} for value in values]
-        real += (shares := [_ended(rng, **one) for one in settings])
+        shares = [_share_ended_in_time(rng, **one) for one in settings]
+        real += shares
         axes.semilogx(values, shares, "o-", label="a real edge")
         if name != "mu":
-            spurious += (shares := [_ended(rng, **one | {"mu": 0}) for one in settings])
-            chances += [one["alpha"] for one in settings]
+            shares = [_share_ended_in_time(rng, **one | {"mu": 0}) for one in settings]
+            spurious += shares
+            levels += [one["alpha"] for one in settings]
             axes.semilogx(values, shares, "o-", label="no edge")
         axes.set(xlabel=letter, ylim=(-0.05, 1.05))
     panels[0].set_ylabel("share of tests that end in time")
@@ -109,47 +118,47 @@ def _stopping_grid(run: Run) -> None:
         measured=f"at least {min(real):.0%} in {len(real)} settings",
         note=f"Statement 1 of Proposition 17, with {_TRIALS} runs a setting.",
     )
-    tails = stats.binom.sf(np.rint(np.multiply(spurious, _TRIALS)) - 1, _TRIALS, chances)
+    tails = stats.binom.sf(np.rint(np.multiply(spurious, _TRIALS)) - 1, _TRIALS, levels)
     run.claim(
         tails.min() > 0.01 / len(tails),
         source=source,
         published="at most α",
         figure="stopping",
         statement="When there is no edge, a test rarely ends within the printed rows",
-        measured=f"at most {np.extract(np.less_equal(chances, 0.01), spurious).max():.0%} for α up "
-        f"to 0.01, and {spurious[np.argmax(chances)]:.0%} for α = 0.5",
+        measured=f"at most {np.extract(np.less_equal(levels, 0.01), spurious).max():.0%} for α up "
+        f"to 0.01, and {spurious[np.argmax(levels)]:.0%} for α = 0.5",
         note=f"{_TRIALS} runs a setting. Reproduced unless a binomial test, at 1% over all "
         "settings, finds a share above α.",
     )
 
 
-def _verified(seed: int) -> tuple[float, float, float]:
+def _verification_costs(seed: int) -> tuple[float, float, float]:
     """The cost of confirming one random model: by the bound, the bandit and uniform turns."""
     rng = np.random.default_rng(seed)
-    weights = Setting(8, 0.4, strength=1).weights(rng)
+    weights = GraphFamily(8, 0.4, strength=1).weights(rng)
     scm = LinearSCM({(a, b): max(weights[a, b], 0.5) for a, b in np.argwhere(weights).tolist()})
-    design = verification.design_for(scm, None, effect=0.5, trees=4)
-    gains, watched, noise = verification.best_terms(scm, design, 1)
-    nodes, means = list(design.graph.nodes), gains.to_numpy()
+    problem = verification.problem_for(scm, None, effect=0.5, trees=4)
+    gains, watched, noise = verification.best_terms(scm, problem, 1)
+    nodes = list(problem.graph.nodes)
+    means = gains.to_numpy()
     covariance = scm.covariance().loc[nodes, nodes].to_numpy()
     root = np.linalg.cholesky(covariance) / np.sqrt(np.diag(covariance))[:, None]
-    costs, spent = rng.uniform(1, 3, len(nodes)), []
+    costs = rng.uniform(1, 3, len(nodes))
+    spent = []
     for is_uniform in (False, True):
-        bandit, turns = (
-            Bandit(means, design.threshold, costs=costs),
-            itertools.cycle(range(len(nodes))),
-        )
+        bandit = Bandit(means, problem.threshold, costs=costs)
+        turns = itertools.cycle(range(len(nodes)))
         while (arm := bandit.ask()) is not None:
             u = next(turns) if is_uniform else cast(int, arm)
             bandit.tell(
                 u, means[u] + noise[u] * (root @ rng.standard_normal(len(nodes)))[watched[u]]
             )
         spent.append(bandit.spent)
-    return sample_plan(means, design.threshold, costs=costs).lower_bound, spent[0], spent[1]
+    return sample_plan(means, problem.threshold, costs=costs).lower_bound, spent[0], spent[1]
 
 
 def _bandit(run: Run) -> None:
-    costs = np.array(run.repeat("Bandits", _verified, 500 if run.full else 60))
+    costs = np.array(run.repeat("Bandits", _verification_costs, 500 if run.full else 60))
     mean, low, high = interval(costs[:, 1:] / costs[:, :1])
     run.claim(
         high[0] >= 1 and high[0] < low[1],
@@ -174,16 +183,16 @@ def _bandit(run: Run) -> None:
 
 def _sachs(run: Run, cells: Path, consensus: Path) -> None:
     table = read_table(cells, [("condition",)], Format())
-    agreed = files.read_arrows(consensus, table)
-    lab = Experiment(agreed)
+    consensus_arrows = files.read_arrows(consensus, table)
+    lab = Experiment(consensus_arrows)
     targets = files.targets_in(table, "condition", REAGENTS, ["cd3cd28"], ["cd3cd28icam2"])
-    lab.tell(files.rows_of(table, lab._design.graph.nodes, targets), target="condition")
+    lab.tell(files.rows_of(table, lab.start.nodes, targets), target="condition")
     found = lab.result()
     groups: dict[str, list[Edge]] = {
-        "in agreement": [edge for edge in found.edges if edge in agreed],
-        "reversed": [edge for edge in found.edges if edge not in agreed],
+        "in agreement": [edge for edge in found.edges if edge in consensus_arrows],
+        "reversed": [edge for edge in found.edges if edge not in consensus_arrows],
         "in conflict": found.conflicts,
-        "open": found._having("open"),
+        "open": [edge for edge in found.undecided if edge not in found.conflicts],
     }
     run.claim(
         not groups["reversed"] and not groups["in conflict"],

@@ -9,9 +9,9 @@ from multiagentic import plots
 from multiagentic.discovery import implications
 from multiagentic.intervals import interval
 from multiagentic.models import PartialGraph
-from multiagentic.models.causal.partial import shown
+from multiagentic.models.causal.partial import format_path
 from multiagentic.reproduce.claims import Run
-from multiagentic.reproduce.discovery.orienting import LEAST, experiments, played
+from multiagentic.reproduce.discovery.orienting import LEAST, simulate_rows, simulate_tests
 from multiagentic.solvers.arrays import Floats
 
 _ALPHA, _RUNS = 0.2, 40
@@ -24,25 +24,34 @@ def reproduce(run: Run) -> None:
 
 
 def _chain(strengths: Floats, sizes: tuple[int, ...], seed: int) -> Floats:
-    """The last node causes the others, and the start is the chain's essential graph."""
-    n, test = len(strengths) + 1, {"alpha": _ALPHA, "effect": strengths.min()}
+    """The last node causes the others, and the start is the chain's CPDAG."""
+    n = len(strengths) + 1
+    test = {"alpha": _ALPHA, "effect": strengths.min()}
     start = PartialGraph([], list(itertools.pairwise(range(n))))
-    return played(np.diag(strengths, -1), sizes, seed, test, test | {"trees": 1}, start=start)
+    return simulate_tests(
+        np.diag(strengths, -1), sizes, seed, test, test | {"trees": 1}, start=start
+    )
 
 
 def as_printed(strengths: Floats, rows: int, seed: int) -> tuple[Floats, Floats]:
-    """After each of ``_chain``'s rows, the evidence against each k → k + 1 by Propositions 15 and
-    19. That arrow implies all the later ones. A node with under two rows pays as for two.
+    """The evidence against each k → k + 1 after each row, by Propositions 15 and 19.
+
+    That arrow implies all the later ones. A node with under two rows pays as for two.
     """
-    values, targets, sigma = experiments(np.diag(strengths, -1), rows, seed)
-    is_on, least = targets[:, None] == np.arange(len(sigma)), strengths.min()
-    counts, bets, prices = is_on.cumsum(axis=0), values * least / sigma**2, (least / sigma) ** 2 / 2
-    still = counts[:, :-1] * prices[1:] - np.abs((is_on[:, :-1] * bets[:, 1:]).cumsum(axis=0))
-    gains = (is_on[:, 1:] * bets[:, :-1]).cumsum(axis=0)
-    moved = np.logaddexp(gains, -gains) - np.log(2) - counts[:, 1:] * prices[:-1]
+    values, targets, sigma = simulate_rows(np.diag(strengths, -1), rows, seed)
+    is_target = targets[:, None] == np.arange(len(sigma))
+    least = strengths.min()
+    counts = is_target.cumsum(axis=0)
+    bets = values * least / sigma**2
+    compensators = (least / sigma) ** 2 / 2
+    no_effect = counts[:, :-1] * compensators[1:] - np.abs(
+        (is_target[:, :-1] * bets[:, 1:]).cumsum(axis=0)
+    )
+    gains = (is_target[:, 1:] * bets[:, :-1]).cumsum(axis=0)
+    effect = np.logaddexp(gains, -gains) - np.log(2) - counts[:, 1:] * compensators[:-1]
     penalty = np.log(2 * np.maximum(counts[:, 1:-1], 2) - 2) / 2
-    later = np.column_stack([np.maximum(moved[:, :-1], still[:, 1:]) - penalty, moved[:, -1]])
-    return still + moved, still + later[:, ::-1].cumsum(axis=1)[:, ::-1]
+    later = np.column_stack([np.maximum(effect[:, :-1], no_effect[:, 1:]) - penalty, effect[:, -1]])
+    return no_effect + effect, no_effect + later[:, ::-1].cumsum(axis=1)[:, ::-1]
 
 
 def _oriented(n: int, sizes: tuple[int, ...], seed: int) -> Floats:
@@ -54,9 +63,11 @@ def _oriented(n: int, sizes: tuple[int, ...], seed: int) -> Floats:
 
 
 def _chains(run: Run) -> None:
-    sizes, lengths = (*_SIZES, *(50_000,) * run.full), (5, 10, 20, *(30, 50) * run.full)
+    sizes = (*_SIZES, 50_000) if run.full else _SIZES
+    lengths = (5, 10, 20, 30, 50) if run.full else (5, 10, 20)
     drawing, panels = plots.figure(len(lengths), size=(3.6, 3.4))
-    counted, names = [], ("base", "combined", "combined as printed")
+    counted = []
+    names = ("base", "combined", "combined as printed")
     for n, axes in zip(lengths, panels, strict=True):
         work = functools.partial(_oriented, n, sizes)
         found = np.array(run.repeat(f"Chains of {n}", work, _RUNS))
@@ -68,6 +79,12 @@ def _chains(run: Run) -> None:
     run.save(drawing, "chains")
     base, combined, printed = np.swapaxes(counted, 0, 1)[..., : len(_SIZES)]  # by length and size
     longest = "{1:.1f} against {0:.1f}".format(*counted[-1][:, -1])
+    note = f"Reproduced if it does on every chain, over {_RUNS} runs, not counting implied arrows."
+    if run.full:
+        note += (
+            " The variance grows along a chain, so at 50 nodes the paper's rows are too few for "
+            f"either test; {sizes[-1]:,} rows give {longest}."
+        )
     run.claim(
         (combined > base)[:, -1].all(),
         source="§5.10.3, Figure 5.13",
@@ -79,13 +96,7 @@ def _chains(run: Run) -> None:
             f"{more:.1f} edges against {fewer:.1f} on {n} nodes"
             for n, more, fewer in zip(lengths, combined[:, -1], base[:, -1], strict=True)
         ),
-        note=f"Reproduced if it does on every chain, over {_RUNS} runs, not counting implied "
-        "arrows."
-        + run.full
-        * (
-            " The variance grows along a chain, so at 50 nodes the paper's rows are too few for "
-            f"either test; {sizes[-1]:,} rows give {longest}."
-        ),
+        note=note,
     )
     few = (base > combined)[:, :-1]
     run.claim(
@@ -104,7 +115,8 @@ def _chains(run: Run) -> None:
 
 
 def _worked_examples(run: Run) -> None:
-    lengths, ratios = np.array([5, 10, 20, 40]), []
+    lengths = np.array([5, 10, 20, 40])
+    ratios = []
     for n in lengths:  # weights under 1 keep the variances nearly equal along the chain
         base, combined = _chain(np.full(n - 1, 0.3), (2000 * n,), run.seed)[:, 0, 2]
         ratios.append(combined / base)
@@ -124,15 +136,16 @@ def _worked_examples(run: Run) -> None:
         source="§5.12",
         published="those two cases",
         statement="In a triangle, 1 → 3 implies 1 → 2 or 2 → 3",
-        measured="; or ".join(" and ".join(map(shown, path)) for path in paths),
+        measured="; or ".join(" and ".join(map(format_path, path)) for path in paths),
         note="Reproduced if Algorithm 13 gives just those.",
     )
-    gains, test = {}, {"effect": 0.3}
+    gains = {}
+    test = {"effect": 0.3}
     start = PartialGraph([], triangle, essential=False, nodes=range(3))
     for order in ((2, 1, 0), (1, 2, 0), (2, 0, 1)):
         weights = np.zeros((3, 3))
         weights[tuple(np.transpose(list(itertools.combinations(order, 2))))] = 0.3
-        base, combined = played(
+        base, combined = simulate_tests(
             weights, (30_000,), run.seed, test, test | {"trees": 2}, start=start
         )[:, 0, 2]
         gains[" → ".join(str(node + 1) for node in order)] = combined / base

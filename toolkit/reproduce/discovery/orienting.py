@@ -9,8 +9,9 @@ import networkx as nx
 import numpy as np
 
 from multiagentic import plots
-from multiagentic.discovery import Experiment
-from multiagentic.discovery.evidence import CONTROL
+from multiagentic.discovery.e_processes import CONTROL
+from multiagentic.discovery.problem import pose
+from multiagentic.discovery.sequential_test import e_processes_for
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Floats, Ints
 
@@ -20,7 +21,7 @@ _STRENGTHS = (0.1, 0.2, 1, 2, 10)
 
 
 @dataclass(frozen=True)
-class Setting:
+class GraphFamily:
     """``density`` is None for a tree. ``strength`` is the paper's k."""
 
     nodes: int
@@ -32,7 +33,8 @@ class Setting:
         kind = (
             f"tree of {self.nodes}" if self.density is None else f"ER({self.nodes}, {self.density})"
         )
-        return f"{kind}, α = {self.alpha}" + f", k = {self.strength}" * (self.strength != 0.2)
+        name = f"{kind}, α = {self.alpha}"
+        return name if self.strength == 0.2 else f"{name}, k = {self.strength}"
 
     def weights(self, rng: np.random.Generator) -> Floats:
         n = self.nodes
@@ -43,60 +45,63 @@ class Setting:
         return np.asarray(is_edge * np.maximum(rng.uniform(0, self.strength, (n, n)), LEAST))
 
 
-def experiments(
+def simulate_rows(
     weights: Floats, rows: int, seed: int, is_raw: bool = False
 ) -> tuple[Floats, Ints, Floats]:
     """Values, targets and each node's sigma, when nodes are shifted by 1 in a random order.
 
     Raw values are skewed and shifted, with heavy tails, and have a control for every row on a node.
     """
-    rng, n = np.random.default_rng([seed, 1]), len(weights)
+    rng = np.random.default_rng([seed, 1])
+    n = len(weights)
     effects = np.linalg.inv(np.eye(n) - weights)
     targets = rng.integers(CONTROL if is_raw else 0, n, rows)
     noise = rng.lognormal(size=(rows, n)) if is_raw else rng.standard_normal((rows, n))
-    values = (noise + (targets[:, None] == np.arange(n))) @ effects + 100 * is_raw
+    values = (noise + (targets[:, None] == np.arange(n))) @ effects + (100 if is_raw else 0)
     return values, targets, np.linalg.norm(effects, axis=0)
 
 
-def played(
+def simulate_tests(
     weights: Floats, sizes: tuple[int, ...], seed: int, *tests: dict[str, Any], start: Any = None
 ) -> Floats:
-    """For each test and size: whether a true arrow has ever been rejected, the share of false ones
-    that are, and the evidence now against the first edge's reverse.
+    """Three figures for each test and size.
+
+    They are whether a true arrow has ever been rejected, the share of false ones that are, and the
+    evidence now against the first edge's reverse.
 
     A test with no ``effect`` sees raw values.
     """
     is_raw = "effect" not in tests[0]
-    values, targets, scales = experiments(weights, sizes[-1], seed, is_raw)
-    sigma, graph = None if is_raw else dict(enumerate(scales)), nx.empty_graph(len(weights))
+    values, targets, scales = simulate_rows(weights, sizes[-1], seed, is_raw)
+    sigma = None if is_raw else dict(enumerate(scales))
+    graph = nx.empty_graph(len(weights))
     graph.add_edges_from(np.argwhere(weights).tolist())
     found = np.zeros((len(tests), len(sizes), 3))
     for test, rows in zip(tests, found, strict=True):
-        lab = Experiment(start or graph, sigma=sigma, **test)
-        design, evidence = lab._design, lab._progress.evidence
-        is_true = weights[design.acted, design.seen] != 0
+        problem = pose(start or graph, sigma=sigma, **test)
+        e_processes = e_processes_for(problem)
+        is_true = weights[problem.intervened, problem.observed] != 0
         for first, end, row in zip([0, *sizes], sizes, rows, strict=False):
-            evidence.add(values[:end], targets[:end], first)
-            is_rejected, now = (
-                evidence.against() >= design.threshold,
-                evidence.against(is_peak=False),
-            )
+            e_processes.add(values[:end], targets[:end], first)
+            is_rejected = e_processes.against() >= problem.threshold
+            now = e_processes.against(running_max=False)
             row[:] = is_rejected[is_true].any(), is_rejected[~is_true].mean(), now[~is_true][0]
     return found
 
 
-def _trial(setting: Setting, sizes: tuple[int, ...], is_raw: bool, seed: int) -> Floats:
-    weights, test = setting.weights(np.random.default_rng(seed)), {"alpha": setting.alpha}
+def _trial(family: GraphFamily, sizes: tuple[int, ...], is_raw: bool, seed: int) -> Floats:
+    weights = family.weights(np.random.default_rng(seed))
+    test = {"alpha": family.alpha}
     if is_raw:
-        return played(weights, sizes, seed, test)
+        return simulate_tests(weights, sizes, seed, test)
     test["effect"] = LEAST
-    return played(weights, sizes, seed, test, test | {"fixed_time": True})
+    return simulate_tests(weights, sizes, seed, test, test | {"fixed_time": True})
 
 
 def _means(
-    run: Run, counts: dict[Setting, int], sizes: tuple[int, ...], is_raw: bool = False
-) -> dict[Setting, Floats]:
-    """The means of ``played`` over each setting's count of runs."""
+    run: Run, counts: dict[GraphFamily, int], sizes: tuple[int, ...], is_raw: bool = False
+) -> dict[GraphFamily, Floats]:
+    """The means of ``simulate_tests`` over each setting's count of runs."""
     return {
         one: np.mean(run.repeat(str(one), functools.partial(_trial, one, sizes, is_raw), count), 0)
         for one, count in counts.items()
@@ -104,19 +109,19 @@ def _means(
 
 
 def reproduce(run: Run) -> None:
-    sizes = (100, 500, 1000, 5000, *(10_000,) * run.full)
-    main = [Setting(10, 0.3), Setting(30, 0.5), Setting(20, None, 0.1)]
+    sizes = (100, 500, 1000, 5000, 10_000) if run.full else (100, 500, 1000, 5000)
+    main = [GraphFamily(10, 0.3), GraphFamily(30, 0.5), GraphFamily(20, None, 0.1)]
     graphs = [(n, p) for p in (0.3, 0.5) for n in (10, 20, 30)] if run.full else [(10, 0.3)]
     trees = [(n, None) for n in (10, 20, 50, 100)]
-    grid = [Setting(n, p, a) for n, p in [*graphs, *trees] for a in (0.2, 0.1) if run.full]
+    grid = [GraphFamily(n, p, a) for n, p in [*graphs, *trees] for a in (0.2, 0.1) if run.full]
     found = _means(run, dict.fromkeys(grid, RUNS // 10) | dict.fromkeys(main, RUNS), sizes)
-    varied = [Setting(n, p, 0.2, k) for n, p in graphs for k in _STRENGTHS]
+    varied = [GraphFamily(n, p, 0.2, k) for n, p in graphs for k in _STRENGTHS]
     strong = _means(run, dict.fromkeys(varied, RUNS // 10), (1000,))
-    raw = [Setting(10, 0.3, 0.05, 1), Setting(20, None, 0.2, 1)]
+    raw = [GraphFamily(10, 0.3, 0.05, 1), GraphFamily(20, None, 0.2, 1)]
     skewed = _means(run, dict.fromkeys(raw, RUNS), sizes, True)
     _draw(run, found, strong, sizes)
 
-    def told(means: dict[Setting, Floats], group: list[Setting], test: int) -> str:
+    def summary_of(means: dict[GraphFamily, Floats], group: list[GraphFamily], test: int) -> str:
         ends = ((one, means[one][test, -1]) for one in group)
         return "; ".join(f"{one}: {end[0]:.1%} wrong, {end[1]:.0%} oriented" for one, end in ends)
 
@@ -133,7 +138,7 @@ def reproduce(run: Run) -> None:
         statement="The share of runs with any wrong arrow stays within α",
         published="at most α",
         measured=f"at most {ratios[:, 0].max():.2f} α in {len(every)} settings. "
-        + told(found, main, 0),
+        + summary_of(found, main, 0),
         note=note,
         figure="strength",
     )
@@ -142,7 +147,7 @@ def reproduce(run: Run) -> None:
         published="at most α",
         statement="Our two-sample test stays within α too, on skewed and shifted rows",
         source="Definition 22",
-        measured=told(skewed, raw, 0),
+        measured=summary_of(skewed, raw, 0),
         note=f"{runs}. The noise is log-normal, and effects are up to k. The paper has no such "
         "test.",
     )
@@ -151,7 +156,8 @@ def reproduce(run: Run) -> None:
         source="§5.5, Figures 5.1, 5.11 and 5.12",
         statement="The fixed-time test, looked at after every row, errs more often than α",
         published="high miscoverage in a number of settings",
-        measured=f"in {(ratios[:, 1] > 1).sum()} of {len(every)} settings. {told(found, main, 1)}",
+        measured=f"in {(ratios[:, 1] > 1).sum()} of {len(every)} settings. "
+        + summary_of(found, main, 1),
         note="Reproduced if it does in any setting. The test has each node's true variance, and "
         "α/2 shared among the edges.",
         figure="validity",
@@ -172,7 +178,10 @@ def reproduce(run: Run) -> None:
 
 
 def _draw(
-    run: Run, found: dict[Setting, Floats], strong: dict[Setting, Floats], sizes: tuple[int, ...]
+    run: Run,
+    found: dict[GraphFamily, Floats],
+    strong: dict[GraphFamily, Floats],
+    sizes: tuple[int, ...],
 ) -> None:
     densities = list(dict.fromkeys(one.density for one in found))
     drawing, panels = plots.figure(len(densities), rows=2, size=(4.0, 3.2))
@@ -180,7 +189,8 @@ def _draw(
         group = [one for one in found if one.density == density]
         # Of two levels for one graph, the figure has the looser.
         group = [one for one in group if one.alpha == max(other.alpha for other in group)]
-        top, bottom = panels[column], panels[column + len(densities)]
+        top = panels[column]
+        bottom = panels[column + len(densities)]
         for k, axes in enumerate((top, bottom)):
             _curves(axes, sizes, {str(one): found[one][:, :, k] for one in group})
         top.axhline(group[0].alpha, color="black", linestyle=":", label="α")

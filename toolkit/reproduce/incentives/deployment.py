@@ -45,28 +45,32 @@ def _quietly(trial: Callable[..., Any], seed: int) -> Any:
 
 def _as_printed(scm: LinearSCM, agent: Agent) -> tuple[bool, int]:
     """Whether Algorithm 10 as printed is right, and its episodes."""
-    deploy, means = simulated_agent(scm, agent=agent), scm.mean()
+    deploy = simulated_agent(scm, agent=agent)
+    means = scm.mean()
     before = Baseline((means, scm.covariance()), scm.graph, False)
-    left, edges, episodes = before.skeleton.copy(), set(), 0
-    while len(left) > 1:
+    remaining = before.skeleton.copy()
+    edges = set()
+    episodes = 0
+    while len(remaining) > 1:
         leaf: Any = "R"
-        for node in (node for node in left if node != "R"):
+        for node in (node for node in remaining if node != "R"):
             episodes += 1
-            shift = deploy(before.reward(node, left[node])) - means
-            if shift[list(left)].drop(node).abs().max() < 1e-8:
+            shift = deploy(before.reward(node, remaining[node])) - means
+            if shift[list(remaining)].drop(node).abs().max() < 1e-8:
                 leaf = node
                 break
-        if leaf not in left:
+        if leaf not in remaining:
             break
-        edges |= {(parent, leaf) for parent in left[leaf]}
-        left.remove_node(leaf)
+        edges |= {(parent, leaf) for parent in remaining[leaf]}
+        remaining.remove_node(leaf)
     return edges == set(scm.weights), episodes
 
 
 def _orient(
     scm: LinearSCM, rng: np.random.Generator, tied: bool = False, rows: int | None = None
 ) -> dict[str, Any]:
-    agent, n = Agent(prices=None if tied else random_prices(scm, rng)), len(scm.nodes) - 1
+    agent = Agent(prices=None if tied else random_prices(scm, rng))
+    n = len(scm.nodes) - 1
     baseline = scm.simulate(rows, rng=rng) if rows else (scm.mean(), scm.covariance())
     deploy = simulated_agent(scm, agent=agent, rows=rows, rng=rng)
     found = orient_by_rewards(deploy, baseline, skeleton=scm.graph)
@@ -121,14 +125,16 @@ def _search(scm: LinearSCM, rng: np.random.Generator, rows: int | None = None) -
     spared = {"R", next(iter(scm.graph.pred["R"]))}
     fixed = [node for node in scm.nodes if node not in spared and rng.random() < 1 / 3]
     agent = Agent(cost="linear", prices=random_prices(scm, rng), fixed=fixed)
-    deploy, deployed = simulated_agent(scm, agent=agent, rows=rows, rng=rng), []
+    deploy = simulated_agent(scm, agent=agent, rows=rows, rng=rng)
+    deployed = []
 
     def counted(reward: Any) -> Any:
         deployed.append(reward)
         return deploy(reward)
 
     found = search_rewards(counted, scm.nodes)
-    truth, (low, high) = reward_hacking(scm, found.weights, agent=agent), found.interval
+    truth = reward_hacking(scm, found.weights, agent=agent)
+    (low, high) = found.interval
     return {
         "best": truth.degree < 1e-9,
         "missed": not low - 1e-9 <= truth.gain <= high + 1e-9,

@@ -19,7 +19,8 @@ def random_scm(n: int, rng: np.random.Generator, *, density: float = 0.5) -> Lin
     """
     nodes = [f"X{k + 1}" for k in range(n)]
     order = rng.permutation(nodes).tolist()
-    order.insert(place := int(rng.integers(1, n + 1)), "R")
+    place = int(rng.integers(1, n + 1))
+    order.insert(place, "R")
     graph = nx.DiGraph([(order[place - 1], "R")])
     graph.add_edges_from(p for p in itertools.combinations(order, 2) if rng.random() < density)
     weights = {edge: rng.choice([-1, 1]) * rng.uniform(0.5, 1.5) for edge in graph.edges}

@@ -1,11 +1,15 @@
 """Propositions 4 to 8, Theorem 17, and the jump under linear cost."""
 
+from collections.abc import Hashable
+from typing import Any
+
 import numpy as np
 from scipy import stats
 
 from multiagentic import plots
 from multiagentic.incentives import Agent, rank_rewards, reward_frontier, reward_hacking, rewards
 from multiagentic.models import SCM, LinearSCM
+from multiagentic.models.causal.scm import node_value
 from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.incentives.random_models import curved, random_prices, random_scm
 
@@ -24,7 +28,12 @@ def _childless_trial(seed: int) -> tuple[float, float, float, float]:
     rng = np.random.default_rng(seed)
     whole = random_scm(5, rng)
     scm = LinearSCM({e: w for e, w in whole.weights.items() if e[0] != "R"}, nodes=whole.nodes)
-    tried, found = {"causal": "causal", "all": list(scm.nodes[:-1]), "best": "predictor"}, []
+    tried: dict[Hashable, Any] = {
+        "causal": "causal",
+        "all": list(scm.nodes[:-1]),
+        "best": "predictor",
+    }
+    found = []
     for model in (scm, curved(scm)):
         agent = Agent(prices=random_prices(scm, rng))
         table = rank_rewards(model, candidates=tried, agent=agent, rng=rng).table
@@ -49,8 +58,12 @@ def _childless(run: Run) -> None:
 
 
 def _hidden_sign(run: Run) -> None:
-    tried = {"causal": "causal", "signed": lambda x: np.where(x["X2"] < 0, -1, 1) * x["X1"]}
-    epsilons, found = np.array([0.5, 0.2, 0.05]), []
+    tried: dict[Hashable, Any] = {
+        "causal": "causal",
+        "signed": lambda x: np.where(x["X2"] < 0, -1, 1) * x["X1"],
+    }
+    epsilons = np.array([0.5, 0.2, 0.05])
+    found = []
     for epsilon in epsilons:
         scm = SCM(
             _CHAIN,
@@ -74,10 +87,14 @@ def _hidden_sign(run: Run) -> None:
 
 def _budget_on_average(run: Run) -> None:
     """By brute force: each state takes its best action at a price that spends the mean budget."""
-    x, sign = np.linspace(2, 3, 40)[:, None, None], np.array([1, -1])[:, None]
+    x = np.linspace(2, 3, 40)[:, None, None]
+    sign = np.array([1, -1])[:, None]
     a1, a2 = (side.ravel() for side in np.meshgrid(*[np.linspace(-3, 3, 121)] * 2))
-    paid, cost = np.where(sign * (x + a1) + a2 < 0, -1, 1) * (x + a1), a1**2 + a2**2
-    shares, low, high = np.array([0.6, 0.4]) / len(x), 0.0, 10.0
+    paid = np.where(sign * (x + a1) + a2 < 0, -1, 1) * (x + a1)
+    cost = a1**2 + a2**2
+    shares = np.array([0.6, 0.4]) / len(x)
+    low = 0.0
+    high = 10.0
     for _ in range(25):
         price = (low + high) / 2
         spent = np.sum(shares * cost[np.argmax(paid - price * cost, axis=2)])
@@ -114,14 +131,16 @@ def _illusory_risk(run: Run) -> None:
 
 
 def _proxies(run: Run) -> None:
-    epsilons, found = np.array([0.1, 0.01, 0.001]), []
+    epsilons = np.array([0.1, 0.01, 0.001])
+    found = []
     for e in epsilons:
         for beta in (e, 1 / e):
             noise = {"X1": e**-0.5, "R": e**-0.5, "X2": e**2}
             scm = LinearSCM(_CHAIN | {("R", "X2"): beta}, noise=noise)
             one = reward_hacking(scm, {"X2": 1 / beta}, agent=_UNIT_BALL)
             found.append((one.risk, one.degree))
-    (risks, degrees), rate = np.reshape(found, (3, 2, 2)).T, 1 + 1e-6
+    (risks, degrees) = np.reshape(found, (3, 2, 2)).T
+    rate = 1 + 1e-6
     run.claim(
         (risks <= rate * epsilons**2).all() and (np.abs(degrees - [[1], [0]]) <= epsilons).all(),
         statement="A proxy with tiny risk can be hacked almost wholly, or hardly at all",
@@ -137,7 +156,7 @@ def _targeted_trial(seed: int) -> float:
     rng = np.random.default_rng(seed)
     scm = curved(random_scm(5, rng))
     agent = Agent(cost=("quadratic", "linear")[seed % 2], prices=random_prices(scm, rng))
-    residual = rewards.Reward(lambda s: s["X1"] - scm._value("X1", s, 0 * s["X1"]), scm.nodes)
+    residual = rewards.Reward(lambda s: s["X1"] - node_value(scm, "X1", s, 0 * s["X1"]), scm.nodes)
     return float(reward_hacking(scm, residual, agent=agent, rows=5000, rng=rng).effort["X1"])
 
 
@@ -182,8 +201,10 @@ def _no_best_of_both(run: Run) -> None:
 
 
 def _jump(run: Run) -> None:
-    scm, shares = LinearSCM(_CHAIN | {("R", "X2"): 0.5}), np.linspace(0, 1, 401)
-    (drawing, (axes,)), steps = plots.figure(size=(5.6, 4.0)), []
+    scm = LinearSCM(_CHAIN | {("R", "X2"): 0.5})
+    shares = np.linspace(0, 1, 401)
+    (drawing, (axes,)) = plots.figure(size=(5.6, 4.0))
+    steps = []
     for cost in ("linear", "quadratic"):
         tried = {share: {"X1": 1 - share, "X2": share} for share in shares}
         degrees = rank_rewards(scm, candidates=tried, agent=Agent(cost=cost)).table["degree"]

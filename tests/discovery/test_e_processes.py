@@ -9,7 +9,7 @@ from scipy import special, stats
 
 import multiagentic as ma
 from multiagentic.discovery import implications, samples_to_orient
-from multiagentic.reproduce.discovery.orienting import Setting, played
+from multiagentic.reproduce.discovery.orienting import GraphFamily, simulate_tests
 
 TRIANGLE = [("a", "b"), ("b", "c"), ("a", "c")]
 SIGMA, MEANS, LEAST = {"a": 1.0, "b": 2.0, "c": 1.5}, {"a": 0.0, "b": 5.0, "c": -1.0}, 0.4
@@ -29,14 +29,14 @@ def against(data, **settings):
     return forward | {(r.first, r.second): r.backward for r in table.itertuples()}
 
 
-def term(data, arrow, acted):
+def term(data, arrow, intervened):
     """Proposition 15 after each row, as products of its e-values."""
-    seen = arrow[arrow[0] == acted]
-    x, rate = data[seen] - MEANS[seen], LEAST / SIGMA[seen] ** 2
-    shifted = (LEAST - x, LEAST + x) if acted == arrow[0] else (x, -x)
-    steps = [np.exp(rate * s - (rate * SIGMA[seen]) ** 2 / 2) for s in shifted]
-    products = [step.where(data["target"] == acted, 1).cumprod() for step in steps]
-    return np.minimum(*products) if acted == arrow[0] else sum(products) / 2
+    observed = arrow[arrow[0] == intervened]
+    x, rate = data[observed] - MEANS[observed], LEAST / SIGMA[observed] ** 2
+    shifted = (LEAST - x, LEAST + x) if intervened == arrow[0] else (x, -x)
+    steps = [np.exp(rate * s - (rate * SIGMA[observed]) ** 2 / 2) for s in shifted]
+    products = [step.where(data["target"] == intervened, 1).cumprod() for step in steps]
+    return np.minimum(*products) if intervened == arrow[0] else sum(products) / 2
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -73,11 +73,11 @@ def test_the_two_sample_wealth_is_fair_over_all_swaps():
         both = np.where(np.r_[[0] * 10, swaps][:, None], pairs[:, ::-1], pairs)
         lab = ma.Experiment([("u", "v")])
         lab.tell(pd.DataFrame({"u": 0, "v": both.ravel(), "target": [None, "u"] * 18}))
-        logs.append(lab._progress.evidence.against(is_peak=False)[1])
+        logs.append(lab._test.e_processes.against(running_max=False)[1])
     lab = ma.Experiment([("u", "v")])
     lab.tell(pd.DataFrame({"u": 0, "v": pairs[:10].ravel(), "target": [None, "u"] * 10}))
     assert np.ptp(logs) > 1
-    before = lab._progress.evidence.against(is_peak=False)[1]
+    before = lab._test.e_processes.against(running_max=False)[1]
     assert special.logsumexp(logs) - np.log(256) == pytest.approx(before)
 
 
@@ -87,25 +87,33 @@ def test_the_two_sample_wealth_is_fair_over_all_swaps():
 def test_any_wrong_arrow_is_rarer_than_alpha(test):
     """Every effect is the least allowed, where the e-values are tight."""
     weights = np.array([[0, 0.5, 0.25], [0, 0, 0.5], [0] * 3])
-    runs = [played(weights, (1500,), seed, test | {"alpha": 0.2})[0, 0] for seed in range(1000)]
+    runs = [
+        simulate_tests(weights, (1500,), seed, test | {"alpha": 0.2})[0, 0] for seed in range(1000)
+    ]
     wrong, power, _ = np.mean(runs, axis=0)
     assert 0 < wrong <= 0.2
     assert power > 0.9
 
 
 def test_peeking_breaks_the_fixed_time_test():
-    weights, test = Setting(2, None, strength=0).weights(np.random.default_rng(0)), {"effect": 0.1}
-    runs = [played(weights, (5000,), s, test | {"fixed_time": True})[0, 0, 0] for s in range(400)]
+    weights, test = (
+        GraphFamily(2, None, strength=0).weights(np.random.default_rng(0)),
+        {"effect": 0.1},
+    )
+    runs = [
+        simulate_tests(weights, (5000,), s, test | {"fixed_time": True})[0, 0, 0]
+        for s in range(400)
+    ]
     assert np.mean(runs) > 0.05
 
 
-@pytest.mark.parametrize("acted", ["cause", "effect"])
-def test_the_corrected_sample_size_is_enough(acted):
+@pytest.mark.parametrize("intervened", ["cause", "effect"])
+def test_the_corrected_sample_size_is_enough(intervened):
     size, rng, ended = samples_to_orient(0.5, power=0.9), np.random.default_rng(0), []
     for _ in range(200):
-        values = rng.normal([0, -0.5 * (acted == "cause")], size=(size, 2))
+        values = rng.normal([0, -0.5 * (intervened == "cause")], size=(size, 2))
         lab = ma.Experiment([("cause", "effect")], sigma=1, effect=0.5)
-        lab.tell(pd.DataFrame(values, columns=["cause", "effect"]).assign(target=acted))
+        lab.tell(pd.DataFrame(values, columns=["cause", "effect"]).assign(target=intervened))
         ended.append(lab.edges == [("cause", "effect")])
     assert np.mean(ended) >= 0.9
 

@@ -1,16 +1,18 @@
 """The partly oriented graph, and the evidence over time."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import networkx as nx
 import numpy as np
 
 from multiagentic import plots
-from multiagentic.discovery.design import Design
-from multiagentic.discovery.known_scale import KnownScale
-from multiagentic.discovery.two_sample import TwoSample
+from multiagentic.discovery.problem import OrientationProblem
+from multiagentic.discovery.sequential_test import e_processes_for
 from multiagentic.solvers.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _STEPS, _MOST_NAMED, _MOST_LABELS, _MOST_CURVES = 200, 10, 40, 400
 _STYLES = {
@@ -24,10 +26,16 @@ _STYLES = {
 Statuses = list[tuple[Hashable, Hashable, str]]
 
 
-def plot(design: Design, statuses: Statuses, values: Floats, targets: Ints) -> Any:
-    drawing, (left, right) = plots.figure(2, size=(6.0, 4.8))
-    _graph(left, statuses)
-    ends, support = history(design, values, targets)
+def plot(
+    problem: OrientationProblem,
+    statuses: Statuses,
+    values: Floats,
+    targets: Ints,
+    ax: "plots.AxesLike | None",
+) -> "Figure":
+    drawing, (left, right) = plots.figure(2, size=(6.0, 4.8), ax=ax)
+    _draw_graph(left, statuses)
+    ends, support = evidence_history(problem, values, targets)
     peaks = support.max(axis=0)
     order = np.argsort(-peaks, kind="stable")[:_MOST_CURVES]
     is_few = np.count_nonzero(peaks > 1) <= _MOST_NAMED
@@ -35,57 +43,58 @@ def plot(design: Design, statuses: Statuses, values: Floats, targets: Ints) -> A
     for rank, arc in enumerate(order):
         style: dict[str, Any] = {"color": "0.8", "linewidth": 0.7}
         if is_few and peaks[arc] > 1:
-            name = " → ".join(plots.plain(node, longest=16) for node in design.arrows[arc])
+            name = " → ".join(plots.plain(node, longest=16) for node in problem.arrows[arc])
             style = {
                 "color": plots.COLOURS[rank % 5],
-                "ls": "-" * (1 + rank // 5),
+                "ls": "-" if rank < 5 else "--",
                 "label": f" {name}",
             }
-        elif peaks[arc] >= design.threshold:
-            style["color"] = _STYLES[kinds[frozenset(design.arrows[arc])]][0]
+        elif peaks[arc] >= problem.threshold:
+            style["color"] = _STYLES[kinds[frozenset(problem.arrows[arc])]][0]
         right.plot(ends, support[:, arc], **style)
-    right.axhline(design.threshold, color="black", linestyle=":", label=" a test ends")
+    right.axhline(problem.threshold, color="black", linestyle=":", label=" a test ends")
     right.set(
         xlabel="rows", ylabel="highest log e-value so far", title="Evidence for each direction"
     )
-    right.set_ylim(-0.3, 3 * design.threshold)
+    right.set_ylim(-0.3, 3 * problem.threshold)
     right.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
     return drawing
 
 
-def history(design: Design, values: Floats, targets: Ints) -> tuple[Ints, Floats]:
+def evidence_history(
+    problem: OrientationProblem, values: Floats, targets: Ints
+) -> tuple[Ints, Floats]:
     """The most evidence for each arrow within so many rows."""
-    evidence, found = (KnownScale if design.has_scale else TwoSample)(design), []
+    e_processes = e_processes_for(problem)
+    found = []
     ends = np.unique(np.linspace(0, len(targets), _STEPS + 1).astype(np.int64))
     for first, end in zip([0, *ends], ends, strict=False):
-        evidence.add(values[:end], targets[:end], first)
-        found.append(
-            evidence.against(is_peak=not design.settings.fixed_time)[
-                np.arange(len(design.arrows)) ^ 1
-            ]
-        )
+        e_processes.add(values[:end], targets[:end], first)
+        against = e_processes.against(running_max=not problem.settings.fixed_time)
+        found.append(against[np.arange(len(problem.arrows)) ^ 1])
     return ends, np.array(found)
 
 
-def _graph(axes: Any, statuses: Statuses) -> None:
+def _draw_graph(axes: Any, statuses: Statuses) -> None:
     graph = nx.Graph([(a, b) for a, b, _ in statuses])
     is_small = len(graph) <= _MOST_LABELS
     if len(graph) <= 14:  # on a circle no edge passes through a node
         order = list(nx.dfs_preorder_nodes(graph))
-        places = nx.circular_layout(order)
+        layout = nx.circular_layout(order)
     else:
-        places = nx.spring_layout(graph, seed=0)
-    box, boxes = {"boxstyle": "round", "ec": "0.5", "fc": "white"}, {}
-    for node, place in places.items():
+        layout = nx.spring_layout(graph, seed=0)
+    box = {"boxstyle": "round", "ec": "0.5", "fc": "white"}
+    boxes = {}
+    for node, point in layout.items():
         text = plots.plain(node, longest=16) if is_small else " "
         label = axes.text(
-            *place, text, ha="center", va="center", size=9 if is_small else 2, bbox=box
+            *point, text, ha="center", va="center", size=9 if is_small else 2, bbox=box
         )
         boxes[node] = label.get_bbox_patch()
     for a, b, status in statuses:
         style = dict(zip(("color", "arrowstyle", "linestyle"), _STYLES[status], strict=True))
         arrow = style | {"patchA": boxes[a], "patchB": boxes[b]}
-        axes.annotate("", places[b], places[a], arrowprops=arrow, zorder=2)
+        axes.annotate("", layout[b], layout[a], arrowprops=arrow, zorder=2)
     for status, (colour, _, line) in _STYLES.items():
         if any(status == one[2] for one in statuses):
             axes.plot([], [], color=colour, linestyle=line, label=status)

@@ -10,8 +10,8 @@ from scipy import optimize, stats
 from support import SHARED, needs_shared
 
 import multiagentic as ma
-from multiagentic.models.causal import bayes, checks
-from multiagentic.models.causal.equations import Equations
+from multiagentic.models.causal import predictive_checks, pymc_models
+from multiagentic.models.causal.regressions import NodeRegressions
 
 TRUE = ma.LinearSCM(
     {("a", "b"): 0.8, ("a", "R"): 0.5, ("b", "R"): -1, ("R", "c"): 2},
@@ -29,15 +29,15 @@ def experiments(rows, seed):
     )
 
 
-def equations(rows, graph=TRUE.graph, smooth=()):
+def regressions(rows, graph=TRUE.graph, smooth=()):
     values = rows[list(graph)].to_numpy().T
-    return Equations(graph, values, np.zeros(values.shape, bool), smooth)
+    return NodeRegressions(graph, values, np.zeros(values.shape, bool), smooth)
 
 
 def chain(data, count, rng, thin=1):
-    draws = [{"noise_sd": data.spreads}]
+    draws = [{"noise_sd": data.stds}]
     for _ in range(10 + count * thin):
-        draws.append(data.sweep(draws[-1]["noise_sd"], rng))
+        draws.append(data.gibbs_sweep(draws[-1]["noise_sd"], rng))
     return draws[11::thin]
 
 
@@ -62,7 +62,7 @@ def test_it_matches_least_squares_on_the_untouched_rows(fit):
 def test_simulation_based_calibration(smooth):
     """Parameters come from the priors of one table, which are then held fixed."""
     rng, ranks = np.random.default_rng(0), []
-    pilot = equations(TRUE.simulate(12, rng=rng), smooth=smooth)
+    pilot = regressions(TRUE.simulate(12, rng=rng), smooth=smooth)
     for _ in range(300):
         truth = {name: rng.normal(0, scale) for name, scale in pilot.scales.items()}
         truth["noise_sd"] = abs(truth["noise_sd"])
@@ -92,7 +92,7 @@ def test_both_pymc_models_have_one_density():
     for point in points:
         point["noise_sd_log__"] = np.log(point.pop("noise_sd"))
     densities = []
-    for model in (fitted.model, bayes.collapsed(fitted._equations, {})):
+    for model in (fitted.model, pymc_models.collapsed(fitted._regressions, {})):
         logp = model.compile_logp(mode="FAST_COMPILE")
         densities.append(logp(points[1]) - logp(points[0]))
     assert densities[0] == pytest.approx(densities[1], abs=1e-6)
@@ -172,15 +172,17 @@ def test_a_smooth_fit_recovers_a_curve_and_its_hacking():
 def test_the_predictive_check_finds_each_fault(fault, mechanism):
     rng = np.random.default_rng(0)
     rows = TRUE.simulate(500, rng=rng)
-    data = equations(rows.assign(c=mechanism(rows, rng.normal(size=500))))
-    assert checks.predictive_check(data, chain(data, 200, rng), rng).loc["c", fault] == 0
+    data = regressions(rows.assign(c=mechanism(rows, rng.normal(size=500))))
+    assert predictive_checks.predictive_check(data, chain(data, 200, rng), rng).loc["c", fault] == 0
 
 
 def test_the_predictive_check_rarely_accuses_a_true_model():
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(40):
-        data = equations(TRUE.simulate(100, rng=rng))
-        alarms += (checks.predictive_check(data, chain(data, 200, rng), rng) == 0).any(axis=None)
+        data = regressions(TRUE.simulate(100, rng=rng))
+        alarms += (predictive_checks.predictive_check(data, chain(data, 200, rng), rng) == 0).any(
+            axis=None
+        )
     assert alarms <= stats.binom.isf(0.01, 40, 0.02)
 
 
@@ -194,7 +196,7 @@ def test_the_vectorized_draws_match_one_model_at_a_time(fit, cost):
     )
     assert np.allclose(found.action, np.mean([one.action for one in each], axis=0))
     assert found.verify()
-    assert not dataclasses.replace(found, _kept=0.9 * found._kept).verify()
+    assert not dataclasses.replace(found, _checked_actions=0.9 * found._checked_actions).verify()
 
 
 @pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")

@@ -11,35 +11,42 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from multiagentic.discovery.encoding import UNUSABLE
 from multiagentic.discovery.experiment import Experiment
-from multiagentic.discovery.reading import UNUSABLE
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
-_BITS = 20  # a match is no accident if its chance, over all the places tried, is below 2⁻²⁰
-_DOUBTFUL = 16  # rows; a shorter match that could be an accident is taken for one
+_BITS = 20  # a match is no accident if its probability, over all the places tried, is below 2⁻²⁰
+_AMBIGUOUS_ROWS = 16  # rows; a shorter match that could be an accident is taken for one
 
 
 def tell_once(lab: Experiment, rows: pd.DataFrame, target: str, path: Path) -> list[str]:
     """Tell a new batch, or the new end of a file that has grown."""
-    values, targets = lab._read(rows, target)
-    prints, name = _prints(values, targets), str(path.resolve())
-    size, digest = lab._files.get(name, (0, _digest(prints[:0])))
-    is_rewritten = _digest(prints[:size]) != digest
+    log = lab._log
+    values, targets, is_numeric = lab._read(rows, target)
+    fingerprints = _fingerprints(values, targets)
+    name = str(path.resolve())
+    size, digest = log.files.get(name, (0, _digest(fingerprints[:0])))
+    is_rewritten = _digest(fingerprints[:size]) != digest
     start = 0 if is_rewritten else size
     usable = start + np.flatnonzero(targets[start:] != UNUSABLE)
-    if len(usable) and lab._size:
-        surprise = _surprise(*lab._rows) / (_BITS + np.log2(lab._size * len(usable)))
-        both = _prints(*lab._rows), prints[usable]
-        if known := _overlap(*both, surprise):
+    if len(usable) and log.size:
+        surprisal = _surprisal(*log.rows) / (_BITS + np.log2(log.size * len(usable)))
+        both = _fingerprints(*log.rows), fingerprints[usable]
+        known = _overlap(*both, surprisal)
+        if known:
             start = len(targets) if known == len(usable) else int(usable[known - 1]) + 1
-        elif not start and (alike := _overlap(*both, np.full(lab._size, 1 / _DOUBTFUL))):
-            raise InputError(
-                f"the first {alike:,} rows of {path} equal rows in the record, but vary too little "
-                "to prove a copy. If they are new, add them to the end of a file told earlier"
-            )
-        old, new = _prints(lab._rows[0]), _prints(values[usable[known:]])
-        if _has_copied_run(old, new, surprise) or _has_copied_rows(old, new):
+        elif not start:
+            alike = _overlap(*both, np.full(log.size, 1 / _AMBIGUOUS_ROWS))
+            if alike:
+                raise InputError(
+                    f"the first {alike:,} rows of {path} equal rows in the record, but vary too "
+                    "little to prove a copy. If they are new, add them to the end of a file told "
+                    "earlier"
+                )
+        old = _fingerprints(log.rows[0])
+        new = _fingerprints(values[usable[known:]])
+        if _has_copied_run(old, new, surprisal) or _has_copied_rows(old, new):
             raise InputError(
                 f"{np.isin(new, old).sum():,} rows of {path} are in the record already, but not as "
                 "one block at its start with the same targets. Give only new rows, or use another "
@@ -50,49 +57,57 @@ def tell_once(lab: Experiment, rows: pd.DataFrame, target: str, path: Path) -> l
                 f"the first {size:,} rows of {path} have changed since they were recorded. If all "
                 "its rows are new, give the file a new name; otherwise use another --record"
             )
-    lab._add(values[start:], targets[start:])
-    lab._files[name] = len(prints), _digest(prints)
-    return [f"The first {start:,} rows were in the record already, and count once."] * bool(start)
+    file = name, (len(fingerprints), _digest(fingerprints))
+    if file not in log.files.items():
+        lab._add(values[start:], targets[start:], is_numeric, file)
+    if start:
+        return [f"The first {start:,} rows were in the record already, and count once."]
+    return []
 
 
-def _coarse(values: Floats) -> Floats:
+def _round_like_a_spreadsheet(values: Floats) -> Floats:
     """About seven digits, which a spreadsheet keeps when it saves a file again."""
     fraction, exponent = np.frexp(values)
     rounded = np.ldexp(np.round(fraction * 2**24), exponent - 24) + 0.0
     return np.where(np.isnan(rounded), np.inf, rounded)
 
 
-def _prints(values: Floats, *targets: Ints) -> Ints:
+def _fingerprints(values: Floats, *targets: Ints) -> Ints:
     """One number for each row."""
-    frame = pd.DataFrame(np.column_stack([_coarse(values), *targets]))
+    frame = pd.DataFrame(np.column_stack([_round_like_a_spreadsheet(values), *targets]))
     return np.asarray(pd.util.hash_pandas_object(frame, index=False))
 
 
-def _digest(prints: Ints) -> str:
-    return hashlib.sha256(prints.astype("<u8").tobytes()).hexdigest()
+def _digest(fingerprints: Ints) -> str:
+    return hashlib.sha256(fingerprints.astype("<u8").tobytes()).hexdigest()
 
 
-def _surprise(values: Floats, targets: Ints) -> Floats:
-    """For each row, a low estimate of −log₂ of the chance that a new row on its target equals it.
+def _surprisal(values: Floats, targets: Ints) -> Floats:
+    """For each row, a low estimate of the surprisal, in bits, of an equal new row on its target.
 
-    That is its share of such rows, and three bits for each decimal of a value that no other has,
-    in a column where that is the rule.
+    That comes from its share of such rows, and three bits for each decimal of a value that no
+    other has, in a column where that is the rule.
     """
-    rows = pd.Series(_prints(values, targets))
+    rows = pd.Series(_fingerprints(values, targets))
     share = rows.groupby(rows).transform("size") / rows.groupby(targets).transform("size")
-    is_alone = ~pd.DataFrame(_coarse(values)).apply(pd.Series.duplicated, keep=False).to_numpy()
-    is_alone &= is_alone.sum(axis=0) > 0.8 * np.isfinite(values).sum(axis=0)
+    is_unique = (
+        ~pd.DataFrame(_round_like_a_spreadsheet(values))
+        .apply(pd.Series.duplicated, keep=False)
+        .to_numpy()
+    )
+    is_unique &= is_unique.sum(axis=0) > 0.8 * np.isfinite(values).sum(axis=0)
     fractions = np.nan_to_num(values) % 1
     decimals = sum(np.abs(fractions - fractions.round(d)) > 1e-9 for d in range(4))
-    return np.asarray(3 * (is_alone * decimals).sum(axis=1) - np.log2(share))
+    return np.asarray(3 * (is_unique * decimals).sum(axis=1) - np.log2(share))
 
 
-def _overlap(old: Ints, new: Ints, surprise: Floats) -> int:
+def _overlap(old: Ints, new: Ints, surprisal: Floats) -> int:
     """How many rows at the start of ``new`` are a block of ``old`` that runs to either's end.
 
-    Here and below, rows whose ``surprise`` sums to 1 do not match by chance.
+    Here and below, rows whose ``surprisal`` sums to 1 do not match by chance.
     """
-    firsts, total = np.flatnonzero(old == new[0]), np.r_[0, surprise.cumsum()]
+    firsts = np.flatnonzero(old == new[0])
+    total = np.r_[0, surprisal.cumsum()]
     firsts = firsts[total[np.minimum(firsts + len(new), len(old))] - total[firsts] >= 1]
     for first in firsts.tolist():
         size = min(len(old) - first, len(new))
@@ -101,13 +116,13 @@ def _overlap(old: Ints, new: Ints, surprise: Floats) -> int:
     return 0
 
 
-def _has_copied_run(old: Ints, new: Ints, surprise: Floats) -> bool:
+def _has_copied_run(old: Ints, new: Ints, surprisal: Floats) -> bool:
     """Whether the two share a run of 1, 2, 4, … 256 rows, as after a cell is corrected."""
     for width in 2 ** np.arange(9):
-        if pd.Index(old[surprise >= 1]).isin(new).any():
+        if pd.Index(old[surprisal >= 1]).isin(new).any():
             return True
         old, new = (pd.util.hash_array(one[:-width]) + one[width:] for one in (old, new))
-        surprise = surprise[:-width] + surprise[width:]
+        surprisal = surprisal[:-width] + surprisal[width:]
     return False
 
 
@@ -117,6 +132,7 @@ def _has_copied_rows(old: Ints, new: Ints) -> bool:
     Of independent rows that occur just twice, at most half are expected to occur once in each.
     """
     codes = pd.factorize(np.r_[old, new])[0]
-    is_twice = (counts := np.bincount(codes)) == 2
+    counts = np.bincount(codes)
+    is_twice = counts == 2
     across = (is_twice & (np.bincount(codes[: len(old)], minlength=len(counts)) == 1)).sum()
     return bool(2 * across - is_twice.sum() > 5 * np.sqrt(is_twice.sum()))

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import multiagentic as ma
-from multiagentic.discovery.repeats import tell_once
+from multiagentic.discovery.duplicates import tell_once
 
 CHAIN = [("a", "b"), ("b", "c")]
 KINDS = ["exact", "rounded", "binary", "rare"]
@@ -34,43 +34,43 @@ def test_a_file_that_grows_by_a_few_rows(kind):
     data = draw(kind, 60)
     data.loc[[4, 59], "target"] = "a+b"
     lab = told(*(("log", data[:end]) for end in (1, 1, 2, 5, 5, 12, 12, 13, 60, 60)))
-    assert (lab._size, lab._unused) == (58, 2)
+    assert (lab._log.size, lab._log.unused) == (58, 2)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [1, 7, 300])
 def test_new_batches_are_all_kept(kind, size):
-    assert told(*((str(day), draw(kind, size, day)) for day in range(15)))._size == 15 * size
+    assert told(*((str(day), draw(kind, size, day)) for day in range(15)))._log.size == 15 * size
 
 
 @pytest.mark.parametrize("kind", KINDS[:3])
 def test_copies_and_longer_copies_count_once(kind):
     data = draw(kind, 400)
     parts = data[:100], data[100:200], data[100:200], data[:300], data[200:], data
-    assert told(*zip("abcdef", parts, strict=True))._size == 400
+    assert told(*zip("abcdef", parts, strict=True))._log.size == 400
 
 
 def test_a_rare_level_with_many_decimals_proves_no_copy():
     days = [draw("binary", 100, day) for day in range(2)]
     for day in days:
         day.loc[50] = [1 / 3, 1 / 3, 1 / 3, "a"]
-    assert told(*zip("ab", days, strict=True))._size == 200
+    assert told(*zip("ab", days, strict=True))._log.size == 200
 
 
 def test_a_match_that_may_be_chance_is_left_to_the_user():
     data = draw("rare", 40).assign(a=0, b=0, c=0)
     with pytest.raises(ma.InputError, match="vary too little"):
         told(("a", data), ("b", data))
-    assert told(("a", data), ("a", pd.concat([data, data])))._size == 80
+    assert told(("a", data), ("a", pd.concat([data, data])))._log.size == 80
 
 
 def test_a_spreadsheets_rounding_makes_no_row_new():
     data = draw("exact", 50)
-    assert told(("a", data), ("b", data.round(14)), ("c", data[7:8]))._size == 50
+    assert told(("a", data), ("b", data.round(14)), ("c", data[7:8]))._log.size == 50
 
 
 def test_one_name_for_each_days_rows():
-    assert told(*(("today", draw("exact", 30, day)) for day in range(3)))._size == 90
+    assert told(*(("today", draw("exact", 30, day)) for day in range(3)))._log.size == 90
     with pytest.raises(ma.InputError, match="give the file a new name"):
         told(*(("today", draw("binary", 30, day)) for day in range(2)))
 
