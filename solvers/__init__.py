@@ -1,6 +1,8 @@
 """One way to pose, solve and check optimization problems, over many solvers."""
 
 from multiagentic.solvers.certificates import Certificate
+from multiagentic.solvers.comparison import SolverComparison, compare_solvers
+from multiagentic.solvers.conflicts import Conflict
 from multiagentic.solvers.errors import (
     InputError,
     MultiagenticError,
@@ -9,20 +11,23 @@ from multiagentic.solvers.errors import (
     SolverError,
 )
 from multiagentic.solvers.files import read_problem
+from multiagentic.solvers.interface import Backend, Report, Status
 from multiagentic.solvers.problems import (
     LinearProgram,
     QuadraticProgram,
     SemidefiniteProgram,
     SetCover,
 )
-from multiagentic.solvers.registry import Backend, list_solvers, register_solver
+from multiagentic.solvers.registry import list_solvers, register_solver
 from multiagentic.solvers.row_generation import generate_rows
-from multiagentic.solvers.solution import Report, Solution, Status
+from multiagentic.solvers.sensitivity import Sensitivity
+from multiagentic.solvers.solution import Solution
 from multiagentic.solvers.solving import solve
 
 __all__ = [
     "Backend",
     "Certificate",
+    "Conflict",
     "InputError",
     "LinearProgram",
     "MultiagenticError",
@@ -31,10 +36,13 @@ __all__ = [
     "Report",
     "ResultWarning",
     "SemidefiniteProgram",
+    "Sensitivity",
     "SetCover",
     "Solution",
+    "SolverComparison",
     "SolverError",
     "Status",
+    "compare_solvers",
     "generate_rows",
     "list_solvers",
     "read_problem",

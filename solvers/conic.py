@@ -8,7 +8,7 @@ import numpy as np
 
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.errors import InputError, SolverError
-from multiagentic.solvers.solution import Status
+from multiagentic.solvers.interface import Status
 from multiagentic.solvers.solving import solve
 
 
@@ -16,8 +16,10 @@ class ConvexBudget:
     """The points with ``cost(x) <= budget``. ``cost`` maps a cvxpy vector to a convex scalar."""
 
     def __init__(self, cost: Callable[[Any], Any], size: int, budget: float) -> None:
-        self._x, self._slope = cp.Variable(size), cp.Parameter(size)
-        self._cost, self._budget = cost(self._x), budget
+        self._x = cp.Variable(size)
+        self._slope = cp.Parameter(size)
+        self._cost = cost(self._x)
+        self._budget = budget
         if not isinstance(self._cost, cp.Expression) or not (
             self._cost.is_scalar() and self._cost.is_convex()
         ):
@@ -60,6 +62,7 @@ def least_squares_in_cone(
     x = cp.Variable(len(along))
     inside = cp.norm(across @ x) <= tangent * (along @ x) if tangent else across @ x == 0
     problem = cp.Problem(cp.Minimize(cp.sum_squares(A @ x - b)), [inside, along @ x >= 1e-3])
-    if (found := solve(problem, solver=solver)).status != Status.OPTIMAL:
+    found = solve(problem, solver=solver)
+    if found.status != Status.OPTIMAL:
         raise SolverError(f"the least-squares point in the cone is {found.status}. {found.message}")
     return np.array(x.value)

@@ -1,7 +1,8 @@
 """A user's own ``cvxpy.Problem`` through ``solve``.
 
-A linear or mixed-integer model is compiled to a ``LinearProgram``, which any backend takes.
-Any other goes to the cvxpy engines. Either way its variables get their values, as in cvxpy.
+A linear or mixed-integer model is compiled to a program of ours, which any backend takes. So is a
+quadratic one, for an engine that has no cones. Any other goes to the conic engines. Either way the
+model gets its status and its variables their values, as in cvxpy.
 """
 
 from dataclasses import dataclass, replace
@@ -10,16 +11,32 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 import pandas as pd
+from cvxpy.reductions.solution import Solution as CvxpySolution
+from cvxpy.reductions.solution import failure_solution
+from cvxpy.reductions.solvers.qp_solvers.osqp_qpif import OSQP
 from scipy import sparse
 from scipy.optimize import OptimizeResult
 
+from multiagentic.solvers import arrays
+from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.backends.via_cvxpy import run
 from multiagentic.solvers.certificates import TOLERANCE, Certificate
+from multiagentic.solvers.clock import Clock
+from multiagentic.solvers.convexity import positive_semidefinite
 from multiagentic.solvers.errors import InputError
-from multiagentic.solvers.problems import LinearProgram
-from multiagentic.solvers.registry import Backend, named
-from multiagentic.solvers.solution import Solution, Status
-from multiagentic.solvers.solving import Clock, solve
+from multiagentic.solvers.interface import Backend, Settings, Status
+from multiagentic.solvers.problems import LinearProgram, QuadraticProgram
+from multiagentic.solvers.registry import ignored_settings, named, with_settings
+from multiagentic.solvers.solution import Solution
+
+_CVXPY_STATUS = {
+    Status.OPTIMAL: cp.OPTIMAL,
+    Status.FEASIBLE: cp.OPTIMAL_INACCURATE,
+    Status.INFEASIBLE: cp.INFEASIBLE,
+    Status.UNBOUNDED: cp.UNBOUNDED,
+    Status.TIME_LIMIT: cp.USER_LIMIT,
+    Status.FAILED: cp.SOLVER_ERROR,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +50,7 @@ class ModelSolution(Solution):
     problem: Any
     _value: float = np.nan
     _check: Certificate = Certificate(False, "nothing", "there is no point")  # noqa: RUF009
+    _compiled: Solution | None = None  # of the program that the model was compiled to
 
     @property
     def x(self) -> Any:
@@ -41,7 +59,7 @@ class ModelSolution(Solution):
 
     @property
     def duals(self) -> Any:
-        labels = _labels([(c.label or f"constraint{i}", c.shape) for i, c in _priced(self.problem)])
+        labels = _labels([(_name(i, c), c.shape) for i, c in _priced(self.problem)])
         return pd.Series(self._present(self._duals, "duals"), index=labels, copy=True)
 
     @property
@@ -49,29 +67,171 @@ class ModelSolution(Solution):
         self._present(self._point, "objective")
         return self._value
 
+    @property
+    def ray(self) -> Any:
+        return None if self._compiled is None else self._compiled.ray
+
     def certificate(self, *, x: Any = None, tolerance: float = TOLERANCE) -> Certificate:
         """The check made when the model was solved; a cvxpy model can change afterwards."""
         if x is not None or tolerance != TOLERANCE:
             raise InputError("the solution of a cvxpy model checks only its own point, at 1e-6")
         return self._check
 
+    def _program_with_rows(self) -> LinearProgram | None:
+        return None if self._compiled is None else self._compiled._program_with_rows()
 
-def solve_model(model: Any, solver: str | None, clock: Clock) -> Solution:
+
+class _QuadraticForm(OSQP):
+    """Has cvxpy compile a model, integers and all, to ``P``, ``q`` and linear rows."""
+
+    MIP_CAPABLE = True
+
+    def name(self) -> str:
+        return "MULTIAGENTIC"
+
+    def invert(self, solution: Any, inverse_data: Any) -> Any:
+        duals = {}
+        if "ineqlin" in solution:
+            prices = np.r_[solution.eqlin["marginals"], solution.ineqlin["marginals"]]
+            constraints = inverse_data[self.EQ_CONSTR] + inverse_data[self.NEQ_CONSTR]
+            ends = np.cumsum([constraint.size for constraint in constraints], dtype=int)
+            for constraint, part in zip(constraints, np.split(-prices, ends), strict=False):
+                duals[constraint.id] = part
+        value = solution.fun
+        return CvxpySolution(cp.OPTIMAL, value, {inverse_data[self.VAR_ID]: solution.x}, duals, {})
+
+
+class CompiledModel:
+    """A model as a program of ours, and the way back."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        is_linear = model.is_lp()
+        target = cp.SCIPY if is_linear else _QuadraticForm()
+        data, self._chain, self._inverse = model.get_problem_data(target)
+        self._stuffed = data[cp.settings.PARAM_PROB]
+        c, G, h = (data[key] for key in (("c", "G", "h") if is_linear else ("q", "F", "G")))
+        n, binary = len(c), data["bool_vars_idx"]
+        bounds = np.tile([-np.inf, np.inf], (n, 1))
+        for side, key in enumerate(("lower_bounds", "upper_bounds")):
+            if data[key] is not None:
+                bounds[:, side] = data[key]
+        bounds[binary] = np.clip(bounds[binary], 0, 1)
+        if h is not None and np.isposinf(h).any():  # such a row says nothing
+            G = sparse.diags_array(np.where(h == np.inf, 0.0, 1.0)) @ G
+            h = np.where(h == np.inf, 0.0, h)
+        linear: dict[str, Any] = {
+            "A_ub": G,
+            "b_ub": h,
+            "A_eq": data["A"],
+            "b_eq": data["b"],
+            "bounds": bounds,
+            "integer": np.isin(np.arange(n), binary + data["int_vars_idx"]),
+            "offset": self._inverse[-1][cp.settings.OFFSET],
+        }
+        self.program = (
+            LinearProgram(c, **linear) if is_linear else QuadraticProgram(data["P"], c, **linear)
+        )
+
+    def read_start(self, start: object) -> Solution | None:
+        """cvxpy adds variables of its own, so only a solution of the same model has them all."""
+        if start is None:
+            return None
+        if not isinstance(start, ModelSolution):
+            raise InputError("the start of a cvxpy model must be an earlier solution of it")
+        return start._compiled
+
+    def unpack(self, found: Solution, clock: Clock) -> Solution:
+        model = self._model
+        if found._point is None:
+            explained = replace(found, problem=self._with_names())
+            ended = _without_point(model, found.status, found.solver, clock, found.message)
+            return replace(ended, _compiled=explained, _ray=found._ray, notes=found.notes)
+        result = OptimizeResult(status=0, x=found.x, fun=found.objective - self.program.offset)
+        if found._duals is not None:
+            above, equal = np.split(found.duals, [np.isinf(self.program.row_lower).sum()])
+            result.update(ineqlin={"marginals": above}, eqlin={"marginals": equal})
+        _forget(model)
+        model.unpack_results(result, self._chain, self._inverse)
+        solution = _with_point(
+            model,
+            found.status,
+            found.solver,
+            clock,
+            absolute_gap=found.objective - found.bound,
+            has_duals=found._duals is not None,
+            check=found.certificate(),
+        )
+        return replace(solution, message=found.message, notes=found.notes, _compiled=found)
+
+    def _with_names(self) -> LinearProgram:
+        """Rows and variables by the user's names; those that cvxpy added are ``auxiliary``."""
+        known = {c.id: _name(i, c) for i, c in enumerate(self._model.constraints)}
+        constraints = sorted(
+            self._stuffed.constraints, key=lambda one: isinstance(one, cp.constraints.Zero)
+        )
+        rows = [
+            (known.get(one.id, f"auxiliary{i}"), one.shape) for i, one in enumerate(constraints)
+        ]
+        columns = self._stuffed.var_id_to_col
+        variables = sorted(self._stuffed.variables, key=lambda one: columns[one.id])
+        own = {variable.name() for variable in self._model.variables()}
+        names = [
+            (one.name() if one.name() in own else f"auxiliary{i}", one.shape)
+            for i, one in enumerate(variables)
+        ]
+        return self.program._with(
+            rows=tuple(_labels(rows, by_column=True)),
+            variables=tuple(_labels(names, by_column=True)),
+        )
+
+
+def compile_model(model: Any, solver: str | None) -> CompiledModel | None:
+    """The model as a program of ours, or None if it is for the conic engines."""
     if not model.is_dcp():
         raise InputError("the cvxpy model is not convex by cvxpy's rules (DCP)")
     if not model.variables():
         raise InputError("the cvxpy model has no variables")
     if model.is_lp():
-        return _solve_linear(model, solver, clock)
+        return CompiledModel(model)
+    for part in (model.objective, *model.constraints):
+        _require_semidefinite(part)
+    has_checked_cones = any(
+        backend.name in ("cvxpy:clarabel", "cvxpy:scs") for backend in named(solver)
+    )
+    if model.is_qp() and (model.is_mixed_integer() or not has_checked_cones):
+        return CompiledModel(model)
+    return None
+
+
+def _require_semidefinite(expression: Any) -> None:
+    """cvxpy takes ``psd_wrap`` on trust, and an engine would call a saddle point optimal."""
+    if isinstance(expression, cp.psd_wrap) and expression.is_constant():
+        value = expression.value
+        if value is not None and not np.iscomplexobj(value):
+            square = arrays.matrix(value, "the matrix in psd_wrap", expression.shape[1])
+            if positive_semidefinite((square + square.T) / 2) is None:
+                raise InputError("the model is not convex: a matrix in psd_wrap is indefinite")
+    for argument in expression.args:
+        _require_semidefinite(argument)
+
+
+def solve_conic(
+    model: Any, solver: str | None, clock: Clock, settings: Settings, start: object
+) -> Solution:
     engines = [backend for backend in named(solver) if "cvxpy" in backend.kinds]
     if model.is_mixed_integer() or not engines:
         raise InputError(
-            "a cvxpy model that is not linear needs continuous variables and the solver "
-            "cvxpy, cvxpy:clarabel or cvxpy:scs"
+            "a cvxpy model that is neither linear nor quadratic needs continuous variables and a "
+            "conic solver, such as cvxpy:clarabel or cvxpy:scs"
         )
     unproved = None
-    for backend in engines:
-        found = _solve_conic(model, backend, clock)
+    for backend in with_settings(engines, settings):
+        found = _solve_with(model, backend, clock, settings)
+        notes = ignored_settings(backend, settings)
+        if start is not None:
+            notes += (f"{backend.name} takes no start.",)
+        found = replace(found, notes=notes)
         if found.status == Status.FEASIBLE:
             unproved = unproved or (found, [variable.value for variable in model.variables()])
         elif found.status == Status.OPTIMAL or not (unproved or found.status == Status.FAILED):
@@ -80,88 +240,73 @@ def solve_model(model: Any, solver: str | None, clock: Clock) -> Solution:
             break
     if unproved is None:
         return found
-    for variable, value in zip(model.variables(), unproved[1], strict=True):
+    found, values = unproved
+    for variable, value in zip(model.variables(), values, strict=True):
         variable.save_value(value)
-    return unproved[0]
+    _set_outcome(model, found.status, found.objective)
+    return found
 
 
-def _solve_linear(model: Any, solver: str | None, clock: Clock) -> Solution:
-    data, chain, inverse = model.get_problem_data(cp.SCIPY)
-    n, binary = len(data["c"]), data["bool_vars_idx"]
-    bounds = np.tile([-np.inf, np.inf], (n, 1))
-    for side, key in enumerate(("lower_bounds", "upper_bounds")):
-        if data[key] is not None:
-            bounds[:, side] = data[key]
-    bounds[binary] = np.clip(bounds[binary], 0, 1)
-    limits = None if data["h"] is None else np.where(data["h"] == np.inf, 0.0, data["h"])
-    rows = None if limits is None else sparse.diags_array(1.0 * (data["h"] < np.inf)) @ data["G"]
-    program = LinearProgram(
-        data["c"],
-        A_ub=rows,
-        b_ub=limits,
-        A_eq=data["A"],
-        b_eq=data["b"],
-        bounds=bounds,
-        integer=np.isin(np.arange(n), binary + data["int_vars_idx"]),
-    )
-    found = solve(program, solver=solver, time_limit=clock.left())
-    if found._point is None:
-        return _empty(model, found.status, found.solver, clock, found.message)
-    result = OptimizeResult(status=0, x=found.x, fun=found.objective)
-    if found._duals is not None:
-        above, equal = np.split(found.duals, [np.isinf(program.row_lower).sum()])
-        result.update(ineqlin={"marginals": above}, eqlin={"marginals": equal})
-    model.unpack_results(result, chain, inverse)
-    slack = found.objective - found.bound
-    priced = found._duals is not None
-    return _read(model, found.status, found.solver, clock, slack, priced, found.certificate())
-
-
-def _solve_conic(model: Any, backend: Backend, clock: Clock) -> Solution:
+def _solve_with(model: Any, backend: Backend, clock: Clock, settings: Settings) -> Solution:
     engine = backend.name.split(":")[1]
-    report = run(model, engine, clock.left(), conic=True)
+    keywords: dict[str, Any] = settings.keywords(backend)
+    _forget(model)
+    report = run(model, engine, clock.left(), conic=True, **keywords)
     status = report.status
+    rules = []
     if status in (Status.UNBOUNDED, Status.INFEASIBLE):  # a large objective can mislead an engine
         rules = model.constraints + model.objective.expr.domain
-        feasible = run(cp.Problem(cp.Minimize(0), rules), engine, clock.left()) if rules else None
-        if feasible and feasible.status != Status.OPTIMAL:
-            status = feasible.status if status == Status.UNBOUNDED else status
-        elif status == Status.INFEASIBLE:
+    if rules:
+        feasibility = run(cp.Problem(cp.Minimize(0), rules), engine, clock.left()).status
+        if feasibility == Status.OPTIMAL and status == Status.INFEASIBLE:
             reason = "The solver said infeasible, but there is a feasible point."
-            return _empty(model, Status.FAILED, backend.name, clock, reason)
+            return _without_point(model, Status.FAILED, backend.name, clock, reason)
+        if feasibility != Status.OPTIMAL and status == Status.UNBOUNDED:
+            status = feasibility
     if (
         status not in (Status.OPTIMAL, Status.FEASIBLE, Status.TIME_LIMIT)
         or model.objective.value is None
     ):
-        return _empty(model, status, backend.name, clock, report.message)
+        return _without_point(model, status, backend.name, clock, report.message)
     violation = max((_violation(constraint) for constraint in model.constraints), default=0.0)
     if not violation <= TOLERANCE:
         status = status if status == Status.TIME_LIMIT else Status.FAILED
-        return _empty(model, status, backend.name, clock, "The solver's point is not feasible.")
+        reason = "The solver's point is not feasible."
+        return _without_point(model, status, backend.name, clock, reason)
     check = Certificate(True, "feasibility", f"largest violation {violation:.1e}")
-    if status == Status.OPTIMAL and not _has_run_away(model):
-        return _read(model, status, backend.name, clock, 0.0, True, check)
     if status == Status.TIME_LIMIT:
         reason = "Time ran out."
-    elif _has_run_away(model):
+    elif _has_diverged(model):
         reason = "The point is far larger than the data, so the model may be unbounded."
+    elif status == Status.FEASIBLE:
+        reason = report.message
     else:
-        reason = f"{report.message} Units in which the numbers are near 1 help."
-    found = _read(model, Status.FEASIBLE, backend.name, clock, np.inf, False, check)
+        return _with_point(
+            model, status, backend.name, clock, absolute_gap=0.0, has_duals=True, check=check
+        )
+    found = _with_point(
+        model,
+        Status.FEASIBLE,
+        backend.name,
+        clock,
+        absolute_gap=np.inf,
+        has_duals=False,
+        check=check,
+    )
     return replace(found, message=reason)
 
 
-def _has_run_away(model: Any) -> bool:
+def _has_diverged(model: Any) -> bool:
     """An objective such as a logarithm grows without limit, yet along no ray that a solver sees."""
     values = [leaf.value for leaf in (*model.constants(), *model.parameters())]
     data = [value.data if sparse.issparse(value) else np.ravel(value) for value in values]
     sizes = np.abs(np.concatenate([[1.0], *data]))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
-    reach = max(np.abs(_entries(variable)).max() for variable in model.variables())
-    return bool(reach > 1e6 * sizes.max() / sizes.min())
+    largest = max(np.abs(_entries(variable)).max() for variable in model.variables())
+    return bool(largest > 1e6 * sizes.max() / sizes.min())
 
 
-def _entries(leaf: Any) -> Any:
+def _entries(leaf: Any) -> Floats:
     return np.ravel(leaf.value.toarray() if sparse.issparse(leaf.value) else leaf.value)
 
 
@@ -174,33 +319,56 @@ def _sense(model: Any) -> float:
     return -1.0 if isinstance(model.objective, cp.Maximize) else 1.0
 
 
-def _empty(model: Any, status: Status, solver: str, clock: Clock, message: str) -> Solution:
-    for variable in model.variables():
-        variable.value = None
-    return ModelSolution(model, status, solver, clock.spent(), -_sense(model) * np.inf, message)
+def _forget(model: Any) -> None:
+    """Clear the values and duals that an earlier solve left."""
+    model.unpack(failure_solution(cp.settings.INFEASIBLE_OR_UNBOUNDED))
 
 
-def _read(
+def _set_outcome(model: Any, status: Status, value: float | None) -> None:
+    """cvxpy has no public way to record a status that its own solve would not have given."""
+    vars(model).update(_status=_CVXPY_STATUS[status], _value=value)
+    model.solution.status = _CVXPY_STATUS[status]
+    model.solution.opt_val = value
+
+
+def _without_point(
+    model: Any, status: Status, solver: str, clock: Clock, message: str
+) -> ModelSolution:
+    worst = _sense(model) * np.inf
+    _forget(model)
+    _set_outcome(model, status, {Status.INFEASIBLE: worst, Status.UNBOUNDED: -worst}.get(status))
+    return ModelSolution(model, status, solver, clock.spent(), -worst, message)
+
+
+def _with_point(
     model: Any,
     status: Status,
     solver: str,
     clock: Clock,
-    slack: float,
-    priced: bool,
+    *,
+    absolute_gap: float,
+    has_duals: bool,
     check: Certificate,
-) -> Solution:
-    point = np.concatenate([_entries(variable) for variable in model.variables()])
+) -> ModelSolution:
     duals = None
-    if priced:
+    if has_duals:
         multipliers = [
             np.ravel(c.dual_value) * (-1 if c.args[0].is_constant() else 1)
             for _, c in _priced(model)
         ]
         duals = -_sense(model) * np.concatenate([np.empty(0), *multipliers])
     value = float(model.objective.value)
-    bound = value - _sense(model) * slack
+    _set_outcome(model, status, value)
     return ModelSolution(
-        model, status, solver, clock.spent(), bound, "", point, duals, value, check
+        model,
+        status,
+        solver,
+        clock.spent(),
+        value - _sense(model) * absolute_gap,
+        _point=np.concatenate([_entries(variable) for variable in model.variables()]),
+        _duals=duals,
+        _value=value,
+        _check=check,
     )
 
 
@@ -209,5 +377,15 @@ def _priced(model: Any) -> list[tuple[int, Any]]:
     return [(i, c) for i, c in enumerate(model.constraints) if isinstance(c, scalar)]
 
 
-def _labels(shapes: list[tuple[str, tuple[int, ...]]]) -> list[str]:
-    return [f"{name}{list(at) or ''}" for name, shape in shapes for at in np.ndindex(shape)]
+def _name(position: int, constraint: Any) -> str:
+    return str(constraint.label or f"constraint{position}")
+
+
+def _labels(shapes: list[tuple[str, tuple[int, ...]]], *, by_column: bool = False) -> list[str]:
+    """A label for each entry. cvxpy's own matrices count them by column."""
+    step = -1 if by_column else 1
+    return [
+        f"{name}{list(at[::step]) or ''}"
+        for name, shape in shapes
+        for at in np.ndindex(shape[::step])
+    ]

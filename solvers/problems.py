@@ -1,32 +1,63 @@
 """The programs that the registry solves. All are immutable."""
 
 import copy
-import os
+import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypedDict, Unpack, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, sparse
-from scipy.sparse.csgraph import connected_components
+from scipy import sparse
 
 from multiagentic.solvers import arrays
+from multiagentic.solvers.aliases import ByName, FilePath, TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
+from multiagentic.solvers.convexity import positive_semidefinite
 from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.keywords import require_known
 
 Names: TypeAlias = Iterable[Hashable] | None
+Interval: TypeAlias = Sequence[float | None]
+Bounds: TypeAlias = ArrayLike | Interval | Sequence[Interval] | Mapping[Hashable, Interval] | None
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class LinearProgram:
-    """Minimize (or maximize) ``c @ x + offset`` with ``A_ub @ x <= b_ub``, ``A_eq @ x == b_eq``.
+    """A linear program (LP), or a mixed-integer one (MILP).
 
-    Matrices are dense or sparse. ``bounds`` is one ``(low, high)`` pair or one a variable, with
-    ``None`` for no limit; as in SciPy, the default is ``x >= 0``. ``integer`` is ``True`` or one
-    flag a variable. ``variables`` and ``rows`` are names, the rows of ``A_ub`` first.
+    Minimize, or maximize, ``c @ x + offset`` with ``A_ub @ x <= b_ub`` and ``A_eq @ x == b_eq``.
 
-    Backends read the program as ``row_lower <= A @ x <= row_upper``, ``lower <= x <= upper``.
+    Parameters
+    ----------
+    c : array_like, mapping or Series
+        The objective's coefficients. Labels name the variables.
+    A_ub, A_eq : array_like, sparse array or DataFrame, optional
+        The coefficients of the inequalities and of the equalities, a row for each.
+    b_ub, b_eq : array_like or Series, optional
+        Their right-hand sides.
+    bounds : pair or sequence of pairs, optional
+        One ``(low, high)`` for all variables or one for each, with None for no limit. As in
+        SciPy, the default is ``x >= 0``.
+    integer : bool or array_like of bool, optional
+        Which variables must be integers.
+    maximize : bool, default False
+        Whether to maximize.
+    offset : float, default 0
+        The objective's constant term.
+    variables, rows : iterable of names, optional
+        Names for the variables, and for the rows of ``A_ub`` and then of ``A_eq``.
+
+    Attributes
+    ----------
+    A : ndarray or sparse array
+        Every row. Backends read the program as ``row_lower <= A @ x <= row_upper``.
+    row_lower, row_upper : ndarray
+        The rows' limits, infinite where there is none.
+    lower, upper : ndarray
+        The variables' bounds, likewise.
+    Q : ndarray, sparse array or None
+        The Hessian of a quadratic program.
 
     Examples
     --------
@@ -36,8 +67,8 @@ class LinearProgram:
 
     c: Floats
     offset: float
-    Q: Matrix | None
-    A: Matrix
+    Q: "Matrix | None"
+    A: "Matrix"
     row_lower: Floats
     row_upper: Floats
     lower: Floats
@@ -49,13 +80,13 @@ class LinearProgram:
 
     def __init__(
         self,
-        c: ArrayLike,
+        c: ByName,
         *,
-        A_ub: Matrix = None,
+        A_ub: "TableLike | None" = None,
         b_ub: ArrayLike | None = None,
-        A_eq: Matrix = None,
+        A_eq: "TableLike | None" = None,
         b_eq: ArrayLike | None = None,
-        bounds: Any = None,
+        bounds: Bounds = None,
         integer: ArrayLike | None = None,
         maximize: bool = False,
         offset: float = 0.0,
@@ -76,20 +107,20 @@ class LinearProgram:
         n = len(cost)
         if n == 0:
             raise InputError("c is empty: a program needs at least one variable")
-        A_ub, ceilings = constraints(A_ub, b_ub, "ub", n)
-        A_eq, targets = constraints(A_eq, b_eq, "eq", n)
+        inequalities, upper_limits = constraints(A_ub, b_ub, "ub", n)
+        equalities, targets = constraints(A_eq, b_eq, "eq", n)
         lower, upper = _bounds(bounds, n)
-        m = len(ceilings) + len(targets)
+        m = len(upper_limits) + len(targets)
         vars(self).update(
             c=cost,
             offset=float(arrays.floats(offset, "offset")),
             Q=None,
-            A=arrays.stack(A_ub, A_eq),
-            row_lower=np.concatenate([np.full(len(ceilings), -np.inf), targets]),
-            row_upper=np.concatenate([ceilings, targets]),
+            A=arrays.stack(inequalities, equalities),
+            row_lower=np.concatenate([np.full(len(upper_limits), -np.inf), targets]),
+            row_upper=np.concatenate([upper_limits, targets]),
             lower=lower,
             upper=upper,
-            integer=_flags(integer, n),
+            integer=_integrality(integer, n),
             maximize=bool(maximize),
             variables=None if variables is None else arrays.names(variables, "variables", size=n),
             rows=None if rows is None else arrays.names(rows, "rows", size=m),
@@ -97,36 +128,116 @@ class LinearProgram:
 
     @property
     def kind(self) -> str:
-        """``lp``, ``milp`` or ``qp``."""
-        return "qp" if self.Q is not None else "milp" if self.integer.any() else "lp"
+        """``lp``, ``milp``, ``qp`` or ``miqp``."""
+        if self.integer.any():
+            return "milp" if self.Q is None else "miqp"
+        return "lp" if self.Q is None else "qp"
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """Save the program in MPS or LP format, as the suffix of ``path`` says."""
+    def write(self, path: FilePath) -> None:
+        """Save the program.
+
+        Parameters
+        ----------
+        path : str or path
+            Its suffix chooses the format, MPS or LP.
+        """
+
         from multiagentic.solvers.formats.writing import write_problem
 
         write_problem(self, path)
 
+    def with_rows(self, A: TableLike, b: ArrayLike) -> Self:
+        """Copy the program, with the rows ``A @ x <= b`` after all others.
+
+        Parameters
+        ----------
+        A : array_like, sparse array or DataFrame
+            The new rows' coefficients.
+        b : array_like
+            Their upper limits.
+
+        Returns
+        -------
+        LinearProgram
+            If rows have names, each new one is ``generated_`` and its position.
+        """
+        added, limits = constraints(*_aligned(A, b, self.variables, "ub"), "ub", len(self.c))
+        names = self.rows
+        if names is not None:
+            names += tuple(f"generated_{len(names) + i}" for i in range(len(limits)))
+        return self._with(
+            A=arrays.stack(self.A, added),
+            row_lower=np.concatenate([self.row_lower, np.full(len(limits), -np.inf)]),
+            row_upper=np.concatenate([self.row_upper, limits]),
+            rows=names,
+        )
+
+    def with_rhs(self, changes: Mapping[Hashable, float | Interval]) -> Self:
+        """Copy the program, with other right-hand sides for some rows.
+
+        Give the earlier solution to ``solve`` as ``start``, and it resumes from that basis.
+
+        Parameters
+        ----------
+        changes : mapping or Series
+            New limits by row name, or by position if rows have no names. A number replaces the
+            row's one limit, or both sides of an equality. A pair ``(low, high)`` sets both.
+
+        Returns
+        -------
+        LinearProgram
+            It shares this program's matrix.
+
+        Examples
+        --------
+        >>> plan = LinearProgram([3, 5], A_ub=[[1, 2]], b_ub=[4], rows=["wood"])
+        >>> plan.with_rhs({"wood": 6}).row_upper
+        array([6.])
+        """
+        if not hasattr(changes, "items"):
+            raise InputError("the changes must map each row's name to its new right-hand side")
+        lower, upper = self.row_lower.copy(), self.row_upper.copy()
+        for name, limit in changes.items():
+            try:
+                row = self._row_names.index(name)
+            except ValueError:
+                raise InputError(f"the program has no row {name!r}") from None
+            if np.ndim(np.asarray(limit)) == 1:
+                (lower[row],), (upper[row],) = _bounds(limit, 1)
+                continue
+            value = arrays.vector(limit, f"the limit of {name!r}", size=1)[0]
+            if lower[row] == upper[row]:
+                lower[row] = upper[row] = value
+            elif np.isinf(lower[row]) == np.isinf(upper[row]):
+                raise InputError(f"the row {name!r} has two limits or none; give it (low, high)")
+            elif np.isinf(lower[row]):
+                upper[row] = value
+            else:
+                lower[row] = value
+        return self._with(row_lower=lower, row_upper=upper)
+
+    @property
+    def _row_names(self) -> Sequence[Hashable]:
+        return self.rows or range(len(self.row_lower))
+
+    @property
+    def _variable_names(self) -> Sequence[Hashable]:
+        return self.variables or range(len(self.c))
+
+    @functools.cached_property
+    def _coefficients(self) -> "Coefficients":
+        return Coefficients(self.A)
+
     def _objective(self, x: Floats) -> float:
-        curvature = 0.0 if self.Q is None else 0.5 * x @ (self.Q @ x)
-        return float(self.c @ x + curvature + self.offset)
+        quadratic = 0.0 if self.Q is None else 0.5 * x @ (self.Q @ x)
+        return float(self.c @ x + quadratic + self.offset)
 
     def _with(self, **changes: Any) -> Self:
         """A copy with some fields replaced, unchecked."""
         changed = copy.copy(self)
-        vars(changed).update(changes)
+        coefficients = Coefficients(changes["A"]) if "A" in changes else self._coefficients
+        vars(changed).update(changes, _coefficients=coefficients)
         return changed
-
-    def with_rows(self, A: Matrix, b: Floats) -> Self:
-        """A copy with the rows ``A @ x <= b`` after all others."""
-        names = self.rows
-        if names is not None:
-            names += tuple(f"generated_{len(names) + i}" for i in range(len(b)))
-        return self._with(
-            A=arrays.stack(self.A, A),
-            row_lower=np.concatenate([self.row_lower, np.full(len(b), -np.inf)]),
-            row_upper=np.concatenate([self.row_upper, b]),
-            rows=names,
-        )
 
     def _minimized(self) -> Self:
         if not self.maximize:
@@ -134,53 +245,130 @@ class LinearProgram:
         Q = None if self.Q is None else -self.Q
         return self._with(c=-self.c, offset=-self.offset, Q=Q, maximize=False)
 
+    def _relaxed(self) -> Self:
+        return self._with(integer=np.zeros_like(self.integer))
+
+    def _without_objective(self) -> Self:
+        return self._with(c=np.zeros_like(self.c), Q=None, offset=0.0)
+
     def __repr__(self) -> str:
         m, n = self.A.shape
         sense = "maximize" if self.maximize else "minimize"
-        whole = f" ({self.integer.sum()} integer)" if self.integer.any() else ""
-        return f"<{type(self).__name__}: {sense} over {n} variables{whole} and {m} rows>"
+        integers = f" ({self.integer.sum()} integer)" if self.integer.any() else ""
+        return f"<{type(self).__name__}: {sense} over {n} variables{integers} and {m} rows>"
+
+
+class Coefficients:
+    """What every check needs of a matrix, worked out once for all programs that share it."""
+
+    def __init__(self, A: Matrix) -> None:
+        self._A = A
+
+    @property
+    def absolute(self) -> Matrix:
+        """The entries' sizes. A dense copy is quick to make and costly to keep."""
+        return np.abs(self._A) if isinstance(self._A, np.ndarray) else self._sparse_absolute
+
+    @functools.cached_property
+    def row_norms(self) -> Floats:
+        """The largest size in each row."""
+        if not self._A.shape[0]:
+            return np.empty(0)
+        return arrays.dense(self.absolute.max(axis=1)).ravel()
+
+    @functools.cached_property
+    def _sparse_absolute(self) -> Matrix:
+        return abs(self._A)
+
+
+class LinearArguments(TypedDict, total=False):
+    A_ub: "TableLike | None"
+    b_ub: ArrayLike | None
+    A_eq: "TableLike | None"
+    b_eq: ArrayLike | None
+    bounds: Bounds
+    integer: ArrayLike | None
+    maximize: bool
+    offset: float
+    variables: Names
+    rows: Names
 
 
 class QuadraticProgram(LinearProgram):
-    """Minimize ``x @ Q @ x / 2 + c @ x``, or maximize it if it is concave.
+    """A convex quadratic program (QP), or a mixed-integer one (MIQP).
 
-    The other arguments, and the default ``x >= 0``, are those of ``LinearProgram``.
+    Minimize ``x @ Q @ x / 2 + c @ x``, or maximize it if it is concave.
+
+    Parameters
+    ----------
+    Q : array_like, sparse array or DataFrame
+        The Hessian, of which only the symmetric part counts. If it misses being semidefinite by
+        no more than rounding to single precision explains, its diagonal is enlarged just enough.
+    c : array_like, mapping or Series
+        The linear coefficients.
+    **linear
+        The other arguments of ``LinearProgram``. Here too the default is ``x >= 0``.
+
+    Examples
+    --------
+    >>> QuadraticProgram([[2, 0], [0, 2]], [-1, -3], integer=True).kind
+    'miqp'
     """
 
-    def __init__(self, Q: Matrix, c: ArrayLike, **linear: Any) -> None:
+    def __init__(self, Q: TableLike, c: ByName, **linear: Unpack[LinearArguments]) -> None:
+        require_known(linear, QuadraticProgram, LinearArguments)
         super().__init__(c, **linear)
-        if hasattr(Q, "columns") and self.variables and set(Q.columns) == set(self.variables):
-            Q = Q.loc[list(self.variables), list(self.variables)]
-        if self.integer.any():
-            raise InputError("a quadratic program cannot have integer variables")
         n = len(self.c)
-        square = arrays.matrix(Q, "Q", n)
-        if square.shape[0] != n:
-            raise InputError(f"Q must be {n} by {n}, but its shape is {square.shape}")
-        square = (square + square.T) / 2
-        curvature = _least_eigenvalue(-square if self.maximize else square)
-        if curvature < -1e-9 * abs(square).max():
+        hessian = arrays.matrix(_in_order(Q, self.variables), "Q", n)
+        if hessian.shape[0] != n:
+            raise InputError(f"Q must be {n} by {n}, but its shape is {hessian.shape}")
+        sign = -1.0 if self.maximize else 1.0
+        convex = positive_semidefinite(sign * (hessian + hessian.T) / 2)
+        if convex is None:
             wanted = "negative" if self.maximize else "positive"
-            raise InputError(f"the program is not convex: Q must be {wanted} semidefinite")
-        vars(self).update(Q=square)
+            raise InputError(
+                f"the program is not convex: Q must be {wanted} semidefinite. If it was rounded, "
+                "give it with seven digits or more"
+            )
+        vars(self).update(Q=sign * convex)
 
 
 class SetCover(LinearProgram):
     """Choose sets of least total weight so that every element lies in one of them.
 
-    ``sets`` maps each name to its elements, or lists the sets, or is an array (dense or sparse)
-    with one row an element and one column a set. ``elements`` are those to cover; the default is
-    all that appear. ``weights`` is a list, or a mapping by name. In the solution, ``x`` is 1 for
-    a chosen set.
+    In the solution, ``x`` is 1 for a chosen set.
+
+    Parameters
+    ----------
+    sets : mapping, sequence or array
+        Each name's elements, or a list of the sets, or an incidence matrix (dense or sparse) with
+        a row for each element and a column for each set.
+    weights : array_like or mapping, optional
+        Each set's weight; 1 by default.
+    elements : iterable of names, optional
+        Those to cover; all that appear by default.
+
+    Examples
+    --------
+    >>> SetCover({"north": ["a", "b"], "south": ["b", "c"]}).rows
+    ('a', 'b', 'c')
     """
 
-    def __init__(self, sets: Any, *, weights: Any = None, elements: Names = None) -> None:
+    def __init__(
+        self,
+        sets: "Mapping[Hashable, Iterable[Hashable]] | Iterable[Iterable[Hashable]] | Matrix",
+        *,
+        weights: "ByName | None" = None,
+        elements: Names = None,
+    ) -> None:
         labels = list(sets) if isinstance(sets, Mapping) else None
         rows = None if elements is None else arrays.names(elements, "elements")
         if isinstance(sets, np.ndarray) or sparse.issparse(sets):
-            covers = sparse.csr_array(arrays.matrix(sets, "sets", sets.shape[-1]) != 0, dtype=float)
+            incidence = arrays.matrix(sets, "sets", np.shape(cast(Floats, sets))[-1])
+            covers = sparse.csr_array(incidence != 0, dtype=float)
         else:
-            members = [dict.fromkeys(one) for one in (sets.values() if labels else sets)]
+            listed = sets.values() if isinstance(sets, Mapping) else sets
+            members = [dict.fromkeys(one) for one in listed]
             if rows is None:
                 rows = tuple({element: None for one in members for element in one})
             covers = _incidence(members, rows)
@@ -204,11 +392,36 @@ class SetCover(LinearProgram):
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class SemidefiniteProgram:
-    """Minimize (or maximize) ``<C, X>`` over positive semidefinite matrices ``X``.
+    """A semidefinite program (SDP): optimize ``<C, X>`` over positive semidefinite ``X``.
 
-    ``A_ub`` and ``A_eq`` list square matrices, dense or sparse, for the constraints
-    ``<A_ub[i], X> <= b_ub[i]`` and ``<A_eq[i], X> == b_eq[i]``. Only the symmetric part of each
-    matrix counts. ``linear`` is the same program in the entries of ``X``, without the cone.
+    Matrices are dense or sparse, and only the symmetric part of each counts.
+
+    Parameters
+    ----------
+    C : array_like or sparse array
+        The objective's square matrix.
+    A_ub, A_eq : sequence of matrices, default ()
+        For the constraints ``<A_ub[i], X> <= b_ub[i]`` and ``<A_eq[i], X> == b_eq[i]``.
+    b_ub, b_eq : array_like, default ()
+        Their right-hand sides.
+    maximize : bool, default False
+        Whether to maximize.
+    rows : iterable of names, optional
+        Names for the inequalities and then the equalities.
+
+    Attributes
+    ----------
+    linear : LinearProgram
+        The same program in the entries of ``X``, without the cone.
+    order : int
+        The number of rows of ``X``.
+    kind : str
+        ``sdp``.
+
+    Examples
+    --------
+    >>> SemidefiniteProgram([[2, 1], [1, 2]], A_eq=[np.eye(2)], b_eq=[1])
+    <SemidefiniteProgram: order 2, 1 rows>
     """
 
     linear: LinearProgram
@@ -217,11 +430,11 @@ class SemidefiniteProgram:
 
     def __init__(
         self,
-        C: Matrix,
+        C: TableLike,
         *,
-        A_ub: Sequence[Matrix] = (),
+        A_ub: Sequence[TableLike] = (),
         b_ub: ArrayLike = (),
-        A_eq: Sequence[Matrix] = (),
+        A_eq: Sequence[TableLike] = (),
         b_eq: ArrayLike = (),
         maximize: bool = False,
         rows: Names = None,
@@ -240,12 +453,12 @@ class SemidefiniteProgram:
         vars(self).update(linear=linear, order=order)
 
     def _minimized(self) -> Self:
-        return self._over(self.linear._minimized())
+        return self._with_linear_part(self.linear._minimized())
 
     def _without_objective(self) -> Self:
-        return self._over(self.linear._with(c=np.zeros_like(self.linear.c)))
+        return self._with_linear_part(self.linear._without_objective())
 
-    def _over(self, linear: LinearProgram) -> Self:
+    def _with_linear_part(self, linear: LinearProgram) -> Self:
         changed = copy.copy(self)
         vars(changed).update(linear=linear)
         return changed
@@ -293,25 +506,18 @@ def _bounds(bounds: Any, n: int) -> tuple[Floats, Floats]:
     return lower, upper
 
 
-def _flags(integer: ArrayLike | None, n: int) -> Bools:
+def _integrality(integer: ArrayLike | None, n: int) -> Bools:
     flags = np.asarray(False if integer is None else integer)
     if flags.shape not in ((), (n,)) or not ((flags == 0) | (flags == 1)).all():
         raise InputError(f"integer must be True, False or {n} such flags, one a variable")
     return np.full(n, flags, dtype=bool)
 
 
-def _least_eigenvalue(square: Matrix) -> float:
-    """Found block by block, so that a large sparse matrix is not made dense as a whole."""
-    if not sparse.issparse(square):
-        return float(linalg.eigvalsh(square, subset_by_index=(0, 0))[0])
-    diagonal = square.diagonal()
-    dominance = 2 * diagonal - abs(square).sum(axis=1)  # Gershgorin's lower bounds
-    _, block = connected_components(square, directed=False)
-    least = diagonal.min()
-    for label in np.unique(block[dominance < 0]):
-        inside = np.flatnonzero(block == label)
-        least = min(least, _least_eigenvalue(square[inside][:, inside].toarray()))
-    return float(least)
+def _in_order(Q: Any, variables: Sequence[Hashable] | None) -> Any:
+    """A DataFrame that is labelled by the variables, in their order."""
+    if hasattr(Q, "columns") and variables and set(Q.columns) == set(variables):
+        return Q.loc[list(variables), list(variables)]
+    return Q
 
 
 def _incidence(members: Sequence[Iterable[Hashable]], elements: Sequence[Hashable]) -> Matrix:

@@ -1,74 +1,54 @@
-"""The backends, and the choice among them. Listing or choosing loads no solver library."""
+"""The backends, and the choice among them. Choosing a built-in one loads no solver library."""
 
 import functools
 import importlib
-import warnings
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import fields
 from importlib.metadata import entry_points
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from multiagentic.solvers.arrays import Floats, Matrix
-from multiagentic.solvers.errors import InputError, ResultWarning
+from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import LinearProgram, Problem, SetCover
-from multiagentic.solvers.solution import Report
+from multiagentic.solvers.interface import Backend, Settings
+from multiagentic.solvers.results import warn
 
 KINDS = {
     "lp": "linear program",
     "milp": "mixed-integer program",
     "qp": "quadratic program",
+    "miqp": "mixed-integer quadratic program",
     "sdp": "semidefinite program",
     "cvxpy": "cvxpy model that is not linear",
 }
+_SETTINGS = tuple(field.name for field in fields(Settings))
 
 
-class Session(Protocol):
-    """A program that stays loaded, so that a solve after added rows starts from the last."""
-
-    def add_rows(self, A: Matrix, b: Floats) -> None: ...
-
-    def solve(self, time_limit: float | None) -> Report: ...
-
-
-@dataclass(frozen=True, kw_only=True)
-class Backend:
-    """One engine, named ``family`` or ``family:engine``.
-
-    ``solve(problem, time_limit)`` gets a minimization of one of ``kinds`` and returns a
-    ``Report``. ``objection(problem)`` may give a reason to decline one. ``session(problem)``
-    may open a ``Session``; without it, row generation solves each round afresh.
-    """
-
-    name: str
-    kinds: Collection[str]
-    solve: Callable[[Any, float | None], Report]
-    description: str = ""
-    objection: Callable[[Any], str | None] | None = None
-    session: Callable[[LinearProgram], Session] | None = None
-
-
-def _lazy(module: str, attribute: str, **options: str) -> Callable[..., Any]:
-    def call(*arguments: Any) -> Any:
+def _lazy(module: str, attribute: str, **fixed: str) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         loaded = importlib.import_module(f"multiagentic.solvers.backends.{module}")
-        return getattr(loaded, attribute)(*arguments, **options)
+        return getattr(loaded, attribute)(*arguments, **keywords, **fixed)
 
     return call
 
 
-def _engine(name: str, kinds: str, description: str, **extra: Any) -> Backend:
+def _engine(name: str, kinds: str, description: str, settings: str = "", **extra: Any) -> Backend:
     family, engine = name.split(":")
-    solve = _lazy(f"via_{family}", "solve", engine=engine)
     return Backend(
-        name=name, kinds=tuple(kinds.split()), solve=solve, description=description, **extra
+        name=name,
+        kinds=tuple(kinds.split()),
+        solve=_lazy(f"via_{family}", "solve", engine=engine),
+        description=description,
+        settings=("options", "log", *settings.split()),
+        **extra,
     )
 
 
 def _not_all_integer(problem: LinearProgram) -> str | None:
-    return (
-        None if problem.integer.all() else "it takes only programs whose variables are all integer"
-    )
+    if problem.integer.all():
+        return None
+    return "it takes only programs whose variables are all integer"
 
 
 def _too_large_for_dense(problem: LinearProgram) -> str | None:
@@ -79,7 +59,7 @@ def _too_large_for_dense(problem: LinearProgram) -> str | None:
     return None
 
 
-# Within a kind, and unless `_favourites` says otherwise, the first that fits is the default.
+# Within a kind, and unless `_preferred` says otherwise, the first that fits is the default.
 _BUILT_IN = [
     Backend(
         name="highs",
@@ -87,18 +67,19 @@ _BUILT_IN = [
         solve=_lazy("via_highs", "solve"),
         session=_lazy("via_highs", "HighsSession"),
         description="HiGHS: simplex with warm starts, branch and cut",
+        settings=_SETTINGS,
     ),
-    _engine("cvxpy:highs", "lp milp qp", "HiGHS through cvxpy"),
-    _engine("cvxpy:clarabel", "lp qp sdp cvxpy", "Clarabel: conic interior point"),
+    _engine("cvxpy:highs", "lp milp qp", "HiGHS through cvxpy", "gap threads"),
+    _engine("cvxpy:clarabel", "lp qp sdp cvxpy", "Clarabel: conic interior point", "threads"),
     _engine("cvxpy:scs", "lp qp sdp cvxpy", "SCS: conic, first order"),
     _engine("ortools:glop", "lp", "GLOP: simplex"),
-    _engine("ortools:scip", "milp", "SCIP: branch and cut"),
-    _engine("ortools:cp-sat", "milp", "CP-SAT: all-integer programs", objection=_not_all_integer),
-    _engine("ortools:pdlp", "lp qp", "PDLP: first order, for very large programs"),
+    _engine("ortools:scip", "milp miqp", "SCIP: branch and cut", "gap start"),
+    _engine("ortools:cp-sat", "milp", "CP-SAT: all-integer programs", "gap threads start", objection=_not_all_integer),
+    _engine("ortools:pdlp", "lp qp", "PDLP: first order, for very large programs", "threads"),
     Backend(
         name="dense:interior",
         kinds=("lp",),
-        solve=_lazy("interior", "solve"),
+        solve=_lazy("interior_point", "solve"),
         objection=_too_large_for_dense,
         description="Interior point on the normal equations, for many dense rows",
     ),
@@ -114,39 +95,83 @@ _registered = {backend.name: backend for backend in _BUILT_IN}
 
 
 def register_solver(backend: Backend) -> None:
-    """Add a backend. A package may instead use the entry points ``multiagentic.solvers``."""
+    """Add a backend, whose reports are then checked like those of the built-in ones.
+
+    A package may instead name its backend in the entry point group ``multiagentic.solvers``.
+
+    Parameters
+    ----------
+    backend : Backend
+        Its name must be new.
+
+    Examples
+    --------
+    >>> from multiagentic.solvers import Backend, Report, Status
+    >>> def give_up(problem, time_limit):
+    ...     return Report(Status.FAILED, message="Not today.")
+    >>> register_solver(Backend(name="idle", kinds=["lp"], solve=give_up))  # doctest: +SKIP
+    """
     if not isinstance(backend, Backend):
         raise InputError(f"expected a Backend, not {type(backend).__name__}")
     if backend.name in _registered or backend.name in {n.split(":")[0] for n in _registered}:
         raise InputError(f"the solver name {backend.name!r} is taken")
     if not set(backend.kinds) <= KINDS.keys() - {"cvxpy"}:
-        raise InputError(f"kinds must list some of lp, milp, qp and sdp, not {backend.kinds!r}")
+        raise InputError(
+            f"kinds must list some of lp, milp, qp, miqp and sdp, not {backend.kinds!r}"
+        )
+    if not set(backend.settings) <= set(_SETTINGS):
+        raise InputError(
+            f"settings must list some of {', '.join(_SETTINGS)}, not {backend.settings!r}"
+        )
     _registered[backend.name] = backend
 
 
 def list_solvers() -> list[Backend]:
-    """Every backend: ours, then those that others registered."""
+    """List every backend.
+
+    Returns
+    -------
+    list of Backend
+        The built-in ones, those that others registered, and then every other solver that cvxpy
+        finds installed, as ``cvxpy:NAME``.
+
+    Examples
+    --------
+    >>> [backend.name for backend in list_solvers() if "sdp" in backend.kinds][:2]
+    ['cvxpy:clarabel', 'cvxpy:scs']
+    """
     _load_entry_points()
-    return list(_registered.values())
+    found = [backend for backend in _found_by_cvxpy() if backend.name not in _registered]
+    return [*_registered.values(), *found]
 
 
 def named(solver: str | None) -> list[Backend]:
-    """The engine of that name, or those of that family; all of them for ``None``."""
+    """The engine of that name, or the registered ones of that family; all of those for None."""
     if solver in _registered:
         return [_registered[solver]]
     if solver is None:
         return list(_registered.values())
+    _load_entry_points()
     wanted = str(solver).lower()
-    found = [b for b in list_solvers() if wanted in (b.name.lower(), b.name.lower().split(":")[0])]
+    found = [
+        backend
+        for name, backend in _registered.items()
+        if wanted in (name.lower(), name.lower().partition(":")[0])
+    ]
+    found = found or [backend for backend in list_solvers() if backend.name == wanted]
     if not found:
-        raise InputError(f"no solver is named {solver!r}; choose from {', '.join(_registered)}")
+        names = ", ".join(backend.name for backend in list_solvers())
+        raise InputError(f"no solver is named {solver!r}; choose from {names}")
     return found
 
 
 def candidates(problem: Problem, solver: str | None) -> list[Backend]:
     """The backends that ``solver`` allows and that take ``problem``, best first."""
+    allowed = named(solver)
+    if solver == "cvxpy" and problem.kind == "miqp":  # none that comes with cvxpy can
+        allowed = _found_by_cvxpy()
     fitting, reasons = [], []
-    for backend in named(solver):
+    for backend in allowed:
         if problem.kind in backend.kinds:
             reason = backend.objection(problem) if backend.objection else None
             if reason:
@@ -158,8 +183,29 @@ def candidates(problem: Problem, solver: str | None) -> list[Backend]:
         raise InputError(
             f"{solver} cannot solve this {KINDS[problem.kind]}{''.join(reasons)}; use {able}"
         )
-    best = _favourites(problem)
+    best = _preferred(problem)
     return sorted(fitting, key=lambda b: best.index(b.name) if b.name in best else len(best))
+
+
+def with_settings(backends: list[Backend], settings: Settings) -> list[Backend]:
+    """Put first those that can log or resume as asked. Options are for one engine alone."""
+    if settings.options:
+        able = [backend for backend in backends if "options" in backend.settings]
+        if not able:
+            raise InputError(f"{backends[0].name} takes no options")
+        return able[:1]
+    for wanted in ("log", "warm_start"):
+        if getattr(settings, wanted):
+            backends = sorted(backends, key=lambda backend: wanted not in backend.settings)
+    return backends
+
+
+def ignored_settings(backend: Backend, settings: Settings) -> tuple[str, ...]:
+    """A note on each setting that was given in vain. An engine with no gap solves to the end."""
+    given = [name for name in ("threads", "start", "log") if getattr(settings, name) is not None]
+    return tuple(
+        f"{backend.name} has no setting for {name}." for name in given if name not in backend.settings
+    )
 
 
 def require(kind: str, solver: str | None) -> None:
@@ -174,7 +220,7 @@ def solver_for(kind: str, solver: str | None) -> str | None:
     return solver if any(kind in backend.kinds for backend in named(solver)) else None
 
 
-def _favourites(problem: Problem) -> list[str]:
+def _preferred(problem: Problem) -> list[str]:
     if isinstance(problem, SetCover):
         return ["ortools:cp-sat"]
     if not isinstance(problem, LinearProgram):
@@ -182,7 +228,8 @@ def _favourites(problem: Problem) -> list[str]:
     m, n = problem.A.shape
     is_dense = isinstance(problem.A, np.ndarray)
     if problem.kind == "qp":
-        return ["dense:active-set"] * (is_dense and n <= 2000) + ["cvxpy:clarabel"]
+        is_small = is_dense and n <= 2000
+        return ["dense:active-set", "cvxpy:clarabel"] if is_small else ["cvxpy:clarabel"]
     if is_dense and 60 <= n <= m and np.count_nonzero(problem.A) > 0.1 * m * n:
         return ["dense:interior"]
     return []
@@ -194,6 +241,13 @@ def _load_entry_points() -> None:
         try:
             register_solver(entry.load())
         except Exception as error:  # another package's fault must not disable our backends
-            warnings.warn(
-                f"solver {entry.name!r} did not load: {error}", ResultWarning, stacklevel=2
-            )
+            warn(f"solver {entry.name!r} did not load: {error}")
+
+
+@functools.cache
+def _found_by_cvxpy() -> list[Backend]:
+    """These run only when named: their defaults and accuracy are cvxpy's, not ours."""
+    return [
+        _engine(f"cvxpy:{name}", kinds, f"{name.upper()}, which cvxpy found installed", settings)
+        for name, kinds, settings in _lazy("via_cvxpy", "installed_engines")()
+    ]

@@ -1,16 +1,21 @@
 """GLOP, PDLP, SCIP and CP-SAT through OR-Tools MathOpt. Its duals already are shadow prices."""
 
+import sys
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from google.protobuf import json_format
 from ortools.math_opt import model_pb2
 from ortools.math_opt.python import mathopt
 from scipy import linalg, sparse
 
 from multiagentic.solvers import arrays
+from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import LinearProgram
-from multiagentic.solvers.solution import Report, Status
+from multiagentic.solvers.interface import Report, Status
 
 _ENGINES = {
     "glop": mathopt.SolverType.GLOP,
@@ -20,55 +25,104 @@ _ENGINES = {
 }
 _STATUS = {
     mathopt.TerminationReason.OPTIMAL: Status.OPTIMAL,
-    mathopt.TerminationReason.IMPRECISE: Status.OPTIMAL,  # the registry checks the point
+    mathopt.TerminationReason.IMPRECISE: Status.FEASIBLE,
+    mathopt.TerminationReason.FEASIBLE: Status.FEASIBLE,
     mathopt.TerminationReason.INFEASIBLE: Status.INFEASIBLE,
     mathopt.TerminationReason.INFEASIBLE_OR_UNBOUNDED: Status.INFEASIBLE,
     mathopt.TerminationReason.UNBOUNDED: Status.UNBOUNDED,
 }
 _CP_SAT_BOX = 1e9  # CP-SAT confines every variable to a box
+_SCIP_LONG_PARAMETERS = ("limits/nodes", "limits/totalnodes", "limits/stallnodes")
 
 
-def solve(problem: LinearProgram, time_limit: float | None, *, engine: str) -> Report:
+def solve(
+    problem: LinearProgram,
+    time_limit: float | None,
+    *,
+    engine: str,
+    gap: float | None = None,
+    threads: int | None = None,
+    start: Floats | None = None,
+    options: Mapping[str, object] | None = None,
+    log: bool = False,
+) -> Report:
     if engine == "cp-sat" and not np.isfinite([problem.lower, problem.upper]).all():
         # The box would hide a ray, so the relaxation goes first.
-        relaxed = problem._with(integer=np.zeros_like(problem.integer))
-        report = solve(relaxed, time_limit, engine="glop")
+        report = solve(problem._relaxed(), time_limit, engine="glop")
         if report.status != Status.OPTIMAL or report.x is None:
             return Report(report.status, message=report.message)
         if np.abs(report.x).max() > _CP_SAT_BOX / 10:
             return Report(Status.FAILED, message="The variables grow too large for CP-SAT.")
     model = mathopt.Model.from_model_proto(_proto(_separable(problem)))
+    parameters = _parameters(engine, time_limit, gap, threads)
+    if problem.kind == "miqp":  # SCIP meets the objective only to within this tolerance
+        parameters.gscip.real_params["numerics/feastol"] = 1e-9
+    if options:
+        _set_options(parameters, engine, options)
+    hints = None
+    if start is not None and problem.kind == "milp":
+        values = {model.get_variable(j): value for j, value in enumerate(start.tolist())}
+        hints = mathopt.ModelSolveParameters(solution_hints=[mathopt.SolutionHint(values)])
     try:
-        result = mathopt.solve(model, _ENGINES[engine], params=_parameters(engine, time_limit))
+        result = mathopt.solve(
+            model,
+            _ENGINES[engine],
+            params=parameters,
+            model_params=hints,
+            msg_cb=_print_log if log else None,
+        )
     except (RuntimeError, ValueError, AttributeError) as error:
         # OR-Tools 9.15 raises AttributeError while translating its own errors.
-        return Report(Status.FAILED, message=f"OR-Tools: {error.__context__ or error}")
+        reason = error.__context__ or error
+        if options and "param" in str(reason).lower():
+            raise InputError(f"{engine} refused the options {dict(options)}: {reason}") from None
+        return Report(Status.FAILED, message=f"OR-Tools: {reason}")
+    return _report(problem, model, result, is_timed=time_limit is not None and not options)
+
+
+def _report(problem: LinearProgram, model: Any, result: Any, *, is_timed: bool) -> Report:
     ending = result.termination
-    stopped = ending.limit is not None and time_limit is not None
-    status = _STATUS.get(ending.reason, Status.TIME_LIMIT if stopped else Status.FAILED)
-    if status not in (Status.OPTIMAL, Status.TIME_LIMIT):
-        return Report(status, message=ending.detail * (status == Status.FAILED))
+    status = _STATUS.get(ending.reason, Status.FAILED)
+    if ending.limit is not None and (is_timed or ending.limit == mathopt.Limit.TIME):
+        status = Status.TIME_LIMIT
+    if status == Status.FAILED:
+        return Report(status, message=ending.detail)
+    if status in (Status.INFEASIBLE, Status.UNBOUNDED):
+        return Report(status)
     m, n = problem.A.shape
     x = duals = None
     if result.solutions and (primal := result.solutions[0].primal_solution):
         x = np.array([primal.variable_values[model.get_variable(j)] for j in range(n)])
     if result.solutions and (dual := result.solutions[0].dual_solution):
         duals = np.array([dual.dual_values[model.get_linear_constraint(i)] for i in range(m)])
-    bound = ending.objective_bounds.dual_bound if problem.kind == "milp" else None
-    return Report(status, x, duals, bound)
+    bound = ending.objective_bounds.dual_bound if problem.integer.any() else None
+    if ending.reason == mathopt.TerminationReason.IMPRECISE:
+        if duals is None:
+            return Report(Status.FEASIBLE, x, message="OR-Tools calls its answer imprecise.")
+        status = Status.OPTIMAL  # a claim that stands only if these duals pass the check
+    message = "OR-Tools stopped at a limit." if status == Status.FEASIBLE else ""
+    return Report(status, x, duals, bound, message)
 
 
-def _parameters(engine: str, time_limit: float | None) -> Any:
+def _print_log(lines: Sequence[str]) -> None:
+    print(*lines, sep="\n", file=sys.stderr)
+
+
+def _parameters(
+    engine: str, time_limit: float | None, gap: float | None, threads: int | None
+) -> Any:
     parameters = mathopt.SolveParameters()
     if time_limit is not None:
         parameters.time_limit = timedelta(seconds=time_limit)
     if engine in ("scip", "cp-sat"):
-        parameters.relative_gap_tolerance = parameters.absolute_gap_tolerance = 1e-9
+        parameters.relative_gap_tolerance = gap or 1e-9
+        parameters.absolute_gap_tolerance = 1e-9
     if engine == "cp-sat":
         parameters.cp_sat.mip_max_bound = _CP_SAT_BOX
-        parameters.cp_sat.num_workers = 1  # several would race, and break ties differently each run
+        parameters.cp_sat.num_workers = threads or 1  # several break ties differently each run
         parameters.cp_sat.linearization_level = 2
     if engine == "pdlp":
+        parameters.threads = threads
         criteria = parameters.pdlp.termination_criteria
         criteria.simple_optimality_criteria.eps_optimal_absolute = 1e-10
         criteria.simple_optimality_criteria.eps_optimal_relative = 1e-10
@@ -76,8 +130,28 @@ def _parameters(engine: str, time_limit: float | None) -> Any:
     return parameters
 
 
+def _set_options(parameters: Any, engine: str, options: Mapping[str, Any]) -> None:
+    """SCIP keeps its parameters by type, and each of the others in a protocol buffer."""
+    try:
+        if engine != "scip":
+            json_format.ParseDict(dict(options), getattr(parameters, engine.replace("-", "_")))
+            return
+        scip = parameters.gscip
+        by_type = {bool: scip.bool_params, int: scip.int_params, float: scip.real_params}
+        for name, value in options.items():
+            is_long = name in _SCIP_LONG_PARAMETERS
+            table = scip.long_params if is_long else by_type.get(type(value), scip.string_params)
+            table[name] = value
+    except (json_format.ParseError, TypeError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{engine} refused the options {dict(options)}: {reason}") from None
+
+
 def _separable(problem: LinearProgram) -> LinearProgram:
-    """PDLP needs a diagonal Q: write ``Q = F.T @ F`` and add the variables ``F @ x``."""
+    """PDLP needs a diagonal Q, and SCIP is quicker with one.
+
+    So write ``Q = F.T @ F`` and add the variables ``F @ x``.
+    """
     if problem.Q is None or not sparse.triu(sparse.coo_array(problem.Q), k=1).count_nonzero():
         return problem
     weights, directions = linalg.eigh(arrays.dense(problem.Q))
@@ -92,7 +166,7 @@ def _separable(problem: LinearProgram) -> LinearProgram:
         row_upper=np.r_[problem.row_upper, zeros],
         lower=np.r_[problem.lower, -free],
         upper=np.r_[problem.upper, free],
-        integer=np.zeros(len(problem.c) + len(F), dtype=bool),
+        integer=np.r_[problem.integer, np.zeros(len(F), dtype=bool)],
     )
 
 

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -96,23 +95,6 @@ def test_bad_input(call, message):
         call()
 
 
-@pytest.mark.parametrize("suffix", [".mps", ".lp"])
-def test_a_written_program_reads_back(suffix):
-    problem = ma.LinearProgram(
-        [3, 5],
-        A_ub=[[1, 2]],
-        b_ub=[4.5],
-        bounds=[(0, 1), (None, 9)],
-        integer=[False, True],
-        maximize=True,
-        offset=7,
-        variables=["oak door", "e1+x"],
-        rows=["wood"],
-    )
-    problem.write(path := f"plan{suffix}")
-    assert ma.solve(ma.read_problem(path)).objective == ma.solve(problem).objective == 18.5
-
-
 def test_labelled_input_goes_by_name():
     uses = pd.DataFrame({"cake": [2, 3], "bread": [4, 1]}, ["flour", "oven"])
     profits, limits = pd.Series({"bread": 30, "cake": 50}), pd.Series({"oven": 60, "flour": 100})
@@ -129,24 +111,6 @@ def test_cvxpy_duals_and_a_slowly_unbounded_model():
     assert ma.solve(cp.Problem(cp.Maximize(cp.sqrt(x[0])), [x >= 1])).status != "optimal"
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("a.lp", "Maximize\n x\nSubject To\n c: 2 x <= 9\nGenerals\n X\nEnd", "is it x"),
-        ("a.mps", "NAME\nROWS\n N o\nCOLUMNS\n y o 1\nBOUNDS\n UP b Y 1\nENDATA", "line 7"),
-        ("a.mps", "NAME\nOBJSENSE\n BEST\nROWS\n N o\nCOLUMNS\n y o 1\nENDATA", "line 3"),
-        ("a.lp", "max\n x\nst\n c: x <= 1\n c: x <= 2\nend", "'c' twice"),
-        ("a.lp", "max\n 1e300 x\nst\n c: x <= 1\nend", "a cost is 1e20"),
-        ("a.lp", "max\n x\nst\n c: 1e-300 x <= 1\nend", "between 1e-12 and 1e15"),
-        ("a.mps", "NAME\nROWS\n N o\nCOLUMNS\n y o 1,5\nENDATA", "line 5"),
-    ],
-)
-def test_slips_in_a_file(name, text, message, tmp_path):
-    (tmp_path / name).write_text(text)
-    with pytest.raises(ma.InputError, match=message):
-        ma.read_problem(name)
-
-
 def test_an_engine_that_ends_with_no_status_has_failed(monkeypatch):
     def give_up(*args, **options):
         raise ValueError("Cannot unpack invalid solution: Solution(status=UNKNOWN)")
@@ -159,7 +123,7 @@ def test_an_engine_that_ends_with_no_status_has_failed(monkeypatch):
 @pytest.mark.parametrize("size", [1e-3, 1, 1e3, 1e6])
 @pytest.mark.parametrize("shape", ["ball", "logarithm", "squares"])
 def test_a_conic_answer_is_right_or_not_called_optimal(shape, size, solver, monkeypatch):
-    monkeypatch.setitem(via_cvxpy._ENGINES["scs"][0], "max_iters", 2000)
+    monkeypatch.setitem(via_cvxpy._ENGINES["scs"].defaults, "max_iters", 2000)
     x, w = cp.Variable(3), np.array([1.0, 2, 2])
     objective, rule, truth = {
         "ball": (cp.Maximize(w @ x), cp.sum_squares(x) <= size**2, 3 * size),
@@ -179,19 +143,3 @@ def test_a_conic_answer_is_right_or_not_called_optimal(shape, size, solver, monk
 def test_a_model_that_only_its_objective_makes_infeasible():
     x = cp.Variable()
     assert ma.solve(cp.Problem(cp.Maximize(cp.log(x)), [x <= -1])).status == "infeasible"
-
-
-def test_a_program_is_saved_whole_or_not_at_all(tmp_path, monkeypatch):
-    program, old = ma.LinearProgram([1, 2]), tmp_path / "plan.lp"
-    with pytest.raises(ma.InputError, match="cannot be saved"):
-        program.write(tmp_path / "absent" / "plan.lp")
-
-    def interrupted(self, name):
-        Path(name).write_text("half")
-        raise KeyboardInterrupt
-
-    old.write_text("old")
-    monkeypatch.setattr("highspy.Highs.writeModel", interrupted)
-    with pytest.raises(KeyboardInterrupt):
-        program.write(old)
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

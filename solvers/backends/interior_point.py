@@ -19,14 +19,14 @@ from multiagentic.solvers.backends import via_highs
 from multiagentic.solvers.backends.inequalities import Inequalities
 from multiagentic.solvers.certificates import certify
 from multiagentic.solvers.problems import LinearProgram
-from multiagentic.solvers.solution import Report, Status
-from multiagentic.solvers.solving import Clock
+from multiagentic.solvers.interface import Report, Status
+from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.threads import one_thread
 
 _Newton: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]
-_TARGET, _ENOUGH = 1e-12, 1e-8
-_STEPS, _PATIENCE = 100, 8
-_ROUGH = 1e-4  # above this error, single precision gives a good enough direction
+_TARGET, _ACCEPTABLE = 1e-12, 1e-8
+_MAX_ITERATIONS, _MAX_STALLED = 100, 8
+_SINGLE_PRECISION_ERROR = 1e-4  # above this error, single precision gives a good enough direction
 
 
 def solve(problem: LinearProgram, time_limit: float | None) -> Report:
@@ -35,89 +35,94 @@ def solve(problem: LinearProgram, time_limit: float | None) -> Report:
     report = Report(Status.FAILED)
     if len(form.h):
         with np.errstate(all="ignore"), one_thread():
-            report = _follow_path(problem.c, form, clock)
+            report = _follow_central_path(problem.c, form, clock)
     if report.status == Status.FAILED or (
-        report.x is not None and not certify(problem, report.x, report.duals, _ENOUGH)
+        report.x is not None and not certify(problem, report.x, report.duals, _ACCEPTABLE)
     ):
         return replace(via_highs.solve(problem, clock.left()), message="HiGHS took over.")
     return report
 
 
-def _follow_path(cost: Floats, form: Inequalities, clock: Clock) -> Report:
+def _follow_central_path(cost: Floats, form: Inequalities, clock: Clock) -> Report:
     G, h, E, f = form.G, form.h, form.E, form.f
     unit = np.abs(cost).max() or 1.0
     c, m = cost / unit, len(h)
     x, y = np.zeros(len(c)), np.zeros(len(f))
     slack = np.abs(h) + (np.abs(h).mean() or 1.0)
     z = slack.mean() / slack / m
-    best, least, stalled = Report(Status.FAILED), np.inf, 0
+    best = Report(Status.FAILED)
+    least = np.inf
+    stalled = 0
     target = max(_TARGET, 1e-17 * len(c) ** 2)  # rounding grows with the order of the matrix
-    rough = G.astype(np.float32) if len(c) >= 150 else None
-    for _ in range(_STEPS):
-        primal, equal, dual = h + slack - G @ x, f - E @ x, c - z @ G - y @ E
+    G_single = G.astype(np.float32) if len(c) >= 150 else None
+    for _ in range(_MAX_ITERATIONS):
+        primal = h + slack - G @ x
+        equal = f - E @ x
+        dual = c - z @ G - y @ E
         infeasible = np.abs(np.r_[primal, equal]).max() / (1 + np.abs(x).max())
         error = max(infeasible, np.abs(dual).max(), slack @ z / (1 + abs(c @ x)))
         stalled = 0 if error < least else stalled + 1
         if error < least:
             least = error
             best = Report(Status.OPTIMAL, x, unit * form.shadow_prices(y, z))
-        if least < target or stalled > (0 if least < _ENOUGH else _PATIENCE) or not error < np.inf:
+        if least < target or stalled > (0 if least < _ACCEPTABLE else _MAX_STALLED) or not error < np.inf:
             break
         if c @ x < -1e6 and _is_ray(form, x / -(c @ x)):
             return Report(Status.UNBOUNDED)
         if clock.left() == 0:
             return Report(Status.TIME_LIMIT)
         newton = None
-        if rough is not None and error > _ROUGH and not stalled:
-            newton = _factor(rough, E, z / slack)
+        if G_single is not None and error > _SINGLE_PRECISION_ERROR and not stalled:
+            newton = _factor(G_single, E, z / slack)
         if newton is None:
-            rough, newton = None, _factor(G, E, z / slack)
+            G_single, newton = None, _factor(G, E, z / slack)
         if newton is None:
             break
         if error < 1e-7 and len(c) >= 300:
             newton = _refined(newton, G, E, z / slack)
-        dx, dy, ds, dz, forward, backward = _direction(
+        dx, dy, ds, dz, primal_length, dual_length = _direction(
             newton, G, slack, z, (primal, equal, dual), correctors=min(3, len(c) // 300)
         )
         damping = max(0.9, 1 - 10 * error) if error > 1e-5 else 0.9999
-        x, slack = x + damping * forward * dx, slack + damping * forward * ds
-        y, z = y + damping * backward * dy, z + damping * backward * dz
-    return best if least < _ENOUGH else Report(Status.FAILED)
+        x, slack = x + damping * primal_length * dx, slack + damping * primal_length * ds
+        y, z = y + damping * dual_length * dy, z + damping * dual_length * dz
+    return best if least < _ACCEPTABLE else Report(Status.FAILED)
 
 
-class _Step(NamedTuple):
+class _NewtonStep(NamedTuple):
     dx: Floats
     dy: Floats
     ds: Floats
     dz: Floats
-    forward: float
-    backward: float
+    primal_length: float
+    dual_length: float
 
 
 def _direction(
-    newton: _Newton, G: Floats, slack: Floats, z: Floats, faults: Sequence[Floats], correctors: int
-) -> _Step:
+    newton: _Newton, G: Floats, slack: Floats, z: Floats, residuals: Sequence[Floats], correctors: int
+) -> _NewtonStep:
     """Mehrotra's step, lengthened by Gondzio's correctors, which pay when factors are dear."""
-    primal, equal, dual = faults
+    primal, equal, dual = residuals
 
-    def toward(centring: Floats) -> _Step:
+    def newton_step(centring: Floats) -> _NewtonStep:
         dx, dy = newton((centring + z * primal) / slack @ G - dual, equal)
         ds = G @ dx - primal
         dz = (centring - z * ds) / slack
-        return _Step(dx, dy, ds, dz, _room(slack, ds), _room(z, dz))
+        return _NewtonStep(dx, dy, ds, dz, _step_to_boundary(slack, ds), _step_to_boundary(z, dz))
 
-    def products(step: _Step, further: float) -> Floats:
-        forward, backward = min(1, step.forward + further), min(1, step.backward + further)
-        return (slack + forward * step.ds) * (z + backward * step.dz)
+    def complementarity(step: _NewtonStep, further: float) -> Floats:
+        primal_length, dual_length = min(1, step.primal_length + further), min(1, step.dual_length + further)
+        return (slack + primal_length * step.ds) * (z + dual_length * step.dz)
 
-    step = toward(-slack * z)
-    aim = (products(step, 0).sum() / (slack @ z)) ** 3 * (slack @ z) / len(z)
-    step = toward(centring := aim - slack * z - step.ds * step.dz)
+    step = newton_step(-slack * z)
+    target_mu = (complementarity(step, 0).sum() / (slack @ z)) ** 3 * (slack @ z) / len(z)
+    centring = target_mu - slack * z - step.ds * step.dz
+    step = newton_step(centring)
     for _ in range(correctors):
-        reached = products(step, 0.2)
-        centring = centring + np.maximum(np.clip(reached, aim / 10, aim * 10) - reached, -10 * aim)
-        longer = toward(centring)
-        if longer.forward + longer.backward < step.forward + step.backward + 0.01:
+        reached = complementarity(step, 0.2)
+        centring = centring + np.maximum(np.clip(reached, target_mu / 10, target_mu * 10) - reached, -10 * target_mu)
+        longer = newton_step(centring)
+        if longer.primal_length + longer.dual_length < step.primal_length + step.dual_length + 0.01:
             break
         step = longer
     return step
@@ -130,9 +135,9 @@ def _factor(G: NDArray[Any], E: Floats, weights: Floats) -> _Newton | None:
     """
     syrk = blas.get_blas_funcs("syrk", (G,))
     normal = syrk(1.0, (G * np.sqrt(weights).astype(G.dtype)[:, None]).T)
-    stiffness = float(np.trace(normal)) / len(normal) ** 2  # E.T @ E fills what G leaves free
+    penalty = float(np.trace(normal)) / len(normal) ** 2  # E.T @ E fills what G leaves free
     if len(E):
-        normal = syrk(stiffness, E.T, beta=1.0, c=normal, overwrite_c=True)
+        normal = syrk(penalty, E.T, beta=1.0, c=normal, overwrite_c=True)
     try:
         factor = _cholesky(normal)
         through = _substitute(factor, E.T)
@@ -141,7 +146,7 @@ def _factor(G: NDArray[Any], E: Floats, weights: Floats) -> _Newton | None:
         return None
 
     def newton(r: Floats, q: Floats) -> tuple[Floats, Floats]:
-        free = _substitute(factor, r + stiffness * (q @ E))
+        free = _substitute(factor, r + penalty * (q @ E))
         dy = _substitute(schur, q - E @ free)
         return free + through @ dy, dy
 
@@ -172,7 +177,7 @@ def _substitute(factor: NDArray[Any], side: Floats) -> Floats:
     return np.asarray(solved, dtype=np.float64)
 
 
-def _room(value: Floats, change: Floats) -> float:
+def _step_to_boundary(value: Floats, change: Floats) -> float:
     """The longest step, up to 1, that keeps ``value`` non-negative."""
     return float(1 / max(1.0, (-change / value).max()))
 
