@@ -141,8 +141,8 @@ class Conflict(Result):
             )
         else:
             claim = (
-                f"The engine finds no point that meets these {members}, but by too small a margin "
-                "for a Farkas proof in floating point. An exact solve settles it."
+                f"The engine finds no point that meets these {members}, but no Farkas proof was "
+                "found in floating point. An exact solve settles it."
             )
         if not self.irreducible:
             return f"{claim} It was not shown that every one of them is needed."

@@ -45,6 +45,8 @@ def check_report(
         if report.status == Status.UNBOUNDED:
             return report
     if isinstance(problem, LinearProgram) and problem.integer.any():
+        if report.status == Status.FAILED and descent_ray(problem, clock) is not None:
+            return _infeasible_or_unbounded(problem, report, clock)  # SciPy ends so on a ray
         return check_integer_report(problem, report, backend, clock, settings)
     if report.x is not None:
         return check_point(problem, report)

@@ -16,6 +16,7 @@ from scipy import linalg, sparse
 from multiagentic.solvers.arrays import Bools, Floats, Ints, Matrix
 from multiagentic.solvers.certificates import Certificate
 from multiagentic.solvers.clock import Clock
+from multiagentic.solvers.interface import Status
 from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.registry import named
 from multiagentic.solvers.scaling import run_backend
@@ -88,8 +89,9 @@ def find_multipliers(limits: Limits, clock: Clock) -> tuple[Limits, Floats] | No
     if not alternative._coefficients.row_norms.max() < 1e15:  # more than HiGHS takes
         return None
     (simplex,) = named("highs")
-    vertex = run_backend(simplex, alternative, clock).x
-    if vertex is None:
+    report = run_backend(simplex, alternative, clock)
+    vertex = report.x
+    if report.status != Status.OPTIMAL or vertex is None:
         return None
     for noise in (1e-9, 1e-13, 0.0):
         support = vertex > noise * vertex.max()

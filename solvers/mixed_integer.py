@@ -51,20 +51,18 @@ def check_integer_report(
     is_refuted = incumbent.is_below(bound)
     is_trusted = not suspects.any() and not is_refuted
     if report.status in (Status.TIME_LIMIT, Status.FEASIBLE):
-        reason = "Time ran out." if report.status == Status.TIME_LIMIT else report.message
-        if suspects.any():
-            reason += f" {_distrust(lp, suspects)}"
-        if incumbent.x is None and report.status == Status.FEASIBLE:
-            return Report(Status.FAILED, message=f"No feasible point was found. {reason}")
-        return incumbent.stopped(bound if is_trusted else _relaxation_bound(lp, suspects), reason)
+        reason = f"{report.message} {_distrust(lp, suspects)}" if suspects.any() else report.message
+        bound = bound if is_trusted else _relaxation_bound(lp, suspects)
+        return incumbent.stopped(bound, reason, is_late=report.status == Status.TIME_LIMIT)
     if is_trusted and incumbent.meets(bound):
         return incumbent.concluded(bound, report.message)
     if is_trusted and report.x is None:
-        message = report.message or "The solver returned no point."
-        return Report(Status.FAILED, message=message)
-    if is_trusted and incumbent.x is not None and report.x is not None:
-        if not incumbent.is_above(lp._objective(np.ravel(report.x))):  # rounding is not to blame
-            return incumbent.stopped(bound, "The solver stopped before it closed the gap.")
+        return incumbent.stopped(-np.inf, report.message or "The solver returned no point.")
+    survives_rounding = report.x is not None and not incumbent.is_above(
+        lp._objective(np.ravel(report.x))
+    )
+    if is_trusted and survives_rounding and incumbent.x is not None:
+        return incumbent.stopped(bound, "The solver stopped before it closed the gap.")
     return _BranchAndBound(incumbent, backend, settings, suspects).run()
 
 
@@ -112,11 +110,12 @@ class Incumbent:
             return Report(Status.OPTIMAL, self.x, bound=min(bound, self.value), message=message)
         return self.stopped(bound, f"The gap is within the {self.gap:g} asked for. {message}")
 
-    def stopped(self, bound: float, reason: str) -> Report:
+    def stopped(self, bound: float, reason: str, *, is_late: bool = False) -> Report:
         if self.x is None:
-            status = Status.TIME_LIMIT if reason.startswith("Time ran out.") else Status.FAILED
-            return Report(status, bound=bound, message="" if reason == "Time ran out." else reason)
-        return Report(Status.FEASIBLE, self.x, bound=min(bound, self.value), message=reason.strip())
+            status = Status.TIME_LIMIT if is_late else Status.FAILED
+            return Report(status, bound=bound, message=reason.strip())
+        message = f"Time ran out. {reason.strip()}" if is_late else reason
+        return Report(Status.FEASIBLE, self.x, bound=min(bound, self.value), message=message.strip())
 
     def _polished(self, x: Floats) -> Floats | None:
         """Round the integers, and solve for the other variables with those fixed."""
@@ -200,9 +199,7 @@ class _BranchAndBound:
         reason = "Rounding the integers leaves a gap that could not be closed."
         if self._suspects.any():
             reason = _distrust(lp, self._suspects)
-        if self._clock.left() == 0:
-            reason = f"Time ran out. {reason}"
-        return incumbent.stopped(bound, reason)
+        return incumbent.stopped(bound, reason, is_late=self._clock.left() == 0)
 
     def _shrunk(self, node: LinearProgram) -> LinearProgram:
         return big_m.shrink(big_m.substitute_fixed(node), self._suspects, self._incumbent.cutoff)

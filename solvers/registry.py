@@ -74,7 +74,13 @@ _BUILT_IN = [
     _engine("cvxpy:scs", "lp qp sdp cvxpy", "SCS: conic, first order"),
     _engine("ortools:glop", "lp", "GLOP: simplex"),
     _engine("ortools:scip", "milp miqp", "SCIP: branch and cut", "gap start"),
-    _engine("ortools:cp-sat", "milp", "CP-SAT: all-integer programs", "gap threads start", objection=_not_all_integer),
+    _engine(
+        "ortools:cp-sat",
+        "milp",
+        "CP-SAT: all-integer programs",
+        "gap threads start",
+        objection=_not_all_integer,
+    ),
     _engine("ortools:pdlp", "lp qp", "PDLP: first order, for very large programs", "threads"),
     Backend(
         name="dense:interior",
@@ -204,7 +210,9 @@ def ignored_settings(backend: Backend, settings: Settings) -> tuple[str, ...]:
     """A note on each setting that was given in vain. An engine with no gap solves to the end."""
     given = [name for name in ("threads", "start", "log") if getattr(settings, name) is not None]
     return tuple(
-        f"{backend.name} has no setting for {name}." for name in given if name not in backend.settings
+        f"{backend.name} has no setting for {name}."
+        for name in given
+        if name not in backend.settings
     )
 
 

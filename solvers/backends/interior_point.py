@@ -65,7 +65,11 @@ def _follow_central_path(cost: Floats, form: Inequalities, clock: Clock) -> Repo
         if error < least:
             least = error
             best = Report(Status.OPTIMAL, x, unit * form.shadow_prices(y, z))
-        if least < target or stalled > (0 if least < _ACCEPTABLE else _MAX_STALLED) or not error < np.inf:
+        if (
+            least < target
+            or stalled > (0 if least < _ACCEPTABLE else _MAX_STALLED)
+            or not error < np.inf
+        ):
             break
         if c @ x < -1e6 and _is_ray(form, x / -(c @ x)):
             return Report(Status.UNBOUNDED)
@@ -99,7 +103,12 @@ class _NewtonStep(NamedTuple):
 
 
 def _direction(
-    newton: _Newton, G: Floats, slack: Floats, z: Floats, residuals: Sequence[Floats], correctors: int
+    newton: _Newton,
+    G: Floats,
+    slack: Floats,
+    z: Floats,
+    residuals: Sequence[Floats],
+    correctors: int,
 ) -> _NewtonStep:
     """Mehrotra's step, lengthened by Gondzio's correctors, which pay when factors are dear."""
     primal, equal, dual = residuals
@@ -111,7 +120,10 @@ def _direction(
         return _NewtonStep(dx, dy, ds, dz, _step_to_boundary(slack, ds), _step_to_boundary(z, dz))
 
     def complementarity(step: _NewtonStep, further: float) -> Floats:
-        primal_length, dual_length = min(1, step.primal_length + further), min(1, step.dual_length + further)
+        primal_length, dual_length = (
+            min(1, step.primal_length + further),
+            min(1, step.dual_length + further),
+        )
         return (slack + primal_length * step.ds) * (z + dual_length * step.dz)
 
     step = newton_step(-slack * z)
@@ -120,7 +132,9 @@ def _direction(
     step = newton_step(centring)
     for _ in range(correctors):
         reached = complementarity(step, 0.2)
-        centring = centring + np.maximum(np.clip(reached, target_mu / 10, target_mu * 10) - reached, -10 * target_mu)
+        centring = centring + np.maximum(
+            np.clip(reached, target_mu / 10, target_mu * 10) - reached, -10 * target_mu
+        )
         longer = newton_step(centring)
         if longer.primal_length + longer.dual_length < step.primal_length + step.dual_length + 0.01:
             break

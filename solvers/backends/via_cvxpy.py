@@ -18,6 +18,7 @@ from scipy import sparse
 
 from multiagentic.solvers.backends import via_highs
 from multiagentic.solvers.certificates import TOLERANCE
+from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.interface import Report, Status
 from multiagentic.solvers.problems import Problem, SemidefiniteProgram, linear_part
@@ -119,6 +120,7 @@ def run(
     With ``conic``, an optimum whose duals do not bear it out is only ``feasible``.
     """
     dialect = _ENGINES.get(engine, _Dialect())
+    clock = Clock(time_limit)
     chosen = dict(dialect.defaults)
     if time_limit is not None:
         if dialect.time_limit is None:
@@ -128,6 +130,10 @@ def run(
         chosen[dialect.gap] = gap or 1e-9
     if dialect.threads and threads:
         chosen[dialect.threads] = threads
+    if engine == "pdlp":
+        from multiagentic.solvers.backends.via_ortools import pdlp_parameters
+
+        chosen["parameters_proto"] = pdlp_parameters()
     chosen.update(options or {})
     if engine == "highs" and "threads" in chosen:
         via_highs.stop_workers()
@@ -140,6 +146,8 @@ def run(
             answer = chain.solve_via_data(model, data, verbose=log, solver_opts={**chosen})
             model.unpack_results(answer, chain, inverse)
         except cp.SolverError as error:
+            if clock.left() == 0:  # some engines end so when time runs out before a point
+                return Report(Status.TIME_LIMIT)
             return Report(Status.FAILED, message=str(error))
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             if "Cannot unpack" in str(error):  # the engine ended with no status that cvxpy knows
@@ -205,8 +213,14 @@ def _conic_error(data: dict[str, Any], answer: Any) -> float:
 
 def solve(problem: Problem, time_limit: float | None, *, engine: str, **settings: Any) -> Report:
     lp = linear_part(problem)
+    bounds = []
     if isinstance(problem, SemidefiniteProgram):
         x = cp.vec(cp.Variable((problem.order, problem.order), PSD=True), order="C")
+    elif engine == "pdlp":  # cvxpy 1.10 breaks on a variable's own bounds there
+        x = cp.Variable(len(lp.c))
+        for sign, limits in ((-1, lp.lower), (1, lp.upper)):
+            if len(columns := np.flatnonzero(np.isfinite(limits))):
+                bounds.append(sign * x[columns] <= sign * limits[columns])
     else:
         integer = (np.flatnonzero(lp.integer),) if lp.integer.any() else False
         x = cp.Variable(len(lp.c), integer=integer, bounds=[lp.lower, lp.upper])
@@ -219,7 +233,7 @@ def solve(problem: Problem, time_limit: float | None, *, engine: str, **settings
     if len(rows := np.flatnonzero(~equal & np.isfinite(lp.row_lower))):
         blocks.append((rows, 1.0, lp.A[rows] @ x >= lp.row_lower[rows]))
     objective = lp.c @ x if lp.Q is None else lp.c @ x + cp.quad_form(x, cp.psd_wrap(lp.Q)) / 2
-    constraints = [constraint for _, _, constraint in blocks]
+    constraints = [constraint for _, _, constraint in blocks] + bounds
     if lp.offset and settings.get("gap"):  # cvxpy keeps a constant from the engine and its gap
         one = cp.Variable()
         objective += lp.offset * one

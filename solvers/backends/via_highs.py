@@ -110,14 +110,18 @@ class HighsSession:
 
     def ranging(self) -> tuple[Floats, Floats, Bools]:
         """The low and high ends for each cost and each binding row, and which rows are basic."""
+        m, n = self.problem.A.shape
+        if not self.highs.getNumNz():  # HiGHS has then not used the simplex method
+            self.add_rows(np.ones((1, n)), np.array([np.inf]))
+            self.configure({"presolve": "off"})
+            self.highs.run()
         status, ranges = self.highs.getRanging()
         if status == highspy.HighsStatus.kError:
             raise SolverError("HiGHS has no ranges for this program")
-        m, n = self.problem.A.shape
         costs = np.array([ranges.col_cost_dn.value_[:n], ranges.col_cost_up.value_[:n]])
         limits = np.array([ranges.row_bound_dn.value_[:m], ranges.row_bound_up.value_[:m]])
         basic = highspy.HighsBasisStatus.kBasic
-        is_basic = [one == basic for one in self.highs.getBasis().row_status]
+        is_basic = [one == basic for one in self.highs.getBasis().row_status[:m]]
         return costs, limits, np.array(is_basic, dtype=bool)
 
 

@@ -123,10 +123,16 @@ def _parameters(
         parameters.cp_sat.linearization_level = 2
     if engine == "pdlp":
         parameters.threads = threads
-        criteria = parameters.pdlp.termination_criteria
-        criteria.simple_optimality_criteria.eps_optimal_absolute = 1e-10
-        criteria.simple_optimality_criteria.eps_optimal_relative = 1e-10
-        criteria.iteration_limit = 2_000_000
+        parameters.pdlp = pdlp_parameters()
+    return parameters
+
+
+def pdlp_parameters() -> Any:
+    parameters = mathopt.SolveParameters().pdlp
+    criteria = parameters.termination_criteria
+    criteria.simple_optimality_criteria.eps_optimal_absolute = 1e-10
+    criteria.simple_optimality_criteria.eps_optimal_relative = 1e-10
+    criteria.iteration_limit = 2_000_000
     return parameters
 
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from multiagentic.solvers import LinearProgram, Sensitivity, Solution
 
 
-
 @dataclass(frozen=True)
 class EngineFlags(FlagGroup):
     heading = "Engine"
@@ -29,9 +28,9 @@ class EngineFlags(FlagGroup):
         float | None, flag("Stop at this relative gap, such as 0.01.", metavar="NUMBER")
     ] = None
     threads: Annotated[int | None, flag("The most threads to use.", metavar="N")] = None
-    start: Annotated[
-        Path | None, flag("Start from a point that --out saved.", metavar="FILE")
-    ] = None
+    start: Annotated[Path | None, flag("Start from a point that --out saved.", metavar="FILE")] = (
+        None
+    )
     option: Annotated[
         options.Names, flag("One of the engine's own parameters.", metavar="NAME=VALUE")
     ] = None
@@ -105,7 +104,7 @@ def solve(
         time_limit=engine.time_limit,
         gap=engine.gap,
         threads=engine.threads,
-        start=_read_start(engine.start, program) if engine.start else None,
+        start=_read_start(engine.start) if engine.start else None,
         options=_read_options(engine.option),
         log=engine.log,
         exact=proof.exact or proof.certificate is not None,
@@ -159,8 +158,12 @@ def _read_options(given: options.Names) -> dict[str, object]:
     return found
 
 
-def _read_start(path: Path, program: "LinearProgram") -> dict[Any, float]:
-    raise NotImplementedError
+def _read_start(path: Path) -> dict[Any, float]:
+    from multiagentic.tables.reading import read_table
+    from multiagentic.tables.table import Format
+
+    table = read_table(path, [("variable", "value")], Format())
+    return dict(zip(table.distinct("variable"), table.numbers("value"), strict=True))
 
 
 def _verify(program: "LinearProgram", path: Path, as_json: bool) -> None:
@@ -206,7 +209,9 @@ def _report(program: "LinearProgram", solution: "Solution", shown: SolutionFlags
     if shown.out and found["x"] is not None:
         output.write(_with_ranges(variables, ranges, "cost"), shown.out)
     if shown.out_rows and (conflict or found["x"] is not None):
-        output.write(conflict.table if conflict else _with_ranges(rows, ranges, "rhs"), shown.out_rows)
+        output.write(
+            conflict.table if conflict else _with_ranges(rows, ranges, "rhs"), shown.out_rows
+        )
     if shown.json:
         return output.print_json(found)
 
@@ -223,7 +228,9 @@ def _report(program: "LinearProgram", solution: "Solution", shown: SolutionFlags
         output.show(rows.loc[binding, ["row", "dual"]], title=title, hint=everything)
     if ranges and shown.sensitivity:
         output.show(ranges.overview(), title=ranges.describe(), hint=everything)
-    output.say(*solution.describe().splitlines(), *solution.notes, *(ranges.notes if ranges else ()))
+    output.say(
+        *solution.describe().splitlines(), *solution.notes, *(ranges.notes if ranges else ())
+    )
     if conflict:
         output.say(conflict.describe(), str(conflict.certificate()))
     elif found["message"] != solution.message:
