@@ -134,7 +134,7 @@ class CompiledModel:
         )
 
     def read_start(self, start: object) -> Solution | None:
-        """cvxpy adds variables of its own, so only a solution of the same model has them all."""
+        """Cvxpy adds variables of its own, so only a solution of the same model has them all."""
         if start is None:
             return None
         if not isinstance(start, ModelSolution):
@@ -205,7 +205,7 @@ def compile_model(model: Any, solver: str | None) -> CompiledModel | None:
 
 
 def _require_semidefinite(expression: Any) -> None:
-    """cvxpy takes ``psd_wrap`` on trust, and an engine would call a saddle point optimal."""
+    """Cvxpy takes ``psd_wrap`` on trust, and an engine would call a saddle point optimal."""
     if isinstance(expression, cp.psd_wrap) and expression.is_constant():
         value = expression.value
         if value is not None and not np.iscomplexobj(value):
@@ -325,7 +325,7 @@ def _forget(model: Any) -> None:
 
 
 def _set_outcome(model: Any, status: Status, value: float | None) -> None:
-    """cvxpy has no public way to record a status that its own solve would not have given."""
+    """Cvxpy has no public way to record a status that its own solve would not have given."""
     vars(model).update(_status=_CVXPY_STATUS[status], _value=value)
     model.solution.status = _CVXPY_STATUS[status]
     model.solution.opt_val = value

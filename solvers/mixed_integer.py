@@ -115,7 +115,9 @@ class Incumbent:
             status = Status.TIME_LIMIT if is_late else Status.FAILED
             return Report(status, bound=bound, message=reason.strip())
         message = f"Time ran out. {reason.strip()}" if is_late else reason
-        return Report(Status.FEASIBLE, self.x, bound=min(bound, self.value), message=message.strip())
+        return Report(
+            Status.FEASIBLE, self.x, bound=min(bound, self.value), message=message.strip()
+        )
 
     def _polished(self, x: Floats) -> Floats | None:
         """Round the integers, and solve for the other variables with those fixed."""

@@ -141,7 +141,6 @@ class LinearProgram:
         path : str or path
             Its suffix chooses the format, MPS or LP.
         """
-
         from multiagentic.solvers.formats.writing import write_problem
 
         write_problem(self, path)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from multiagentic.solvers.errors import InputError
-from multiagentic.solvers.problems import LinearProgram, Problem, SetCover
 from multiagentic.solvers.interface import Backend, Settings
+from multiagentic.solvers.problems import LinearProgram, Problem, SetCover
 from multiagentic.solvers.results import warn
 
 KINDS = {

@@ -78,7 +78,7 @@ def solve(
     clock = Clock(time_limit)
     settings = _read_settings(gap, threads, options, log)
     if exact:
-        others = {"gap": gap, "threads": threads, "start": start, "options": options}
+        others = {"gap": gap, "threads": threads, "start": start, "options": settings.options}
         return _solve_exactly(problem, solver, clock, {**others, "log": settings.log})
     if isinstance(problem, Problem):
         return _solve_program(problem, solver, clock, _with_start(settings, problem, start))

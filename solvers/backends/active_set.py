@@ -12,9 +12,9 @@ from scipy import linalg
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.backends.inequalities import Inequalities
-from multiagentic.solvers.problems import LinearProgram
-from multiagentic.solvers.interface import Report, Status
 from multiagentic.solvers.clock import Clock
+from multiagentic.solvers.interface import Report, Status
+from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.threads import one_thread
 
 

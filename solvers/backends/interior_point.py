@@ -18,9 +18,9 @@ from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.backends import via_highs
 from multiagentic.solvers.backends.inequalities import Inequalities
 from multiagentic.solvers.certificates import certify
-from multiagentic.solvers.problems import LinearProgram
-from multiagentic.solvers.interface import Report, Status
 from multiagentic.solvers.clock import Clock
+from multiagentic.solvers.interface import Report, Status
+from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.threads import one_thread
 
 _Newton: TypeAlias = Callable[[Floats, Floats], tuple[Floats, Floats]]

@@ -13,8 +13,8 @@ from scipy import sparse
 
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
 from multiagentic.solvers.errors import InputError, SolverError
-from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.interface import Report, Status
+from multiagentic.solvers.problems import LinearProgram
 
 _STATUS = {
     highspy.HighsModelStatus.kOptimal: Status.OPTIMAL,

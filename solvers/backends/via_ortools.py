@@ -14,8 +14,8 @@ from scipy import linalg, sparse
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.errors import InputError
-from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.interface import Report, Status
+from multiagentic.solvers.problems import LinearProgram
 
 _ENGINES = {
     "glop": mathopt.SolverType.GLOP,

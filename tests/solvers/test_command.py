@@ -42,7 +42,13 @@ def test_compare(cli):
 
 
 def test_engine_flags_leave_the_json_alone(cli):
-    flags = ["--gap=0.01", "--threads=1", "--option=presolve=off", "--option=random_seed=3", "--log"]
+    flags = [
+        "--gap=0.01",
+        "--threads=1",
+        "--option=presolve=off",
+        "--option=random_seed=3",
+        "--log",
+    ]
     done = cli("solve", BAKERY, *flags, "--json")
     assert (done.json["status"], "HiGHS" in done.err) == ("optimal", True)
 

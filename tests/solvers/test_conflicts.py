@@ -127,7 +127,9 @@ def test_an_integer_program_whose_relaxation_is_feasible():
 
 def test_a_wrong_verdict_has_no_conflict(monkeypatch):
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
-    ma.register_solver(Backend(name="own", kinds=["lp"], solve=lambda *_: Report(Status.INFEASIBLE)))
+    ma.register_solver(
+        Backend(name="own", kinds=["lp"], solve=lambda *_: Report(Status.INFEASIBLE))
+    )
     found = ma.solve(ORDER.with_rhs({"order": 0}), solver="own")
     with pytest.raises(ma.SolverError, match="finds a point"):
         found.conflict.verify()

@@ -74,7 +74,9 @@ def test_each_range_ends_where_the_solution_changes(seed):
 
 def test_ties_give_the_same_ranges_on_every_backend_and_say_so():
     program = ma.LinearProgram([1, 1], A_ub=[[1, 1]], b_ub=[2], maximize=True)
-    vertex, centre = (ma.solve(program, solver=s).sensitivity() for s in ("highs", "cvxpy:clarabel"))
+    vertex, centre = (
+        ma.solve(program, solver=s).sensitivity() for s in ("highs", "cvxpy:clarabel")
+    )
     assert vertex.variables.equals(centre.variables)
     assert (vertex.notes, "not unique" in centre.notes[0]) == ((), True)
 

@@ -170,7 +170,9 @@ def test_a_comparison_shows_a_wrong_engine(monkeypatch):
     assert table["solver"].tolist() == engines("lp")
     assert table["objective"].tolist() == pytest.approx([1240] * len(table))
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
-    ma.register_solver(Backend(name="own", kinds=["lp"], solve=lambda *_: Report(Status.INFEASIBLE)))
+    ma.register_solver(
+        Backend(name="own", kinds=["lp"], solve=lambda *_: Report(Status.INFEASIBLE))
+    )
     assert "disagree" in compare_solvers(PLAN).describe()
 
 
