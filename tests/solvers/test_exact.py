@@ -226,3 +226,17 @@ def test_netlib(name, expected):
     else:
         assert expected in (found.status, found.objective)
     assert check_certificate(problem, found.certificate_data())
+
+
+@pytest.mark.parametrize(
+    ("problem", "claim"),
+    [(OPTIMAL, "optimality"), (INFEASIBLE, "infeasibility"), (UNBOUNDED, "unboundedness")],
+)
+def test_the_command_saves_a_certificate_that_proves_only_its_own_file(cli, problem, claim):
+    problem.write("plan.lp.gz")
+    problem.write("plan.mps")
+    ma.LinearProgram([0, 1], A_ub=problem.A, b_ub=np.full(problem.A.shape[0], 9)).write("other.lp")
+    assert cli("solve", "plan.lp.gz", "--exact", "--certificate", "proof.json").status == 0
+    done = cli("solve", "plan.mps", "--verify", "proof.json")
+    assert (done.status, f"Check of {claim} passed" in done.out) == (0, True)
+    assert cli("solve", "other.lp", "--verify", "proof.json").status == 1
