@@ -78,7 +78,7 @@ def ours(d: int, rows: int, pruned: str) -> dict[str, float]:
     if os.path.exists(pruned):
         body = dict(np.load(pruned))
         seconds, (z, _) = timed(
-            lambda: ma.Polytope(**body)._chains(4, LONG, np.random.default_rng(0))
+            lambda: ma.Polytope(**body)._draw_chains(4, LONG, np.random.default_rng(0))
         )
         found["pruned"] = ess(z) / seconds
 
@@ -97,7 +97,7 @@ def ours(d: int, rows: int, pruned: str) -> dict[str, float]:
             "compute_convergence_checks": False,
         }
         times = {
-            "kernel": timed(lambda: space._chains(4, LONG, np.random.default_rng(0))),
+            "kernel": timed(lambda: space._draw_chains(4, LONG, np.random.default_rng(0))),
             "step": timed(lambda: [step.step(point) for _ in range(4 * LONG)]),
             "sample": timed(lambda: pm.sample(LONG, random_seed=0, **options), 2),
             "idle": timed(lambda: pm.sample(LONG, step=Idle([model["w"]]), **options), 2),

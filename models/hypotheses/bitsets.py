@@ -12,96 +12,100 @@ from multiagentic.solvers.arrays import Bools, Ints
 Words: TypeAlias = NDArray[np.uint64]
 
 
-def packed(flags: Bools) -> Words:
+def pack_bits(flags: Bools) -> Words:
     """Along the last axis, 64 to a word, the first in the lowest bit."""
-    out = np.zeros((*flags.shape[:-1], -(-flags.shape[-1] // 64) * 8), dtype=np.uint8)
-    out[..., : -(-flags.shape[-1] // 8)] = np.packbits(flags, axis=-1, bitorder="little")
+    n_bytes, n_words = -(-flags.shape[-1] // 8), -(-flags.shape[-1] // 64)
+    out = np.zeros((*flags.shape[:-1], n_words * 8), dtype=np.uint8)
+    out[..., :n_bytes] = np.packbits(flags, axis=-1, bitorder="little")
     return out.view("<u8")
 
 
-def unpacked(words: Words) -> Bools:
+def unpack_bits(words: Words) -> Bools:
     return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), bitorder="little").view(bool)
 
 
 @dataclass(frozen=True, eq=False)
-class Subset:
-    """The hypotheses in ``mask``. ``words[:, row]`` is the set of all that say yes to a row."""
+class HypothesisSet:
+    """The hypotheses in ``mask``. ``says_yes[:, row]`` is the set of all that say yes to a row."""
 
-    words: Words
+    says_yes: Words
     mask: Words
 
     @classmethod
-    def of(cls, labels: Bools) -> Self:
+    def from_labels(cls, labels: Bools) -> Self:
         """Every hypothesis of a matrix that has one a row."""
-        from multiagentic.models.hypotheses._kernels import pack
+        from multiagentic.models.hypotheses._kernels import pack_columns
 
-        mask = packed(np.ones(len(labels), dtype=bool))
-        words = np.zeros((len(mask), labels.shape[1]), dtype=np.uint64)
-        pack(np.ascontiguousarray(labels), words)
-        return cls(words, mask)
+        mask = pack_bits(np.ones(len(labels), dtype=bool))
+        says_yes = np.zeros((len(mask), labels.shape[1]), dtype=np.uint64)
+        pack_columns(np.ascontiguousarray(labels), says_yes)
+        return cls(says_yes, mask)
 
     @functools.cached_property
     def size(self) -> int:
         return int(np.bitwise_count(self.mask).sum())
 
     @functools.cached_property
-    def yes(self) -> Ints:
+    def yes_votes(self) -> Ints:
         """How many say yes to each row."""
-        from multiagentic.models.hypotheses._kernels import count
+        from multiagentic.models.hypotheses._kernels import popcount_columns
 
-        count(self.words, self.mask, counts := np.zeros(self.words.shape[1], dtype=np.int64))
+        counts = np.zeros(self.says_yes.shape[1], dtype=np.int64)
+        popcount_columns(self.says_yes, self.mask, counts)
         return counts
 
     @property
     def members(self) -> Ints:
-        return unpacked(self.mask).nonzero()[0]
+        return unpack_bits(self.mask).nonzero()[0]
 
     def decided(self) -> Ints:
         """1 or -1 where all agree, and 0 where they differ or there are none."""
-        return np.asarray((self.yes == self.size).astype(np.int64) - (self.yes == 0))
+        return np.asarray((self.yes_votes == self.size).astype(np.int64) - (self.yes_votes == 0))
 
-    def within(self, mask: Words) -> "Subset":
-        return Subset(self.words, self.mask & mask)
+    def intersection(self, mask: Words) -> "HypothesisSet":
+        return HypothesisSet(self.says_yes, self.mask & mask)
 
-    def saying(self, row: int, yes: bool) -> "Subset":
-        return self.within(self.words[:, row] if yes else ~self.words[:, row])
+    def given(self, row: int, label: bool) -> "HypothesisSet":
+        return self.intersection(self.says_yes[:, row] if label else ~self.says_yes[:, row])
 
 
 @dataclass(frozen=True, eq=False)
-class Patterns:
-    """The hypotheses' labels on the ``visible`` rows.
+class Projection:
+    """The hypotheses' labels on the ``visible`` rows, with a Zobrist hash of each.
 
-    A key is the exclusive or of the codes of the rows that get a yes, so that hiding a row is one
-    pass over the keys. Equal keys only point to equal labels, which are then compared in full.
+    A hash is the exclusive or of the codes of the rows that get a yes, so that hiding a row is one
+    pass over the hashes. Equal hashes only point to equal labels, which are then compared in full.
     """
 
     labels: Bools
     visible: Bools
-    keys: Ints
+    hashes: Ints
 
     @classmethod
-    def of(cls, labels: Bools, visible: Bools) -> Self:
+    def from_labels(cls, labels: Bools, visible: Bools) -> Self:
         from multiagentic.models.hypotheses._kernels import hash_rows
 
-        labels, keys = np.ascontiguousarray(labels), np.empty(len(labels), dtype=np.int64)
-        hash_rows(labels, _codes(len(visible)) * visible, keys)
-        return cls(labels, visible, keys)
+        labels = np.ascontiguousarray(labels)
+        hashes = np.empty(len(labels), dtype=np.int64)
+        hash_rows(labels, _zobrist_codes(len(visible)) * visible, hashes)
+        return cls(labels, visible, hashes)
 
-    def hiding(self, row: int, says_yes: Words) -> "Patterns":
+    def without(self, row: int, says_yes: Words) -> "Projection":
         visible = self.visible.copy()
         visible[row] = False
-        change = unpacked(says_yes)[: len(self.keys)] * _codes(len(visible))[row]
-        return Patterns(self.labels, visible, self.keys ^ change)
+        change = unpack_bits(says_yes)[: len(self.hashes)] * _zobrist_codes(len(visible))[row]
+        return Projection(self.labels, visible, self.hashes ^ change)
 
-    def firsts(self, members: Ints) -> Ints:
-        """For each of ``members``, the first of them that looks the same."""
-        from multiagentic.models.hypotheses._kernels import find_firsts
+    def representatives(self, members: Ints) -> Ints:
+        """For each of ``members``, the first of them with the same visible labels."""
+        from multiagentic.models.hypotheses._kernels import find_representatives
 
-        found, table = members.copy(), np.full(2 << len(members).bit_length(), -1)
-        find_firsts(self.labels, self.visible, self.keys, found, table)
+        found = members.copy()
+        hash_table = np.full(2 << len(members).bit_length(), -1)
+        find_representatives(self.labels, self.visible, self.hashes, found, hash_table)
         return found
 
 
 @functools.lru_cache(maxsize=8)
-def _codes(count: int) -> Ints:
+def _zobrist_codes(count: int) -> Ints:
     return np.random.default_rng(0).integers(2**63, size=count)

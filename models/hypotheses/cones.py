@@ -1,7 +1,7 @@
-"""Geometry of the cone ``S @ w > 0`` of the weights that give some labels. Rows have length 1.
+"""Geometry of the weights that give some labels, ``cone @ w > 0``. Rows have length 1.
 
-A row is decided when it is a nonnegative combination of the rows of ``S``. Whole-number data often
-put a row exactly on a face of that cone, so a distance up to ``MARGIN`` counts as none. That loses
+A row is decided when it is a nonnegative combination of those of ``cone``. Whole-number data often
+put a row exactly on a face of their hull, so a distance up to ``MARGIN`` counts as none. That loses
 only models whose boundary passes within ``MARGIN`` of a row.
 """
 
@@ -13,7 +13,7 @@ from multiagentic.solvers.arrays import Floats, Ints
 MARGIN = 1e-9
 
 
-def spread_out(X: Floats) -> tuple[Floats, Floats, Floats]:
+def radial_isotropic_position(X: Floats) -> tuple[Floats, Floats, Floats]:
     """Unit rows along ``[X - centre, 1] @ basis`` that point evenly in all directions.
 
     Returns the rows, ``centre`` and ``basis``. Medians and repeated normalizing keep an outlier
@@ -22,53 +22,61 @@ def spread_out(X: Floats) -> tuple[Floats, Floats, Floats]:
     centre = np.median(X, axis=0)
     scales = [np.median(gaps[gaps > 0]) if gaps.any() else 1.0 for gaps in np.abs(X - centre).T]
     basis = np.diag(1 / np.r_[scales, 1.0])
-    rows = unit(np.column_stack([X - centre, np.ones(len(X))]) @ basis)
+    rows = normalize(np.column_stack([X - centre, np.ones(len(X))]) @ basis)
     for _ in range(3):
         _, roots, axes = np.linalg.svd(np.linalg.qr(rows, "r"), full_matrices=False)
         kept = roots > 1e-13 * roots[0]
         step = axes[kept].T / roots[kept]
-        basis, rows = basis @ step, unit(rows @ step)
+        basis, rows = basis @ step, normalize(rows @ step)
     return rows, centre, basis
 
 
-def unit(rows: Floats) -> Floats:
+def normalize(rows: Floats) -> Floats:
     rows = rows / np.abs(rows).max(axis=-1, keepdims=True)
     return np.asarray(rows / np.linalg.norm(rows, axis=-1, keepdims=True))
 
 
-def combination(columns: Floats, target: Floats) -> tuple[Floats, Floats]:
-    """The nonnegative shares of ``columns`` that come nearest ``target``, and what is left over."""
-    shares = np.maximum(optimize.nnls(columns, target, maxiter=50 * sum(columns.shape))[0], 0)
-    return shares, target - columns @ shares
+def project(generators: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """Onto the conic hull of the columns of ``generators``: the coefficients, and the residual."""
+    coefficients, _ = optimize.nnls(generators, target, maxiter=50 * sum(generators.shape))
+    coefficients = np.maximum(coefficients, 0)
+    return coefficients, target - generators @ coefficients
 
 
-def conflict(S: Floats) -> Ints:
-    """Rows with a weighted mean of 0, which no ``w`` can all make positive, if there are any."""
-    shares, rest = combination(np.vstack([S.T, np.ones(len(S))]), np.r_[0 * S[0], 1.0])
-    return np.flatnonzero((shares > 1e-14) & (rest @ rest <= MARGIN**2))
+def infeasible_subset(cone: Floats) -> Ints:
+    """Rows with a weighted mean of 0, if any. By Gordan's theorem no ``w`` makes all positive."""
+    coefficients, residual = project(
+        np.vstack([cone.T, np.ones(len(cone))]), np.r_[0 * cone[0], 1.0]
+    )
+    return np.flatnonzero((coefficients > 1e-14) & (residual @ residual <= MARGIN**2))
 
 
-def moments(S: Floats) -> tuple[Floats, Floats]:
+def expectation_propagation(cone: Floats) -> tuple[Floats, Floats]:
     """The mean and a root of the covariance of a standard normal in the cone, approximately.
 
     This is Minka's expectation propagation, with all the sites updated at once. It only steers the
     choice of rows and directions; no bound rests on it.
     """
-    d = S.shape[1]
-    precisions, shifts, mean, root = np.zeros(len(S)), np.zeros(len(S)), np.zeros(d), np.eye(d)
-    for _ in range(100 if len(S) else 0):
-        variances = np.square(S @ root).sum(axis=1)
-        cavity = np.maximum(1 / variances - precisions, 1e-6)
-        pull = S @ mean / variances - shifts
-        z = np.maximum(pull / np.sqrt(cavity), -5)
+    d = cone.shape[1]
+    mean, root = np.zeros(d), np.eye(d)
+    if not len(cone):
+        return mean, root
+    precisions, shifts = np.zeros(len(cone)), np.zeros(len(cone))  # of the sites
+    for _ in range(100):
+        variances = np.square(cone @ root).sum(axis=1)
+        cavity_precision = np.maximum(1 / variances - precisions, 1e-6)
+        cavity_shift = cone @ mean / variances - shifts
+        z = np.maximum(cavity_shift / np.sqrt(cavity_precision), -5)
         ratio = np.sqrt(2 / np.pi) / special.erfcx(-np.minimum(z, 30) / np.sqrt(2))
-        tilted = cavity / (1 - ratio * (ratio + z))
-        change = np.minimum(tilted - cavity, 1e13) - precisions
+        tilted = cavity_precision / (1 - ratio * (ratio + z))
+        change = np.minimum(tilted - cavity_precision, 1e13) - precisions
         precisions += 0.6 * change
-        shifts += 0.6 * (((z + ratio) * tilted - z * cavity) / np.sqrt(cavity) - shifts)
-        roots, axes = np.linalg.eigh(np.eye(d) + S.T * precisions @ S)
+        shifts += 0.6 * (
+            ((z + ratio) * tilted - z * cavity_precision) / np.sqrt(cavity_precision) - shifts
+        )
+        roots, axes = np.linalg.eigh(np.eye(d) + cone.T * precisions @ cone)
         root = axes / np.sqrt(np.maximum(roots, 1))
-        mean = root @ (shifts @ S @ root)
+        mean = root @ (shifts @ cone @ root)
         if np.abs(change * variances).max() < 3e-3:
             break
     return mean, root

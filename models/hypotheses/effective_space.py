@@ -1,17 +1,24 @@
-"""The version space of one task, and its effective part: the hypotheses still identifiable.
+"""The version space under abstention, and its effective part: the hypotheses still identifiable.
 
 A hypothesis is identifiable if no other agrees with it on every row that has not been skipped.
-Hypotheses that agree on the whole ``pool`` count as one. A space never changes.
+This is chapter 2 of Yan, *Machine Learning for Our Multi-agentic World*.
 """
 
 import copy
 import functools
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from multiagentic.models.hypotheses import cones
-from multiagentic.models.hypotheses.bitsets import Patterns, Subset, packed, unpacked
+from multiagentic.models.hypotheses.bitsets import (
+    HypothesisSet,
+    Projection,
+    pack_bits,
+    unpack_bits,
+)
 from multiagentic.models.hypotheses.finite import FiniteClass
 from multiagentic.models.hypotheses.hypothesis_class import HypothesisClass
 from multiagentic.models.hypotheses.linear import LinearClass
@@ -22,149 +29,215 @@ DRAWS = 256
 EFFORT = 1e8  # for one question's membership checks; each costs about rows × features²
 
 
-class ListedSpace:
-    """Exact, on bit sets. The first hypothesis of each kind stands for it."""
+class EffectiveVersionSpace(ABC):
+    """It never changes. Hypotheses that agree on the whole ``pool`` of askable rows count as one.
+
+    Where a method takes ``effective``, it speaks of the identifiable hypotheses if that is true,
+    and else of all the consistent ones.
+    """
+
+    hypotheses: HypothesisClass
+    pool: Bools
+
+    @abstractmethod
+    def given(self, rows: Ints, signs: Ints) -> Self:
+        """After a yes (1), a no (-1) or a skip (0) of each row. It may raise ``ConflictError``."""
+
+    @abstractmethod
+    def committee(self, effective: bool, seed: Sequence[int] | None = None) -> HypothesisSet:
+        """The hypotheses that vote on the next question: all of them, or a sample."""
+
+    @abstractmethod
+    def size(self, effective: bool) -> int | None:
+        """The number of different hypotheses, if it is known."""
+
+    @abstractmethod
+    def decided(self, effective: bool) -> Ints:
+        """What all say to each row, or 0 in the disagreement region."""
+
+    @abstractmethod
+    def is_identifiable(self, labels: Bools) -> bool:
+        """Whether the consistent hypothesis with these labels is in the effective part."""
+
+    @abstractmethod
+    def model(self, effective: bool) -> dict[str, Any] | None:
+        """One hypothesis in plain numbers, unless they go by name."""
+
+    def candidates(self, effective: bool) -> list[Hashable] | None:
+        """The hypotheses' names, if they have any."""
+        return None
+
+
+class ListedEffectiveSpace(EffectiveVersionSpace):
+    """Exact, on bit sets. Of the hypotheses that agree on the pool, the first stands for all."""
 
     def __init__(self, hypotheses: HypothesisClass, pool: Bools) -> None:
-        self.hypotheses, self.labels = hypotheses, hypotheses.label_matrix()
-        self.told = np.zeros(len(pool), dtype=np.int64)
-        self._patterns = Patterns.of(self.labels, pool)
-        self._kind = self._patterns.firsts(np.arange(len(self.labels)))
-        leaders = packed(self._kind == np.arange(len(self._kind)))
-        self._consistent = self._effective = Subset.of(self.labels).within(leaders)
+        self.hypotheses = hypotheses
         self.pool = pool
+        self._labels = hypotheses.label_matrix()
+        self._signs = np.zeros(len(pool), dtype=np.int64)
+        self._projection = Projection.from_labels(self._labels, pool)
+        everyone = np.arange(len(self._labels))
+        self._representative = self._projection.representatives(everyone)
+        distinct = pack_bits(self._representative == everyone)
+        self._consistent = HypothesisSet.from_labels(self._labels).intersection(distinct)
+        self._effective = self._consistent
 
-    def after(self, rows: Ints, signs: Ints) -> Self:
+    def given(self, rows: Ints, signs: Ints) -> Self:
         new = copy.copy(self)
-        new.told, has_skipped = self.told.copy(), new._effective is not new._consistent
-        new.told[rows] = signs
+        new._signs = self._signs.copy()
+        new._signs[rows] = signs
         for row, sign in zip(rows.tolist(), signs.tolist(), strict=True):
             if sign:
-                new._consistent = new._consistent.saying(row, sign > 0)
+                new._consistent = new._consistent.given(row, sign > 0)
             else:
-                new._patterns = new._patterns.hiding(row, new._consistent.words[:, row])
+                new._projection = new._projection.without(row, new._consistent.says_yes[:, row])
         if not new._consistent.size:  # the class names the rows in conflict
-            self.hypotheses.given(asked := new.told.nonzero()[0], new.told[asked])
-        new._effective = (
-            self._effective.within(new._consistent.mask) if has_skipped else new._consistent
-        )
+            labelled = np.flatnonzero(new._signs)
+            self.hypotheses.given(labelled, new._signs[labelled])
+        if self._effective is self._consistent:  # nothing was skipped before
+            new._effective = new._consistent
+        else:
+            new._effective = self._effective.intersection(new._consistent.mask)
         if not signs.all():
-            is_alone = np.ones(len(self._kind), dtype=bool)
-            firsts = new._patterns.firsts(members := new._consistent.members)
-            is_twin = firsts != members
-            is_alone[members[is_twin]] = is_alone[firsts[is_twin]] = False
-            new._effective = new._effective.within(packed(is_alone))
+            new._effective = new._effective.intersection(pack_bits(new._has_no_twin()))
         return new
 
-    def voters(self, effective: bool, seed: Any = None) -> Subset:
+    def committee(self, effective: bool, seed: Sequence[int] | None = None) -> HypothesisSet:
         return self._effective if effective else self._consistent
 
+    def label_matrix(self, effective: bool) -> Bools:
+        """The labels of the different hypotheses, one a row."""
+        return np.asarray(self._labels[self.committee(effective).members])
+
     def size(self, effective: bool) -> int | None:
-        return self.voters(effective).size
+        return self.committee(effective).size
 
     def decided(self, effective: bool) -> Ints:
-        """What all say to each row, or 0. Outside the pool, those of one kind may differ."""
-        voters = self.voters(effective)
-        if not self.pool.all():
-            voters = Subset(voters.words, packed(self._with_twins(effective)))
+        voters = self.committee(effective)
+        if not self.pool.all():  # outside the pool, those that count as one may differ
+            voters = HypothesisSet(voters.says_yes, pack_bits(self._represented(effective)))
         return voters.decided()
 
-    def candidates(self, effective: bool) -> list[Any] | None:
+    def is_identifiable(self, labels: Bools) -> bool:
+        return bool((self.label_matrix(True) == labels)[:, self.pool].all(axis=1).any())
+
+    def candidates(self, effective: bool) -> list[Hashable] | None:
         if not isinstance(self.hypotheses, FiniteClass):
             return None
-        places = self.hypotheses._alive[self._with_twins(effective)]
-        return [self.hypotheses._names[place] for place in places.tolist()]
+        names = self.hypotheses.names
+        return [names[k] for k in np.flatnonzero(self._represented(effective)).tolist()]
 
     def model(self, effective: bool) -> dict[str, Any] | None:
         if isinstance(self.hypotheses, FiniteClass):
             return None
-        return self.hypotheses.erm(self.labels[self.voters(effective).members[0]]).model
+        return self.hypotheses.erm(self._labels[self.committee(effective).members[0]]).model
 
-    def _with_twins(self, effective: bool) -> Bools:
-        return np.asarray(unpacked(self.voters(effective).mask)[self._kind])
+    def _has_no_twin(self) -> Bools:
+        """False for each consistent hypothesis that another matches on the unskipped rows."""
+        members = self._consistent.members
+        representatives = self._projection.representatives(members)
+        is_twin = representatives != members
+        is_alone = np.ones(len(self._labels), dtype=bool)
+        is_alone[members[is_twin]] = False
+        is_alone[representatives[is_twin]] = False
+        return is_alone
+
+    def _represented(self, effective: bool) -> Bools:
+        """The committee, with all the hypotheses that its members stand for."""
+        return np.asarray(unpack_bits(self.committee(effective).mask)[self._representative])
 
 
-class SampledSpace:
+class LinearEffectiveSpace(EffectiveVersionSpace):
     """Linear models. Samples choose the questions, but only proofs decide a row."""
 
+    hypotheses: LinearClass
+
     def __init__(self, hypotheses: LinearClass, pool: Bools) -> None:
-        self.hypotheses, self._visible = hypotheses, pool
+        self.hypotheses = hypotheses
+        self.pool = pool
         self._skipped: Ints = np.empty(0, dtype=np.int64)
 
-    def after(self, rows: Ints, signs: Ints) -> "SampledSpace":
+    def given(self, rows: Ints, signs: Ints) -> Self:
         new = copy.copy(self)
         new.hypotheses = self.hypotheses.given(rows[signs != 0], signs[signs != 0])
         new._skipped = np.r_[self._skipped, rows[signs == 0]]
         vars(new).pop("_decided", None)
         return new
 
-    @functools.cached_property
-    def _decided(self) -> Ints:
-        return self.hypotheses.decided()
-
-    def voters(self, effective: bool, seed: Any = None) -> Subset:
+    def committee(self, effective: bool, seed: Sequence[int] | None = None) -> HypothesisSet:
         with one_thread():
             drawn = self.hypotheses.sample_labels(DRAWS, np.random.default_rng(seed))
-            found = Subset.of(drawn)
-            return found.within(packed(self.identifiable(drawn, EFFORT))) if effective else found
+            voters = HypothesisSet.from_labels(drawn)
+            if not effective:
+                return voters
+            return voters.intersection(pack_bits(self.membership_check(drawn, EFFORT)))
 
-    def identifiable(self, drawn: Bools, effort: float = np.inf) -> Bools:
-        """For each consistent labelling: can no model change a skipped row, and keep the rest?
+    def size(self, effective: bool) -> int | None:
+        """Known only once the consistent models agree on every row that can still be asked."""
+        is_disputed = self.pool & (self._decided == 0)
+        if is_disputed.sum() > is_disputed[self._skipped].sum():
+            return None
+        if not is_disputed.any():
+            return 1
+        return 0 if effective else None
+
+    def decided(self, effective: bool) -> Ints:
+        return self._decided
+
+    def is_identifiable(self, labels: Bools) -> bool:
+        return bool(self.membership_check(labels[None])[0])
+
+    def model(self, effective: bool) -> dict[str, Any]:
+        with one_thread():
+            return self.hypotheses._central_model()
+
+    def membership_check(self, drawn: Bools, effort: float = np.inf) -> Bools:
+        """For each consistent labelling, whether no model differs from it on skipped rows alone.
 
         That is a constrained ERM, of which only this much is needed. A row cannot be changed
         exactly if it is a nonnegative combination of the others, each signed by its label. Unusual
         labels are tried first, and those that ``effort`` does not reach pass.
         """
-        linear, is_open = self.hypotheses, self._decided == 0
-        is_shown = self._visible & is_open
-        is_shown[self._skipped] = False
-        shown, hidden = is_shown.nonzero()[0], self._skipped[is_open[self._skipped]]
-        if not len(hidden) or not len(shown) + len(linear._S):
-            return np.full(len(drawn), not len(hidden))
-        points, signs = linear._points[linear._point_of], np.where(drawn, 1, -1)
-        passes, is_proved = np.ones(len(drawn), bool), np.zeros((len(drawn), len(hidden)), bool)
-        for place in np.argsort(signs[:, hidden] * signs[:, hidden].sum(axis=0), None, "stable"):
-            k, j = divmod(int(place), len(hidden))
+        constraints = self.hypotheses._constraints
+        is_disputed = self._decided == 0
+        is_askable = self.pool & is_disputed
+        is_askable[self._skipped] = False
+        askable = np.flatnonzero(is_askable)
+        skipped = self._skipped[is_disputed[self._skipped]]
+        if not len(skipped):
+            return np.ones(len(drawn), dtype=bool)
+        if not len(askable) and not len(constraints):
+            return np.zeros(len(drawn), dtype=bool)
+        points = self.hypotheses.unit_rows()
+        signs = np.where(drawn, 1, -1)
+        passes = np.ones(len(drawn), dtype=bool)
+        is_proved = np.zeros((len(drawn), len(skipped)), dtype=bool)
+        popularity = signs[:, skipped] * signs[:, skipped].sum(axis=0)
+        for pair in np.argsort(popularity, axis=None, kind="stable"):
+            k, j = divmod(int(pair), len(skipped))
             if not passes[k] or is_proved[k, j]:
                 continue
-            columns = np.vstack([points[shown] * signs[k, shown, None], linear._S]).T
-            if (effort := effort - columns.size * len(columns) - 2e4) < 0:
+            generators = np.vstack([points[askable] * signs[k, askable, None], constraints]).T
+            effort = effort - generators.size * len(generators) - 2e4
+            if effort < 0:
                 break
-            shares, rest = cones.combination(columns, points[hidden[j]] * signs[k, hidden[j]])
-            if rest @ rest > cones.MARGIN**2:
-                passes &= (drawn[:, shown] != drawn[k, shown]).any(axis=1)
+            target = points[skipped[j]] * signs[k, skipped[j]]
+            coefficients, residual = cones.project(generators, target)
+            if residual @ residual > cones.MARGIN**2:
+                passes &= (drawn[:, askable] != drawn[k, askable]).any(axis=1)
             else:  # the same combination serves all that agree on its rows
-                used = np.r_[shown[shares[: len(shown)] > 0], hidden[j]]
+                used = np.r_[askable[coefficients[: len(askable)] > 0], skipped[j]]
                 is_proved[:, j] |= (drawn[:, used] == drawn[k, used]).all(axis=1)
         return passes
 
-    def size(self, effective: bool) -> int | None:
-        """Known only once the consistent models agree on every row that can still be asked."""
-        is_open = self._visible & (self._decided == 0)
-        if is_open.sum() > is_open[self._skipped].sum():
-            return None
-        return 1 if not is_open.any() else 0 if effective else None
-
-    def decided(self, effective: bool) -> Ints:
-        return self._decided
-
-    def candidates(self, effective: bool) -> None:
-        return None
-
-    def model(self, effective: bool) -> dict[str, Any]:
-        """A central one of the consistent models."""
-        linear = self.hypotheses
-        with one_thread():
-            mean = linear._moments[0]
-            return linear._model(
-                mean if mean.any() and (linear._S @ mean > 0).all() else linear._inside
-            )
+    @functools.cached_property
+    def _decided(self) -> Ints:
+        return self.hypotheses.decided()
 
 
-Space = ListedSpace | SampledSpace
-
-
-def space_of(hypotheses: HypothesisClass, pool: Bools) -> Space:
+def effective_version_space(hypotheses: HypothesisClass, pool: Bools) -> EffectiveVersionSpace:
+    """Before any answer."""
     if isinstance(hypotheses, LinearClass):
-        return SampledSpace(hypotheses, pool)
-    return ListedSpace(hypotheses, pool)
+        return LinearEffectiveSpace(hypotheses, pool)
+    return ListedEffectiveSpace(hypotheses, pool)

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.solvers import InputError
+from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Floats
 
 MOST_COLUMNS = 500
 MOST_CELLS = 5 * 10**7
+_LEAST_SPAN = 1e10 / magnitudes.COMPARED  # of a column, so that its weight does not overflow
 
 
-def encoded(X: Any) -> tuple[Floats, list[str]]:
+def encode_features(X: Any) -> tuple[Floats, list[str]]:
     """A matrix and its columns' names.
 
     Each category gets an indicator. A missing number becomes the median, beside an indicator, so
@@ -41,10 +42,11 @@ def encoded(X: Any) -> tuple[Floats, list[str]]:
         values = column.to_numpy(dtype=np.float64, na_value=np.nan)
         if np.isinf(values).any():
             raise InputError(f"the column {name!r} of X has an infinite value")
-        gaps = np.isnan(values)
-        fill = 0.0 if gaps.all() else np.median(values[~gaps])
-        columns += [(str(name), np.where(gaps, fill, values))]
-        columns += [(f"{name} is missing", gaps)] * bool(gaps.any())
+        is_missing = np.isnan(values)
+        fill = 0.0 if is_missing.all() else np.median(values[~is_missing])
+        columns.append((str(name), np.where(is_missing, fill, values)))
+        if is_missing.any():
+            columns.append((f"{name} is missing", is_missing))
     names, values = zip(*columns, strict=True)
     return np.column_stack(values).astype(np.float64), list(names)
 
@@ -62,12 +64,12 @@ def _as_numbers(column: pd.Series) -> pd.Series:
 def require_resolved(X: Floats, names: list[str]) -> None:
     """Rows that share a huge value look alike to a linear model in floating point."""
     spans = pd.Series(np.ptp(X / 2, axis=0), names).loc[lambda span: span > 0]
-    if spans.max() / 1e300 > spans.min():  # no one model could hold both weights
+    if spans.max() / magnitudes.COMPARED > spans.min():  # no one model could hold both weights
         raise InputError(
             f"the columns {spans.idxmax()!r} and {spans.idxmin()!r} differ in scale by over 1e300; "
             "change their units"
         )
-    if spans.min() < 1e-290:  # its weight would overflow
+    if spans.min() < _LEAST_SPAN:
         raise InputError(f"the column {spans.idxmin()!r} varies by under 1e-290; change its unit")
     for name, column in zip(names, X.T, strict=True):
         values = np.unique(column)

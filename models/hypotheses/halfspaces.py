@@ -1,6 +1,7 @@
-"""The halfspace with the most gain: a line search for a good one, a program for the best.
+"""The halfspace with the most gain, which is a weighted maximum feasible subsystem.
 
-Each of ``rows`` earns its weight when ``rows @ w > 0``, and ``S @ w > 0`` must hold.
+Each of ``rows`` earns its weight when ``rows @ w > 0``, and ``cone @ w > 0`` must hold. Heuristics
+find a good ``w``, and an integer program the best.
 """
 
 from collections.abc import Iterable
@@ -8,127 +9,165 @@ from collections.abc import Iterable
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.hypotheses.cones import MARGIN, combination, conflict, unit
+from multiagentic.models.hypotheses.cones import MARGIN, infeasible_subset, normalize, project
 from multiagentic.solvers import LinearProgram, Status, solve
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.solving import Clock
 
-_FAR = 1e3
+_LONGEST_STEP = 1e3
 
 
 def line_search(
-    S: Floats, rows: Floats, weights: Floats, w: Floats, root: Floats, steps: int, clock: Clock
+    cone: Floats, rows: Floats, weights: Floats, w: Floats, root: Floats, steps: int, clock: Clock
 ) -> Floats:
     """Move to the best point of one line after another; ``root`` has the cone's shape."""
-    rng, widths = np.random.default_rng(0), np.linalg.norm(rows @ root, axis=1)
+    rng = np.random.default_rng(0)
+    widths = np.linalg.norm(rows @ root, axis=1)
     for step in range(steps):
         if clock.left() == 0:
             break
-        w = unit(w)
-        scores, direction = rows @ w, unit(rng.standard_normal(len(w)))
+        w = normalize(w)
+        scores = rows @ w
+        direction = normalize(rng.standard_normal(len(w)))
         if step % 2:  # the gradient of the gain with its steps smoothed, by a random amount
-            near = np.exp(-np.abs(scores / widths) * 2 ** rng.uniform(0, 5))
-            if (uphill := (weights * near / widths) @ rows @ root).any():
-                direction = unit(uphill) + rng.random() ** 2 * direction
-        if not (direction := root @ direction).any():
+            nearness = np.exp(-np.abs(scores / widths) * 2 ** rng.uniform(0, 5))
+            gradient = (weights * nearness / widths) @ rows @ root
+            if gradient.any():
+                direction = normalize(gradient) + rng.random() ** 2 * direction
+        direction = root @ direction
+        if not direction.any():
             continue
-        slopes, closing = rows @ direction, S @ direction
+        slopes, cone_slopes = rows @ direction, cone @ direction
         with np.errstate(all="ignore"):
-            walls, crossings = -(S @ w) / closing, -scores / slopes
-        low, high = walls[closing > 0].max(initial=-_FAR), walls[closing < 0].min(initial=_FAR)
-        met = np.flatnonzero((low < crossings) & (crossings < high))
-        met = met[np.argsort(crossings[met])]
-        ends = np.r_[low, crossings[met], high]
-        gains = np.r_[0, np.cumsum(weights[met] * np.sign(slopes[met]))]
-        gains[np.diff(ends) * np.linalg.norm(direction) < 1e-7] = -np.inf  # ties, to rounding
+            limits = -(cone @ w) / cone_slopes
+            crossings = -scores / slopes
+        low = limits[cone_slopes > 0].max(initial=-_LONGEST_STEP)
+        high = limits[cone_slopes < 0].min(initial=_LONGEST_STEP)
+        crossed = np.flatnonzero((low < crossings) & (crossings < high))
+        crossed = crossed[np.argsort(crossings[crossed])]
+        breakpoints = np.r_[low, crossings[crossed], high]
+        gains = np.r_[0, np.cumsum(weights[crossed] * np.sign(slopes[crossed]))]
+        is_tie = np.diff(breakpoints) * np.linalg.norm(direction) < 1e-7
+        gains[is_tie] = -np.inf
         best = int(gains.argmax())
-        moved = w + np.tan(np.arctan(ends[best : best + 2]).mean()) * direction
-        if (S @ moved > 0).all() and weights @ (rows @ moved > 0) >= weights @ (scores > 0):
+        moved = w + np.tan(np.arctan(breakpoints[best : best + 2]).mean()) * direction
+        if (cone @ moved > 0).all() and weights @ (rows @ moved > 0) >= weights @ (scores > 0):
             w = moved
     return w
 
 
-def filled(
-    S: Floats, rows: Floats, weights: Floats, lost: Bools, merits: Iterable[Floats], clock: Clock
+def greedy_subsystem(
+    cone: Floats,
+    rows: Floats,
+    weights: Floats,
+    violated: Bools,
+    priorities: Iterable[Floats],
+    clock: Clock,
 ) -> Bools:
-    """The lightest loss from taking, by each merit in turn, every row that still fits.
+    """Improve on ``violated`` by taking, in each order of priority, every row that still fits.
 
     With many features this finds the corners that a line search misses.
     """
-    for merit in merits:
-        kept, cone = np.zeros(len(rows), dtype=bool), S
-        for row in np.argsort(-merit, kind="stable"):
+    for priority in priorities:
+        satisfied = np.zeros(len(rows), dtype=bool)
+        system = cone
+        for row in np.argsort(-priority, kind="stable"):
             if clock.left() == 0:
-                return lost
-            if len(cone) and np.linalg.norm(combination(cone.T, rows[row])[1]) <= MARGIN:
-                kept[row] = True
-            elif not len(conflict(wider := np.vstack([cone, rows[row]]))):
-                kept[row], cone = True, wider
-        lost = ~kept if weights @ ~kept < weights @ lost else lost
-    return lost
+                return violated
+            if len(system) and np.linalg.norm(project(system.T, rows[row])[1]) <= MARGIN:
+                satisfied[row] = True  # the others imply it
+                continue
+            extended = np.vstack([system, rows[row]])
+            if not len(infeasible_subset(extended)):
+                satisfied[row] = True
+                system = extended
+        if weights @ ~satisfied < weights @ violated:
+            violated = ~satisfied
+    return violated
 
 
-def packing_bound(S: Floats, rows: Floats, weights: Floats, clock: Clock) -> float:
+def packing_bound(cone: Floats, rows: Floats, weights: Floats, clock: Clock) -> float:
     """A weight that must be lost. Each conflict loses a row, so it claims its lightest weight."""
-    rest, bound = weights.copy(), 0.0
-    while clock.left() != 0 and len(cut := _conflict_among(S, rows, rest > 0)):
-        bound += (least := rest[cut].min())
-        rest[cut] -= least
+    unclaimed = weights.copy()
+    bound = 0.0
+    while clock.left() != 0:
+        conflict = _irreducible_conflict(cone, rows, unclaimed > 0)
+        if not len(conflict):
+            break
+        lightest = unclaimed[conflict].min()
+        bound += lightest
+        unclaimed[conflict] -= lightest
     return bound
 
 
-def fewest_losses(
-    S: Floats,
+def minimum_hitting_set(
+    cone: Floats,
     rows: Floats,
     weights: Floats,
-    lost: Bools,
+    violated: Bools,
     solver: str | None,
     clock: Clock,
     rounds: int,
 ) -> tuple[Bools, float]:
-    """The lightest rows to give up, starting from ``lost``, and a lower bound on their weight.
+    """The lightest rows to give up, starting from ``violated``, and a lower bound on their weight.
 
     Every conflict must lose a row, which is an integer covering program. Conflicts are added as
     its solutions run into them. Unlike a big-M program, this needs no guess at a least margin.
     """
     scale = weights.max()
-    costs, cuts, bound = weights / scale, dict[tuple[int, ...], None](), 0.0
-    given_up, rng = np.zeros(len(rows), dtype=bool), np.random.default_rng(0)
+    costs = weights / scale
+    conflicts: dict[tuple[int, ...], None] = {}  # a set that keeps its order
+    hitting_set = np.zeros(len(rows), dtype=bool)
+    bound = 0.0
+    rng = np.random.default_rng(0)
     for _ in range(rounds):
         for attempt in range(4):  # each completes the solution in another way, with new conflicts
-            trial, luck = given_up.copy(), 1 + attempt * rng.random(len(rows))
-            while clock.left() != 0 and len(cut := _conflict_among(S, rows, ~trial)):
-                cuts[tuple(cut.tolist())] = None
-                trial[cut[(costs * luck / (1 + lost))[cut].argmin()]] = True
+            trial = hitting_set.copy()
+            perturbed = costs * (1 + attempt * rng.random(len(rows))) / (1 + violated)
+            while clock.left() != 0:
+                conflict = _irreducible_conflict(cone, rows, ~trial)
+                if not len(conflict):
+                    break
+                conflicts[tuple(conflict.tolist())] = None
+                trial[conflict[perturbed[conflict].argmin()]] = True
             if clock.left() == 0:
-                return lost, bound * scale
-            lost = trial if costs @ trial < costs @ lost else lost
-            if costs @ lost <= bound + 1e-9:
-                return lost, float(weights @ lost)
-        starts = np.cumsum([0, *map(len, cuts)])
-        A = sparse.csr_array(
-            (-np.ones(starts[-1]), np.concatenate(list(cuts)), starts), (len(cuts), len(rows))
-        )
-        program = LinearProgram(
-            costs, A_ub=A, b_ub=-np.ones(len(cuts)), bounds=(0, 1), integer=True
-        )
+                return violated, bound * scale
+            if costs @ trial < costs @ violated:
+                violated = trial
+            if costs @ violated <= bound + 1e-9:
+                return violated, float(weights @ violated)
+        program = _covering_program(costs, list(conflicts))
         solution = solve(program, solver=solver, time_limit=clock.left())
         if solution.status != Status.OPTIMAL:
-            return lost, min(max(bound, solution.bound), costs @ lost) * scale
-        given_up = solution.x > 0.5
-        bound = float(costs @ given_up)
-    return lost, min(bound, costs @ lost) * scale
+            return violated, min(max(bound, solution.bound), costs @ violated) * scale
+        hitting_set = solution.x > 0.5
+        bound = float(costs @ hitting_set)
+    return violated, min(bound, costs @ violated) * scale
 
 
-def _conflict_among(S: Floats, rows: Floats, kept: Bools) -> Ints:
-    """Some of the kept rows that conflict, given ``S``, and of which none can be spared."""
+def _covering_program(costs: Floats, conflicts: list[tuple[int, ...]]) -> LinearProgram:
+    starts = np.cumsum([0, *map(len, conflicts)])
+    A = sparse.csr_array(
+        (-np.ones(starts[-1]), np.concatenate(conflicts), starts), (len(conflicts), len(costs))
+    )
+    return LinearProgram(costs, A_ub=A, b_ub=-np.ones(len(conflicts)), bounds=(0, 1), integer=True)
 
-    def among(places: Ints) -> Ints:
-        found = conflict(np.vstack([rows[places], S])) if len(places) else places
-        return places[found[found < len(places)]]
 
-    cut = among(np.flatnonzero(kept))
-    for row in cut if len(S) else ():
-        if row in cut and len(smaller := among(cut[cut != row])):
-            cut = smaller
-    return cut
+def _irreducible_conflict(cone: Floats, rows: Floats, kept: Bools) -> Ints:
+    """An irreducible infeasible subsystem of the kept rows, given the cone, by deletion filter."""
+
+    def conflict_among(positions: Ints) -> Ints:
+        if not len(positions):
+            return positions
+        found = infeasible_subset(np.vstack([rows[positions], cone]))
+        return positions[found[found < len(positions)]]
+
+    conflict = conflict_among(np.flatnonzero(kept))
+    if not len(cone):
+        return conflict
+    for row in conflict:
+        if row in conflict:
+            smaller = conflict_among(conflict[conflict != row])
+            if len(smaller):
+                conflict = smaller
+    return conflict

@@ -1,4 +1,8 @@
-"""Linear classifiers with an intercept. Equal rows are merged into one point."""
+"""Linear classifiers with an intercept, that is, halfspaces.
+
+Equal rows are merged into one *point* of unit length. The version space is the cone of weights
+``w`` with ``constraints @ w > 0``, where each constraint is a labelled point times its sign.
+"""
 
 import functools
 import itertools
@@ -9,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from multiagentic.models.hypotheses import cones, halfspaces
-from multiagentic.models.hypotheses.features import encoded, require_resolved
+from multiagentic.models.hypotheses.features import encode_features, require_resolved
 from multiagentic.models.hypotheses.hypothesis_class import (
     ROUNDING,
     ConflictError,
@@ -18,22 +22,34 @@ from multiagentic.models.hypotheses.hypothesis_class import (
     HypothesisClass,
     total,
 )
+from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
-from multiagentic.solvers.walk.geometry import NoRoomError, inside_cone
+from multiagentic.solvers.walk.billiard import BilliardWalk
+from multiagentic.solvers.walk.geometry import EmptyInteriorError, cone_interior_point
 
-EASY_PROGRAM = (
-    40  # undecided points, up to which the best model is sought without being insisted on
-)
+EASY_PROGRAM = 40  # undecided points, up to which any effort runs the integer program
 _EASY_ROUNDS = 30
-_MOST_POLISHED = 1000  # undecided points
+_MOST_POLISHED = 1000  # undecided points, up to which a thorough search adds its heuristics
+_BURN_IN = 30
 
 
 class LinearClass(HypothesisClass):
-    """Every model that says yes where ``X @ weights + intercept > 0``.
+    """Every linear classifier: it says yes where ``X @ weights + intercept > 0``.
 
-    A column of categories counts as one indicator for each.
+    Parameters
+    ----------
+    X : array-like, DataFrame or sparse matrix
+        The rows to label. A column of categories becomes an indicator for each, a time becomes
+        seconds, and a missing number becomes the median beside an indicator.
+
+    Attributes
+    ----------
+    features : ndarray
+        ``X`` in numbers.
+    feature_names : list of str
+        The name of each column of ``features``.
 
     Examples
     --------
@@ -46,166 +62,78 @@ class LinearClass(HypothesisClass):
 
     noun = "linear model"
 
-    def __init__(self, X: Any) -> None:
-        self.features, self.feature_names = encoded(X)
+    def __init__(self, X: TableLike) -> None:
+        self.features, self.feature_names = encode_features(X)
         require_resolved(self.features, self.feature_names)
-        distinct, self._first, self._point_of = np.unique(
+        self.given_labels = np.zeros(len(self.features), dtype=np.int64)
+        distinct, self._first_row, point_of = np.unique(
             self.features + 0.0, axis=0, return_index=True, return_inverse=True
         )
-        self._point_of = self._point_of.ravel()
+        self._point_of = point_of.ravel()
         with one_thread():
-            self._points, self._centre, self._basis = cones.spread_out(distinct)
-        self.given_labels = np.zeros(len(self.features), dtype=np.int64)
-        self._S, self._inside = self._points[:0], self._points[0]
-        # What is known of each point so far: its sign if it is decided, or that it is open.
-        self._signs, self._open = np.zeros(len(distinct), np.int64), np.ones(len(distinct), bool)
+            self._points, self._centre, self._basis = cones.radial_isotropic_position(distinct)
+        self._constraints = self._points[:0]
+        self._interior = self._points[0]
+        # What has been proved of each point so far: its sign, or that the models disagree on it.
+        self._signs = np.zeros(len(distinct), np.int64)
+        self._is_disputed = np.ones(len(distinct), bool)
+
+    def unit_rows(self) -> Floats:
+        """Give the rows in coordinates that suit a perceptron.
+
+        Returns
+        -------
+        ndarray
+            Whitened rows of length 1. The class is the halfspaces through their origin.
+        """
+        return np.asarray(self._points[self._point_of])
 
     def decided(self) -> Ints:
         with one_thread():
-            list(self._undecided(self._by_doubt))
+            list(self._undecided(self._by_uncertainty))
         return np.asarray(self._signs[self._point_of])
 
-    def unit_rows(self) -> Floats:
-        return np.asarray(self._points[self._point_of])
-
-    def _restrict(self, places: Ints, labels: Bools) -> None:
-        asked = np.flatnonzero(self.given_labels)
-        S = self._points[self._point_of[asked]] * self.given_labels[asked, None]
-        if len(clash := cones.conflict(S)):
-            raise ConflictError(asked[clash], self.noun)
-        try:
-            self._S, self._inside = S, cones.unit(inside_cone(S))
-        except NoRoomError as error:
-            raise ConflictError(asked[error.rows], self.noun) from None
-        self._signs, self._open = self._signs.copy(), np.zeros_like(self._open)
-        self._signs[self._point_of[asked]] = self.given_labels[asked]
-        for cached in ("_moments", "_scores", "_by_doubt"):
-            vars(self).pop(cached, None)
-
-    @functools.cached_property
-    def _moments(self) -> tuple[Floats, Floats]:
-        return cones.moments(self._S)
-
-    @functools.cached_property
-    def _scores(self) -> Floats:
-        """How many standard deviations the typical model puts each point on the side of yes."""
-        mean, root = self._moments
-        spreads = self._points @ root
-        return np.asarray(self._points @ mean / np.sqrt(np.einsum("ij,ij->i", spreads, spreads)))
-
-    @functools.cached_property
-    def _by_doubt(self) -> Ints:
-        places = np.flatnonzero(self._signs == 0)
-        return places[np.argsort(np.abs(self._scores[places]).round(9), kind="stable")]
-
-    def _undecided(self, points: Ints, clock: Clock | None = None) -> Iterator[int]:
-        """Those of ``points`` that are not proved decided, found as they are asked for."""
-        columns, sides = np.ascontiguousarray(self._S.T), np.sign(self._points @ self._inside)
-        for point in points.tolist():
-            if self._signs[point]:
-                continue
-            if not self._open[point] and sides[point] and (clock is None or clock.left() != 0):
-                rest = cones.combination(columns, sides[point] * self._points[point])[1]
-                if (distance := np.sqrt(rest @ rest)) <= cones.MARGIN:
-                    self._signs[point] = sides[point]
-                    continue
-                self._open[point] = True
-                if distance > 1e-5:  # -rest is a model on the cone's edge, which opens others too
-                    self._open |= sides * (self._points @ rest) > 1e-4 * distance
-            yield point
-
     def disagreement_region(self, *, count: int | None = None) -> Ints:
-        points = itertools.islice(self._undecided(self._by_doubt), count)
-        return np.asarray(self._first[list(points)])
+        points = itertools.islice(self._undecided(self._by_uncertainty), count)
+        return np.asarray(self._first_row[list(points)])
 
     def agreement_region(self, rows: Ints, *, count: int | None = None) -> Ints:
-        count = len(rows) if count is None else count
-        points, end = self._point_of[rows], 0
-        while end < len(rows) and np.count_nonzero(self._signs[points[:end]]) < count:
-            list(self._undecided(points[end : (end := 2 * end + count)]))
-        return np.asarray(rows[self._signs[points] != 0][:count])
+        wanted = len(rows) if count is None else count
+        points = self._point_of[rows]
+        end = 0
+        while end < len(rows) and np.count_nonzero(self._signs[points[:end]]) < wanted:
+            start, end = end, 2 * end + wanted
+            list(self._undecided(points[start:end]))
+        return np.asarray(rows[self._signs[points] != 0][:wanted])
 
     def gain_bounds(self, gains: Floats) -> tuple[float, float]:
-        settled = total(gains, self.decided() > 0)
-        rest = self._merged(gains)[self._signs == 0]
-        return settled + total(rest, rest < 0), settled + total(rest, rest > 0)
-
-    def _merged(self, gains: Floats) -> Floats:
-        merged = np.bincount(self._point_of, gains, len(self._points))
-        sizes = np.bincount(self._point_of, np.abs(gains), len(self._points))
-        return np.where(np.abs(merged) > 1e-15 * sizes, merged, 0.0)
+        certain = total(gains, self.decided() > 0)
+        disputed = self._point_gains(gains)[self._signs == 0]
+        return certain + total(disputed, disputed < 0), certain + total(disputed, disputed > 0)
 
     def has_diameter_within(self, gains: Floats, limit: float) -> bool:
-        sizes, spread = np.abs(self._merged(gains)), 0.0
-        for point in self._undecided(self._by_doubt[sizes[self._by_doubt] > 0]):
-            if (spread := spread + sizes[point]) > limit + ROUNDING:
+        sizes = np.abs(self._point_gains(gains))
+        diameter = 0.0
+        for point in self._undecided(self._by_uncertainty[sizes[self._by_uncertainty] > 0]):
+            diameter += sizes[point]
+            if diameter > limit + ROUNDING:
                 return False
         return True
-
-    def _maximize(
-        self, gains: Floats, effort: Effort, solver: str | None, clock: Clock
-    ) -> Hypothesis:
-        insist = effort == "exact"
-        most_polished = _MOST_POLISHED if effort == "thorough" else 0
-        merged = self._merged(gains)
-        free = np.fromiter(self._undecided(self._by_doubt[merged[self._by_doubt] != 0], clock), int)
-        free.sort()
-        weights, wishes = np.abs(merged[free]), np.sign(merged[free])
-        ideal = self._signs.copy()
-        ideal[free] = wishes
-        bound, w = total(gains, ideal[self._point_of] > 0), self._inside
-        if len(free):
-            rows, steps = self._points[free] * wishes[:, None], min(400, 20 + 10 * len(free))
-            w = halfspaces.line_search(self._S, rows, weights, w, self._moments[1], steps, clock)
-            lost, least = rows @ w <= cones.MARGIN, 0.0
-            if len(free) <= most_polished:
-                likely = self._scores[free] * wishes
-                lost = halfspaces.filled(self._S, rows, weights, lost, (rows @ w, likely), clock)
-                least = halfspaces.packing_bound(self._S, rows, weights, clock)
-            if insist or len(free) <= EASY_PROGRAM:
-                rounds = 10**9 if insist else _EASY_ROUNDS
-                lost, proved = halfspaces.fewest_losses(
-                    self._S, rows, weights, lost, solver, clock, rounds
-                )
-                # A bound that is not attained depends on the solver's path, so others might not
-                # reach it again.
-                least = proved if insist or proved == weights @ lost else least
-            if len(kept := np.vstack([self._S, rows[~lost]])):
-                w = _room(kept, w)
-            bound -= least
-        model = self._model(w)
-        value = total(gains, labels := self.predict(model))
-        is_best = bound - value <= 1e-14 * np.abs(gains).sum()
-        return Hypothesis(labels, model, value, value if is_best else bound)
-
-    def _model(self, w: Floats) -> dict[str, Any]:
-        """In the user's units, and as far from every point as its labels allow."""
-        nudged = w + 1e-12 * np.random.default_rng(0).standard_normal(len(w))
-        w = self._basis @ _room(self._points * np.sign(self._points @ nudged)[:, None], w)
-        w /= np.abs(w).max()
-        model: dict[str, Any] = {"features": list(self.feature_names), "weights": w[:-1].tolist()}
-        plain = model | {"intercept": float(w[-1] - self._centre @ w[:-1])}
-        moved = model | {"intercept": float(w[-1]), "origin": self._centre.tolist()}
-        # Far from 0, as with timestamps, an intercept has too few digits to stand for the origin.
-        return plain if (self.predict(plain) == self.predict(moved)).all() else moved
 
     def predict(self, model: dict[str, Any]) -> Bools:
         rows = self.features - np.array(model["origin"]) if "origin" in model else self.features
         return np.asarray(rows @ np.array(model["weights"]) + model["intercept"] > 0)
 
     def vote_shares(self) -> Floats:
-        """Approximate, so it does not tell which rows are decided."""
-        return np.where(
-            self.given_labels, self.given_labels > 0, ndtr(self._scores)[self._point_of]
-        )
+        approximate = ndtr(self._z_scores)[self._point_of]
+        return np.where(self.given_labels, self.given_labels > 0, approximate)
 
     def sample_labels(self, count: int, rng: np.random.Generator) -> Bools:
-        """Uniform on the cone's directions, by the billiard walk."""
-        from multiagentic.solvers.walk.walking import Walk
-
-        if len(self._S):
-            walk = Walk(-self._S, np.zeros(len(self._S)), norm="ball", inside=self._inside)
-            w = walk.draw(30 + count, rng, walk.centre)[0][30:]
+        if len(self._constraints):
+            zeros = np.zeros(len(self._constraints))
+            walk = BilliardWalk(-self._constraints, zeros, norm="ball", interior=self._interior)
+            chain, _ = walk.draw(_BURN_IN + count, rng, walk.centre)
+            w = chain[_BURN_IN:]
         else:
             w = rng.standard_normal((count, self._points.shape[1]))
         return np.asarray((w @ self._points.T > 0)[:, self._point_of])
@@ -219,9 +147,136 @@ class LinearClass(HypothesisClass):
         n, d = self._points.shape  # by Sauer's lemma, since d is the VC dimension
         return float(min(n * np.log(2), d * np.log(np.e * n / d)))
 
+    def _restrict(self, positions: Ints, labels: Bools) -> None:
+        labelled = np.flatnonzero(self.given_labels)
+        self._constraints = (
+            self._points[self._point_of[labelled]] * self.given_labels[labelled, None]
+        )
+        conflict = cones.infeasible_subset(self._constraints)
+        if len(conflict):
+            raise ConflictError(labelled[conflict], self.noun)
+        try:
+            self._interior = cones.normalize(cone_interior_point(self._constraints))
+        except EmptyInteriorError as error:
+            raise ConflictError(labelled[error.rows], self.noun) from None
+        self._signs = self._signs.copy()
+        self._signs[self._point_of[labelled]] = self.given_labels[labelled]
+        self._is_disputed = np.zeros_like(self._is_disputed)
+        for cached in ("_moments", "_z_scores", "_by_uncertainty"):
+            vars(self).pop(cached, None)
 
-def _room(rows: Floats, otherwise: Floats) -> Floats:
+    @functools.cached_property
+    def _moments(self) -> tuple[Floats, Floats]:
+        return cones.expectation_propagation(self._constraints)
+
+    @functools.cached_property
+    def _z_scores(self) -> Floats:
+        """How many standard deviations the typical model puts each point on the side of yes."""
+        mean, root = self._moments
+        spreads = self._points @ root
+        return np.asarray(self._points @ mean / np.sqrt(np.einsum("ij,ij->i", spreads, spreads)))
+
+    @functools.cached_property
+    def _by_uncertainty(self) -> Ints:
+        """The points not yet proved decided, the most uncertain first."""
+        points = np.flatnonzero(self._signs == 0)
+        return points[np.argsort(np.abs(self._z_scores[points]).round(9), kind="stable")]
+
+    def _undecided(self, points: Ints, clock: Clock | None = None) -> Iterator[int]:
+        """Those of ``points`` that are not proved decided. Each proof is made when it is due."""
+        generators = np.ascontiguousarray(self._constraints.T)
+        sides = np.sign(self._points @ self._interior)
+        for point in points.tolist():
+            if self._signs[point]:
+                continue
+            needs_proof = not self._is_disputed[point] and sides[point]
+            if needs_proof and (clock is None or clock.left() != 0):
+                _, residual = cones.project(generators, sides[point] * self._points[point])
+                distance = np.sqrt(residual @ residual)
+                if distance <= cones.MARGIN:
+                    self._signs[point] = sides[point]
+                    continue
+                self._is_disputed[point] = True
+                if distance > 1e-5:  # -residual is a model on the cone's edge, which disputes more
+                    self._is_disputed |= sides * (self._points @ residual) > 1e-4 * distance
+            yield point
+
+    def _point_gains(self, gains: Floats) -> Floats:
+        """The sum over each point's rows, and 0 where they cancel to rounding."""
+        sums = np.bincount(self._point_of, gains, len(self._points))
+        sizes = np.bincount(self._point_of, np.abs(gains), len(self._points))
+        return np.where(np.abs(sums) > 1e-15 * sizes, sums, 0.0)
+
+    def _maximize(
+        self, gains: Floats, effort: Effort, solver: str | None, clock: Clock
+    ) -> Hypothesis:
+        point_gains = self._point_gains(gains)
+        relevant = self._by_uncertainty[point_gains[self._by_uncertainty] != 0]
+        free = np.sort(np.fromiter(self._undecided(relevant, clock), int))
+        ideal = self._signs.copy()
+        ideal[free] = np.sign(point_gains[free])
+        bound = total(gains, ideal[self._point_of] > 0)
+        w = self._interior
+        if len(free):
+            w, least_loss = self._least_loss(free, point_gains[free], effort, solver, clock)
+            bound -= least_loss
+        model = self._model(w)
+        labels = self.predict(model)
+        value = total(gains, labels)
+        is_best = bound - value <= 1e-14 * np.abs(gains).sum()
+        return Hypothesis(labels, model, value, value if is_best else bound)
+
+    def _least_loss(
+        self, free: Ints, gains: Floats, effort: Effort, solver: str | None, clock: Clock
+    ) -> tuple[Floats, float]:
+        """A model that loses little of the ``free`` points' gains, and a bound on that loss."""
+        cone = self._constraints
+        weights, targets = np.abs(gains), np.sign(gains)
+        rows = self._points[free] * targets[:, None]
+        steps = min(400, 20 + 10 * len(free))
+        root = self._moments[1]
+        w = halfspaces.line_search(cone, rows, weights, self._interior, root, steps, clock)
+        violated = rows @ w <= cones.MARGIN
+        bound = 0.0
+        if effort == "thorough" and len(free) <= _MOST_POLISHED:
+            priorities = (rows @ w, self._z_scores[free] * targets)
+            violated = halfspaces.greedy_subsystem(cone, rows, weights, violated, priorities, clock)
+            bound = halfspaces.packing_bound(cone, rows, weights, clock)
+        if effort == "exact" or len(free) <= EASY_PROGRAM:
+            rounds = 10**9 if effort == "exact" else _EASY_ROUNDS
+            violated, proved = halfspaces.minimum_hitting_set(
+                cone, rows, weights, violated, solver, clock, rounds
+            )
+            # A bound that is not attained depends on the solver's path, so others might not
+            # reach it again.
+            if effort == "exact" or proved == weights @ violated:
+                bound = proved
+        satisfied = np.vstack([cone, rows[~violated]])
+        if len(satisfied):
+            w = _interior_point(satisfied, otherwise=w)
+        return w, bound
+
+    def _central_model(self) -> dict[str, Any]:
+        """Roughly the Bayes point: the mean of the version space."""
+        mean, _ = self._moments
+        is_consistent = mean.any() and (self._constraints @ mean > 0).all()
+        return self._model(mean if is_consistent else self._interior)
+
+    def _model(self, w: Floats) -> dict[str, Any]:
+        """In the user's units, and as far from every point as its labels allow."""
+        nudged = w + 1e-12 * np.random.default_rng(0).standard_normal(len(w))
+        signed = self._points * np.sign(self._points @ nudged)[:, None]
+        w = self._basis @ _interior_point(signed, otherwise=w)
+        w /= np.abs(w).max()
+        model: dict[str, Any] = {"features": list(self.feature_names), "weights": w[:-1].tolist()}
+        plain = model | {"intercept": float(w[-1] - self._centre @ w[:-1])}
+        centred = model | {"intercept": float(w[-1]), "origin": self._centre.tolist()}
+        # Far from 0, as with timestamps, an intercept has too few digits to stand for the origin.
+        return plain if (self.predict(plain) == self.predict(centred)).all() else centred
+
+
+def _interior_point(rows: Floats, *, otherwise: Floats) -> Floats:
     try:
-        return cones.unit(inside_cone(rows))
-    except NoRoomError:
+        return cones.normalize(cone_interior_point(rows))
+    except EmptyInteriorError:
         return otherwise

@@ -1,11 +1,12 @@
 """The billiard walk as a PyMC step method. Importing this module loads PyMC."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
-from multiagentic.models.hypotheses.polytope import Region
+from multiagentic.models.hypotheses.truncated_prior import TruncatedPrior
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
@@ -16,14 +17,15 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ'
     from pymc.step_methods import STEP_METHODS
     from pymc.step_methods.compound import BlockedStep, Competence
     from pytensor.graph.traversal import ancestors
+    from pytensor.tensor import TensorVariable
 
-__all__ = ["BilliardStep", "pm", "variable"]
+__all__ = ["BilliardStep", "pm", "random_variable"]
 _BUFFER = 256
 _ACCEPTANCE = 0.3  # aimed for in tuning
 
 
-def variable(region: Region, name: str, dimension: str) -> Any:
-    """Its log-density lacks the constant that would make it add up to 1."""
+def random_variable(region: TruncatedPrior, name: str, dimension: str) -> Any:
+    """Its log-density lacks its normalizing constant."""
     walk, prior = region._walk, region._prior
 
     def logp(value: Any, centre: Any) -> Any:
@@ -37,10 +39,10 @@ def variable(region: Region, name: str, dimension: str) -> Any:
 
     def random(centre: Floats, rng: Any = None, size: Any = None) -> Floats:
         shape = tuple(size) if size is not None else ()
-        return region._chains(int(np.prod(shape)), 1, rng)[0].reshape(*shape, walk.d)
+        return region._draw_chains(int(np.prod(shape)), 1, rng)[0].reshape(*shape, walk.dimension)
 
     pm.modelcontext(None).add_coord(dimension, list(region._names))
-    start = region._from_body(walk.centre if walk.centre.any() else np.full(walk.d, 1e-9))
+    start = region._from_body(walk.centre if walk.centre.any() else np.full(walk.dimension, 1e-9))
     found = pm.CustomDist(
         name,
         start,
@@ -55,10 +57,34 @@ def variable(region: Region, name: str, dimension: str) -> Any:
 
 
 class BilliardStep(BlockedStep):  # type: ignore[misc]
-    """Moves one variable made by ``variable()``; ``pm.sample`` chooses it by itself.
+    """The PyMC step method for a variable made by ``variable()``; ``pm.sample`` picks it itself.
 
     If nothing else in the model depends on the variable, draws come from a buffer. Otherwise each
-    move is a Metropolis proposal against the rest of the log-density, whose length is tuned.
+    move is a Metropolis proposal against the rest of the log-density, whose step size is tuned.
+
+    Parameters
+    ----------
+    vars : TensorVariable, or a list of one
+        The variable to move.
+    model : pm.Model, optional
+        By default, the model in context.
+    compile_kwargs : dict, optional
+        For compiling the rest of the log-density, such as ``{"mode": "NUMBA"}``.
+    rng : int or Generator, optional
+        The source of randomness.
+
+    Attributes
+    ----------
+    region : LinearVersionSpace or Polytope
+        What made the variable.
+    tune : bool
+        Whether the step size is still adapting.
+    name : str
+        What PyMC calls this method.
+    default_blocked : bool
+        False, since each variable gets a step of its own.
+    stats_dtypes_shapes : dict
+        The one statistic that it records, ``accepted``.
     """
 
     name = "billiard"
@@ -66,54 +92,96 @@ class BilliardStep(BlockedStep):  # type: ignore[misc]
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"accepted": (bool, [])}
 
     def __init__(
-        self, vars: Any, *, model: Any = None, compile_kwargs: Any = None, rng: Any = None, **_: Any
+        self,
+        vars: TensorVariable | Sequence[TensorVariable],
+        *,
+        model: pm.Model | None = None,
+        compile_kwargs: dict[str, Any] | None = None,
+        rng: int | np.random.Generator | None = None,
+        **_: object,
     ) -> None:
         model = pm.modelcontext(model)
         (given,) = vars if isinstance(vars, list | tuple) else [vars]
         own = model.values_to_rvs.get(given, given)
         if self.competence(own, False) != Competence.IDEAL:
             raise InputError(f"{own} was not made by a version space's or a polytope's variable()")
-        self.vars, self.region = [model.rvs_to_values[own]], own.owner.op.region
-        self.rng, self._name = np.random.default_rng(rng), self.vars[0].name
+        self.vars = [model.rvs_to_values[own]]
+        self.region = own.owner.op.region
+        self.rng = np.random.default_rng(rng)
+        self._name = self.vars[0].name
+        self._other_logp = None
         others = [rv for rv in (*model.basic_RVs, *model.potentials) if rv is not own]
-        rest, self._rest = model.logp(others) if others else None, None
-        if rest is not None and self.vars[0] in ancestors([rest]):
+        logp = model.logp(others) if others else None
+        if logp is not None and self.vars[0] in ancestors([logp]):
             options = {"on_unused_input": "ignore", **(compile_kwargs or {})}
-            self._rest = model.compile_fn(rest, inputs=model.value_vars, **options)
+            self._other_logp = model.compile_fn(logp, inputs=model.value_vars, **options)
         self.reset_tuning()
 
     @staticmethod
-    def competence(var: Any, has_grad: bool) -> Any:
+    def competence(var: TensorVariable, has_grad: bool) -> Competence:
+        """Tell PyMC which variables this method suits.
+
+        Parameters
+        ----------
+        var : TensorVariable
+            A random variable of the model.
+        has_grad : bool
+            Ignored, since the walk needs no gradient.
+
+        Returns
+        -------
+        Competence
+            Ideal for one made by ``variable()``, and incompatible with any other.
+        """
         is_ours = var.owner is not None and hasattr(var.owner.op, "region")
         return Competence.IDEAL if is_ours else Competence.INCOMPATIBLE
 
     def reset_tuning(self) -> None:
-        self.tune, self._reach, self._steps = True, 1.0, 0
-        self._waiting: list[Floats] = []
+        """Forget the tuned step size and the buffered draws, as before a new chain."""
+        self.tune = True
+        self._step_size = 1.0
+        self._steps = 0
+        self._buffer: list[Floats] = []
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-        region, walk, w = self.region, self.region._walk, point[self._name]
+        """Make one move.
+
+        Parameters
+        ----------
+        point : dict
+            The value of each of the model's variables.
+
+        Returns
+        -------
+        point : dict
+            The values after the move.
+        stats : list of dict
+            Whether it was ``accepted``.
+        """
+        region, walk = self.region, self.region._walk
+        w = point[self._name]
         if self._steps == 0 and not walk.contains(region._to_body(w, self.rng)):
             raise InputError(f"the start value of {self._name} lies outside its region")
         self._steps += 1
-        if self._rest is None:
-            if not self._waiting:
+        if self._other_logp is None:
+            if not self._buffer:
                 with one_thread():
-                    drawn = walk.draw(_BUFFER, self.rng, region._to_body(w, self.rng))[0]
-                self._waiting = list(region._from_body(drawn)[::-1])
-            return {**point, self._name: self._waiting.pop()}, [{"accepted": True}]
-        moved, gain = self._propose(w)
+                    drawn, _ = walk.draw(_BUFFER, self.rng, region._to_body(w, self.rng))
+                self._buffer = list(region._from_body(drawn)[::-1])
+            return {**point, self._name: self._buffer.pop()}, [{"accepted": True}]
+        moved, log_prior_ratio = self._propose(w)
         proposal = {**point, self._name: moved}
-        accepted = bool(-self.rng.exponential() < gain + self._rest(proposal) - self._rest(point))
+        log_ratio = log_prior_ratio + self._other_logp(proposal) - self._other_logp(point)
+        accepted = bool(-self.rng.exponential() < log_ratio)
         if self.tune:
             change = 2 * (accepted - _ACCEPTANCE) / self._steps**0.6
-            self._reach = min(1.0, self._reach * np.exp(change))
+            self._step_size = min(1.0, self._step_size * np.exp(change))
         return proposal if accepted else point, [{"accepted": accepted}]
 
     def _propose(self, w: Floats) -> tuple[Floats, float]:
         """A move, and the prior's part in the log of its acceptance ratio."""
         start = self.region._to_body(w, self.rng)
-        end = self.region._walk.propose(start, self._reach, self.rng)
+        end = self.region._walk.propose(start, self._step_size, self.rng)
         if self.region._prior != "gaussian":
             return self.region._from_body(end), 0.0
         # The ball is scaled to put its point at w. The ratio of radii is that scale's Jacobian.

@@ -1,62 +1,121 @@
-"""What every version space answers."""
+"""What every version space under a prior answers."""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models.answers import WORDS
+from multiagentic.models.hypotheses.hypothesis_class import HypothesisClass
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.aliases import ColumnLike, TableLike
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 BATCHES = 20
 
 
 class VersionSpace(ABC):
-    """A posterior over classifiers. Of two labels, the positive is 1, true, yes or the greater."""
+    """The classifiers that are consistent with some labels, under a prior: a posterior.
 
-    _draws = 2000  # by default
+    Of two labels, the positive is 1, true, yes or the greater. A space that was made from a
+    hypothesis class is asked about that class's rows, so every ``X`` then lists positions.
 
-    def chance(self, X: Any, *, draws: int | None = None, rng: arrays.Seed = None) -> pd.DataFrame:
-        """The ``chance`` that each row is classed as positive, and its Monte Carlo ``stderr``."""
-        return _estimates(self._batches(X, self._count(draws), arrays.generator(rng)), "chance", X)
+    References
+    ----------
+    .. [1] Mitchell (1982), Generalization as Search.
+    .. [2] Yan, Machine Learning for Our Multi-agentic World, chapter 3.
+    """
+
+    _default_draws = 2000
+
+    def chance(
+        self, X: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
+    ) -> pd.DataFrame:
+        """Estimate the posterior predictive probability of a positive label.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            The rows to ask about.
+        draws : int, optional
+            The classifiers to sample: by default 2,000, or 40 of an ensemble. Finite classes and
+            thresholds are exact, and need none.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            For each row, the probability as ``chance``, and its Monte Carlo ``stderr``.
+        """
+        return _estimates(self.batch_means(X, draws=draws, rng=rng), "chance", X)
 
     def certainty(
-        self, X: Any, X_new: Any, *, draws: int | None = None, rng: arrays.Seed = None
+        self, X: TableLike, X_new: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
     ) -> pd.DataFrame:
-        """How much that chance rises if each row of ``X`` is changed to its row of ``X_new``."""
+        """Estimate how much the probability of a positive label rises when a row is changed.
+
+        Parameters
+        ----------
+        X, X_new : array-like or DataFrame
+            Each row before and after the change.
+        draws : int, optional
+            The classifiers to sample, as in ``chance``. The same ones judge both rows.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            For each row, the rise as ``certainty``, and its Monte Carlo ``stderr``.
+        """
         arrays.require_same_order(X, X_new=X_new)
         if np.shape(X) != np.shape(X_new):
             raise InputError(f"X has the shape {np.shape(X)}, but X_new {np.shape(X_new)}")
-        if isinstance(X, pd.DataFrame):
-            named = isinstance(X_new, pd.DataFrame)
-            both = pd.concat([X, X_new if named else pd.DataFrame(X_new, columns=X.columns)])
-        else:
-            both = np.concatenate([X, X_new])
-        batches = self._batches(both, self._count(draws), arrays.generator(rng))
-        return _estimates(batches[:, len(X) :] - batches[:, : len(X)], "certainty", X)
+        batches = self.batch_means(_stacked(X, X_new), draws=draws, rng=rng)
+        before, after = np.split(batches, 2, axis=1)
+        return _estimates(after - before, "certainty", X)
 
-    def batch_means(self, X: Any, *, draws: int | None = None, rng: arrays.Seed = None) -> Floats:
-        """Nearly independent estimates of each row's probability; a single one is exact."""
-        return self._batches(X, self._count(draws), arrays.generator(rng))
+    def batch_means(
+        self, X: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
+    ) -> Floats:
+        """Estimate each row's probability several times, nearly independently.
+
+        A statistic of several rows gets its standard error from its spread over these batches.
+
+        Parameters
+        ----------
+        X : array-like or DataFrame
+            The rows to ask about.
+        draws : int, optional
+            The classifiers to sample in all, as in ``chance``.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        ndarray
+            Batches × rows. A single batch is exact.
+        """
+        count = arrays.whole(self._default_draws if draws is None else draws, "draws", least=2)
+        return self._batch_means(X, count, arrays.generator(rng))
 
     @abstractmethod
-    def _batches(self, X: Any, draws: int, rng: np.random.Generator) -> Floats:
-        """Nearly independent estimates of each row's chance; a single one is exact."""
-
-    def _count(self, draws: int | None) -> int:
-        return arrays.whole(self._draws if draws is None else draws, "draws", least=2)
+    def _batch_means(self, X: Any, draws: int, rng: np.random.Generator) -> Floats:
+        """As ``batch_means``, of checked arguments."""
 
 
 def stderr(batches: Floats) -> Floats:
+    """The standard error of the mean over the batches; a single batch is exact."""
     if len(batches) == 1:
         return np.zeros(batches.shape[1:])
     return np.asarray(batches.std(axis=0, ddof=1) / np.sqrt(len(batches)))
 
 
 def positives(y: Any, count: int, *, among: Any = ()) -> Bools:
-    """``among`` are further labels that can occur, which may decide which is the positive one."""
+    """Which labels are positive. ``among`` are further ones that can occur, and may decide that."""
     labels = pd.Series(np.ravel(y))
     if len(labels) != count or labels.isna().any():
         raise InputError(f"there must be one label for each of the {count:,} rows")
@@ -75,9 +134,27 @@ def positives(y: Any, count: int, *, among: Any = ()) -> Bools:
     return np.asarray(labels == kinds[1], dtype=bool)
 
 
-def row_names(X: Any, places: Any) -> str:
+def labelled_rows(
+    hypotheses: HypothesisClass, rows: ArrayLike | None, y: ColumnLike
+) -> tuple[Ints, Bools]:
+    """The positions with a label, in ``y`` or given to the class before, and which are positive."""
+    positions = np.arange(hypotheses.n_rows) if rows is None else rows
+    signs = hypotheses.given(positions, y).given_labels
+    labelled = np.flatnonzero(signs)
+    return labelled, signs[labelled] > 0
+
+
+def row_names(X: Any, positions: Any) -> str:
     index = X.index if isinstance(X, pd.DataFrame | pd.Series) else range(len(X))
-    return ", ".join(str(index[place]) for place in places)
+    return ", ".join(str(index[position]) for position in positions)
+
+
+def _stacked(X: Any, X_new: Any) -> Any:
+    if not isinstance(X, pd.DataFrame):
+        return np.concatenate([X, X_new])
+    if not isinstance(X_new, pd.DataFrame):
+        X_new = pd.DataFrame(X_new, columns=X.columns)
+    return pd.concat([X, X_new])
 
 
 def _estimates(batches: Floats, name: str, X: Any) -> pd.DataFrame:

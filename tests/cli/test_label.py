@@ -84,7 +84,7 @@ def test_questions_keep_text_and_numbers(cli):
 def test_answers_are_not_overwritten_or_half_recorded(cli):
     cli(*SMALL, "--ask=q.csv", "--batch=3")
     fill("q.csv", {"007": "no", "7": "skip", "c": "yes"})
-    assert "has answers that are not recorded" in cli(*SMALL, "--ask=q.csv").err
+    assert "has answers that are not in the record" in cli(*SMALL, "--ask=q.csv").err
     done = cli(*SMALL, "--tell=q.csv", "--ask=q.csv")
     assert (done.status, "007 (no), c (yes)" in done.err) == (2, True)
     assert cli(*SMALL, "--json").json["answers"] == []
@@ -177,7 +177,6 @@ def test_a_word_that_may_mean_no_or_skip(cli, typed, word):
     assert cli(*SMALL, "--json").json["answers"] == []
     # An audit has no skips, so there it is a no.
     assert questions.read_answers("a.csv", "key", [7], Format()) == ([0], [-1])
-    questions.require_no_new_answers(Path("a.csv"), "key", [0], [7], Format())
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -200,7 +199,9 @@ def test_questions_that_cannot_be_written(cli):
     assert "ids cannot be named 'answer'" in cli(*line).err
 
 
-@pytest.mark.parametrize(("first", "message"), [("skip", "not recorded"), ("no", "yes and no")])
+@pytest.mark.parametrize(
+    ("first", "message"), [("skip", "not in the record"), ("no", "yes and no")]
+)
 def test_a_changed_answer_is_not_overwritten(cli, first, message):
     cli(*SMALL, "--ask=q.csv")
     fill("q.csv", lambda _: first)

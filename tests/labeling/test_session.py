@@ -10,10 +10,10 @@ from labeling_support import consistent, effective, random_class
 from scipy import stats
 
 import multiagentic as ma
-from multiagentic.labeling import game, simulate
+from multiagentic.labeling import minimax, simulate
 from multiagentic.labeling.state import METHODS
 from multiagentic.models import LinearClass
-from multiagentic.models.hypotheses import bitsets as bits
+from multiagentic.models.hypotheses import bitsets
 
 WORDS = {1: "yes", -1: "no", 0: None}
 STEPS = np.tri(8, 7, -1, dtype=bool)
@@ -23,7 +23,9 @@ STEPS = np.tri(8, 7, -1, dtype=bool)
 @pytest.mark.parametrize("seed", range(6))
 def test_the_spaces_and_the_question_follow_their_definitions(seed, collide, monkeypatch):
     if collide:
-        monkeypatch.setattr(bits, "_codes", lambda count: np.zeros(count, dtype=np.int64))
+        monkeypatch.setattr(
+            bitsets, "_zobrist_codes", lambda count: np.zeros(count, dtype=np.int64)
+        )
     rng = np.random.default_rng(seed)
     labels = np.zeros((300, 140), dtype=bool)
     labels[:, rng.choice(140, 11, replace=False)] = rng.random((300, 11)) < 0.5
@@ -69,7 +71,7 @@ def test_the_membership_check_of_linear_models(seed):
     job, answers = ma.Labeling(linear), {0: 1, 3: 0, 4 + seed: 0}
     job.tell(list(answers), [WORDS[y] for y in answers.values()])
     members = consistent(every, answers)
-    found = job._state.spaces[0].identifiable(every[members])
+    found = job._state.spaces[0].membership_check(every[members])
     assert np.compress(found, members).tolist() == effective(every, members, answers)
     is_skipped = np.isin(range(9), [3, 4 + seed])
     for labels, passes in zip(every[members][::3], found[::3], strict=True):
@@ -286,7 +288,7 @@ def test_a_table_of_tasks_goes_by_its_names():
 
 @pytest.mark.parametrize("count", [40, 100])
 def test_undoing_back_into_a_game_that_is_too_large(count, monkeypatch):
-    monkeypatch.setattr(game, "MOST_STEPS", 10**4)
+    monkeypatch.setattr(minimax, "MOST_STEPS", 10**4)
     labels = np.random.default_rng(0).random((count, 16)) < 0.5
     job = ma.Labeling(labels)
     job.tell(range(4), labels[0, :4])

@@ -1,5 +1,6 @@
 """``multiagentic label``."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,14 +8,17 @@ import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import Names, flag
 
 if TYPE_CHECKING:
-    from multiagentic.labeling.desk import Desk
+    from multiagentic.labeling.exchange import LabelingExchange
 
 
-def label(
-    file: options.TableFile,
+@dataclass(frozen=True)
+class Pool(FlagGroup):
+    heading = "Rows and candidates"
+
     candidates: Annotated[
         list[Path] | None,
         flag(
@@ -22,46 +26,68 @@ def label(
             "every linear model is a candidate.",
             metavar="FILE",
         ),
-    ] = None,
-    id: Annotated[
-        str | None, flag("Name rows by this column, if not id.", metavar="COLUMN")
-    ] = None,
-    ignore: Annotated[Names, flag("Neither use nor show these.", metavar="COLUMNS")] = None,
-    categorical: Annotated[Names, flag("Numbers that are categories.", metavar="COLUMNS")] = None,
+    ] = None
+    id: Annotated[str | None, flag("Name rows by this column, if not id.", metavar="COLUMN")] = None
+    ignore: Annotated[Names, flag("Neither use nor show these.", metavar="COLUMNS")] = None
+    categorical: Annotated[Names, flag("Numbers that are categories.", metavar="COLUMNS")] = None
+
+
+@dataclass(frozen=True)
+class Questions(FlagGroup):
+    heading = "Questions and answers"
+
     record: Annotated[
         Path | None,
         flag("Saved here, and resumed if it exists; by default NAME.labels.json.", metavar="FILE"),
-    ] = None,
-    ask: Annotated[Path | None, flag("Write the next questions here.", metavar="FILE")] = None,
-    tell: Annotated[Path | None, flag("Read answers: yes, no or skip.", metavar="FILE")] = None,
-    batch: Annotated[int, typer.Option(min=1, metavar="N", help="Rows for --ask, at most.")] = 1,
-    undo: Annotated[bool, flag("Forget the last answer first.", "--undo")] = False,
-    budget: Annotated[float | None, flag("The most to spend in all.", metavar="SUM")] = None,
+    ] = None
+    ask: Annotated[Path | None, flag("Write the next questions here.", metavar="FILE")] = None
+    tell: Annotated[Path | None, flag("Read answers: yes, no or skip.", metavar="FILE")] = None
+    batch: Annotated[int, typer.Option(min=1, metavar="N", help="Rows for --ask, at most.")] = 1
+    undo: Annotated[bool, flag("Forget the last answer first.", "--undo")] = False
+
+
+@dataclass(frozen=True)
+class Costs(FlagGroup):
+    heading = "Costs"
+
+    price: Annotated[str | None, flag("Of a label, if not 1.", metavar="NUMBER|COLUMN")] = None
+    budget: Annotated[float | None, flag("The most to spend in all.", metavar="SUM")] = None
+    charge: Annotated[
+        str | None, flag("Pay for a row with one task labelled, or only all.", metavar="one|all")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Learner(FlagGroup):
+    heading = "Method and accuracy"
+
     method: Annotated[
         str | None,
         flag(
-            "minimax (the default for a small class), effective (for the rest), bisect, random or "
-            "epi-cal.",
+            "minimax (the default for a small class), effective (for the rest), bisect (or "
+            "bisection), random or epi-cal.",
             metavar="NAME",
         ),
-    ] = None,
-    price: Annotated[str | None, flag("Of a label, if not 1.", metavar="NUMBER|COLUMN")] = None,
+    ] = None
     noise: Annotated[
-        str | None, flag("The chance of a wrong label.", metavar="SHARE|COLUMN")
-    ] = None,
-    epsilon: Annotated[float | None, flag("Allow this share of errors.", metavar="SHARE")] = None,
+        str | None, flag("The probability of a wrong label.", metavar="SHARE|COLUMN")
+    ] = None
+    epsilon: Annotated[float | None, flag("Allow this share of errors.", metavar="SHARE")] = None
     delta: Annotated[
         float | None, flag("The risk with --noise or --epsilon, if not 0.05.", metavar="SHARE")
-    ] = None,
-    charge: Annotated[
-        str | None, flag("Pay for a row with one task labelled, or only all.", metavar="one|all")
-    ] = None,
-    seed: Annotated[int | None, flag("The seed of every random choice.", metavar="N")] = None,
-    out: options.Out = None,
-    plot: options.Plot = None,
-    json: options.Json = False,
+    ] = None
+    seed: Annotated[int | None, flag("The seed of every random choice.", metavar="N")] = None
+
+
+def label(
+    file: options.TableFile,
     *,
-    format: options.Reading,
+    pool: Pool,
+    questions: Questions,
+    costs: Costs,
+    learner: Learner,
+    outputs: options.Output,
+    reading: options.Reading,
 ) -> None:
     """Buy few labels to single out a model, from someone who may skip rows.
 
@@ -70,78 +96,65 @@ def label(
 
     Example: multiagentic label examples/tumours.csv --candidates examples/tumour_models.csv
     """
-    given = locals()
-    from multiagentic.labeling.files import open_desk
+    from multiagentic.labeling.pool_file import open_exchange
 
-    reading, record = format.format(), record or Path(f"{file.stem}.labels.json")
-    inputs = [file, record, *(candidates or [])]
-    options.require_outputs(out, plot, [*inputs, tell, ask])
-    options.require_outputs(ask, None, inputs)
-    flags = {
-        name: given[name] for name in ("id", "price", "noise", "epsilon", "delta", "charge", "seed")
+    format = reading.format()
+    record = questions.record or Path(f"{file.stem}.labels.json")
+    candidates = pool.candidates or []
+    outputs.require_writable(file, record, *candidates, questions.tell, questions.ask)
+    options.require_outputs(questions.ask, None, [file, record, *candidates])
+    fixed = {
+        "id": pool.id,
+        "price": costs.price,
+        "noise": learner.noise,
+        "epsilon": learner.epsilon,
+        "delta": learner.delta,
+        "charge": costs.charge,
+        "seed": learner.seed,
+        "ignore": options.listed(pool.ignore),
+        "categorical": options.listed(pool.categorical),
     }
-    flags |= {"ignore": options.listed(ignore), "categorical": options.listed(categorical)}
-    desk = open_desk(file, candidates or [], record, reading, flags, method, budget)
-    job = desk.job
-    if ask and not (tell and options.is_same_file(ask, tell)):
-        desk.require_told(ask, reading)
-    if undo:
-        desk.notes.append(f"The last answer, for {job.undo()}, was undone.")
-    if tell:
-        desk.tell(tell, reading)
-    asked = job.ask(count=batch) if ask else []
-    job.save(record)
-    if asked and ask:
-        desk.write_questions(ask, reading)
-        desk.notes.append(
-            f"{ask} has {len(asked):,} row(s) to label. Fill in the answers, then --tell it."
-        )
-    if not (ask or tell or json):
-        output.say(*desk.notes, job.progress._bill())
-        desk.notes.clear()
-        _converse(desk, record)
-    now = job.progress
-    if out:
-        output.write(now.labels.reset_index(names=desk.id, allow_duplicates=True), out)
-    if plot:
-        output.draw(now.plot(), plot)
-    if json:
-        output.print_json(now.to_dict() | {"questions": asked, "notes": desk.notes + now.notes})
-        return
-    if now.status != "asking":
-        _show_what_is_left(desk)
-    output.say(now._tally(), now._meaning(), *now.notes, *desk.notes, f"The record is {record}.")
+    exchange = open_exchange(file, candidates, record, format, fixed, learner.method, costs.budget)
+    if questions.undo:
+        exchange.notes.append(exchange.undo())
+    if questions.tell:
+        exchange.receive(questions.tell)
+    if questions.ask:
+        exchange.send(questions.ask, questions.batch, record)
+    else:
+        exchange.job.save(record)
+    if not (questions.ask or questions.tell or outputs.json):
+        _ask_at_the_terminal(exchange, record)
+    _report(exchange, record, outputs)
 
 
-def _converse(desk: "Desk", record: Path) -> None:
+def _ask_at_the_terminal(exchange: "LabelingExchange", record: Path) -> None:
     """Ask until nothing is left to ask, or the labeler quits."""
-    from multiagentic.models.answers import readings
-    from multiagentic.tables.questions import SKIPS, UNCLEAR, unclear
+    from multiagentic.labeling.progress import tally_sentence, worst_case_sentence
 
-    job = desk.job
-    while job.ask():
-        cell = job._record.pending[0]
-        row = desk.shown([cell]).iloc[0]
+    output.say(*exchange.notes, worst_case_sentence(exchange.job.result()))
+    exchange.notes.clear()
+    while prompt := exchange.prompt():
         print()
-        output.say(job.progress._tally(), *(f"  {name}: {value}" for name, value in row.items()))
-        output.say(f"{desk.id} {job._record.ids[cell]}?")
-        while (word := _next_word()) not in ("q", "quit"):
-            try:
-                if word in ("u", "undo"):
-                    output.say(f"The last answer, for {job.undo()}, was undone.")
-                elif word in UNCLEAR:
-                    raise ma.InputError(unclear(word))
-                elif (sign := int(readings(word))) or word in SKIPS:
-                    job._tell([cell], [sign])
-                else:
-                    raise ma.InputError(f"{word!r} is none of these")
-                break
-            except ma.InputError as error:
-                output.say(f"Sorry, {error}.")
-        else:
+        output.say(tally_sentence(exchange.job.result()), *prompt)
+        if not _take_reply(exchange):
             break
-        job.save(record)
+        exchange.job.save(record)
     print()
+
+
+def _take_reply(exchange: "LabelingExchange") -> bool:
+    """Read words until one is accepted. False if the labeler quits."""
+    while (word := _next_word()) not in ("q", "quit"):
+        try:
+            if word in ("u", "undo"):
+                output.say(exchange.undo())
+            else:
+                exchange.reply(word)
+            return True
+        except ma.InputError as error:
+            output.say(f"Sorry, {error}.")
+    return False
 
 
 def _next_word() -> str:
@@ -152,18 +165,20 @@ def _next_word() -> str:
         return "quit"
 
 
-def _show_what_is_left(desk: "Desk") -> None:
-    import pandas as pd
+def _report(exchange: "LabelingExchange", record: Path, outputs: options.Output) -> None:
+    from multiagentic.labeling.progress import hypothesis_tables
 
-    job, now = desk.job, desk.job.progress
-    for task, space in zip(job._tasks, job._state.spaces, strict=True):
-        title = f"Task {task}" * (len(job._tasks) > 1)
-        if (names := space.candidates(now._trusts)) is not None:
-            table = pd.DataFrame({"candidate": list(map(str, names))})
-        elif "weights" in (model := space.model(now._trusts) or {}):
-            weights = [*model["weights"], model["intercept"]]
-            table = pd.DataFrame({"feature": [*model["features"], "intercept"], "weight": weights})
-            title = "A linear model that agrees with every answer"
-        else:
-            table = pd.DataFrame([model])
-        output.show(table, title=title, hint="--json has them all")
+    result = exchange.job.result()
+    if outputs.out:
+        table = result.labels.reset_index(names=exchange.id_column, allow_duplicates=True)
+        output.write(table, outputs.out)
+    if outputs.plot:
+        output.draw(result.plot(), outputs.plot)
+    if outputs.json:
+        added = {"questions": exchange.rows_asked, "notes": exchange.notes + result.notes}
+        return output.print_json(result.to_dict() | added)
+    if result.status != "asking":
+        for title, table in hypothesis_tables(result):
+            output.show(table, title=title, hint="--json has them all")
+    sentences = result.describe().splitlines()
+    output.say(*sentences, *result.notes, *exchange.notes, f"The record is {record}.")

@@ -1,8 +1,8 @@
 """Active learning from a labeler who is paid by the label and may withhold any."""
 
-from multiagentic.labeling.game import minimax_cost
 from multiagentic.labeling.identification import identification_cost
 from multiagentic.labeling.labelers import simulate
+from multiagentic.labeling.minimax import minimax_cost
 from multiagentic.labeling.progress import Progress
 from multiagentic.labeling.session import Labeling
 

@@ -5,19 +5,40 @@ partial labellings of the rest (no, yes or not asked) counts the effective hypot
 """
 
 import itertools
-from typing import Any
 
 import numpy as np
 
-from multiagentic.labeling.game import read_class, splits
+from multiagentic.labeling.inputs import read_class
+from multiagentic.labeling.minimax import distinct_splits
 from multiagentic.solvers import InputError
+from multiagentic.solvers.aliases import ByName, TableLike
 from multiagentic.solvers.arrays import Floats, Ints
 
 MOST_SPLITS = 13
 
 
-def identification_cost(labels: Any, *, prices: Any = None) -> float:
-    """At most ``minimax_cost``. Bisection pays at most this times ln(hypotheses), and one label.
+def identification_cost(labels: TableLike, *, prices: "ByName | None" = None) -> float:
+    """Find the global identification cost, a lower bound on ``minimax_cost``.
+
+    It carries the extended teaching dimension over to a labeler who may skip. Effective bisection
+    pays at most this times ln(hypotheses), and one label.
+
+    Parameters
+    ----------
+    labels : array-like or DataFrame
+        One hypothesis a row and one point a column; equal rows count once.
+    prices : float, array-like or mapping, optional
+        Of a label, or of each point's. By default, 1.
+
+    Returns
+    -------
+    float
+        The worst bill of a buyer who knows every reply in advance. Without ``prices`` it is a
+        whole number.
+
+    References
+    ----------
+    .. [1] Yan, Machine Learning for Our Multi-agentic World, chapter 2.
 
     Examples
     --------
@@ -27,19 +48,20 @@ def identification_cost(labels: Any, *, prices: Any = None) -> float:
     cells, costs = read_class(labels, prices)
     if cells.shape[2] > 1:
         raise InputError("the identification cost is defined for one task")
-    points, costs = splits(cells, costs, dearest=True)
+    points, costs = distinct_splits(cells, costs, dearest=True)
     if len(points) > MOST_SPLITS:
         raise InputError(
             f"the identification cost takes {MOST_SPLITS} points that split the hypotheses "
             f"differently, not {len(points):,}"
         )
-    worst, matrix = 0.0, cells[:, points, 0]
+    matrix = cells[:, points, 0]
+    worst = 0.0
     for size in range(len(points), 0, -1):
-        for kept in map(list, itertools.combinations(range(len(points)), size)):
-            counts = np.bincount(matrix[:, kept] @ (1 << np.arange(size)), minlength=1 << size)
+        for unskipped in map(list, itertools.combinations(range(len(points)), size)):
+            counts = np.bincount(matrix[:, unskipped] @ (1 << np.arange(size)), minlength=1 << size)
             effective = (counts == 1).astype(np.int16)
-            if costs[kept][: max(0, effective.sum() - 1)].sum() > worst:
-                worst = max(worst, _dearest_labelling(effective, costs[kept]))
+            if costs[unskipped][: max(0, effective.sum() - 1)].sum() > worst:
+                worst = max(worst, _dearest_labelling(effective, costs[unskipped]))
     return round(worst) if prices is None else worst
 
 

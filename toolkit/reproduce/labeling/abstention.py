@@ -18,17 +18,18 @@ METHODS = ("effective", "bisect", "random")
 INSTANCES = 20
 
 
-def _instance(count: int, seed: int) -> Floats:
-    """Mean labels bought: points × labelers × rates × methods. The methods share their luck."""
-    rng, paid = np.random.default_rng(seed), np.zeros((len(POINTS), 2, len(RATES), len(METHODS)))
+def _mean_bills(n_targets: int, seed: int) -> Floats:
+    """Mean labels bought: points × labelers × rates × methods. All share random numbers."""
+    rng = np.random.default_rng(seed)
+    paid = np.zeros((len(POINTS), len(LABELERS), len(RATES), len(METHODS)))
     for size, (i, points) in itertools.product(SIZES, enumerate(POINTS)):
         labels = np.unique(rng.random((size, points)) < 0.5, axis=0)
         jobs = [Labeling(labels, method=method, rng=rng) for method in METHODS]
-        targets = rng.choice(labels, count, replace=False)
+        targets = rng.choice(labels, n_targets, replace=False)
         for truth in targets:
-            luck = int(rng.integers(2**32))
+            common_seed = int(rng.integers(2**32))
             bills = [
-                simulate(job, labeler, truth=truth, rate=rate, rng=luck).spent
+                simulate(job, labeler, truth=truth, rate=rate, rng=common_seed).spent
                 for labeler, rate, job in itertools.product(LABELERS, RATES, jobs)
             ]
             paid[i] += np.reshape(bills, paid.shape[1:]) / len(targets) / len(SIZES)
@@ -36,9 +37,9 @@ def _instance(count: int, seed: int) -> Floats:
 
 
 def reproduce(run: Run) -> None:
-    work = functools.partial(_instance, 1 + run.full)
+    work = functools.partial(_mean_bills, 2 if run.full else 1)
     paid = np.array(run.repeat("Random classes", work, 50 if run.full else INSTANCES))
-    drawing, axes = plots.figure(len(RATES), rows=2, size=(3.0, 2.8))
+    figure, axes = plots.figure(len(RATES), rows=2, size=(3.0, 2.8))
     for one, (k, r) in zip(axes, np.ndindex(2, len(RATES)), strict=True):
         for m, method in enumerate(METHODS):
             plots.band(one, POINTS, *interval(paid[:, :, k, r, m]), method)
@@ -47,7 +48,7 @@ def reproduce(run: Run) -> None:
             title=title, xlabel="points", ylabel="labels bought", ylim=(0, paid.mean(0).max() + 1)
         )
     axes[0].legend(frameon=False)
-    run.save(drawing, "skips")
+    run.save(figure, "skips")
     judge(run, paid.mean(axis=1))
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.labeling.game import Game
-from multiagentic.labeling.state import product
+from multiagentic.labeling.minimax import LabelingGame, product_class
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Bools
 
@@ -16,7 +15,7 @@ def _costs(labels: Bools, skipped: Sequence[int], charge: str) -> tuple[float, l
 
     def cost(cells: Bools) -> float:
         rest = np.delete(np.unique(cells, axis=0), list(skipped), axis=1)
-        return Game(rest, np.ones(rest.shape[1]), charge).cost
+        return LabelingGame(rest, np.ones(rest.shape[1]), charge).cost
 
     return cost(labels), [cost(labels[:, :, [task]]) for task in range(labels.shape[2])]
 
@@ -26,39 +25,48 @@ def _thresholds(cuts: Any, points: Any) -> Bools:
     return np.asarray(np.asarray(points)[None] >= np.asarray(cuts)[:, None])
 
 
-def _one_product(seed: int) -> list[float]:
+def _costs_of_a_random_product(seed: int) -> list[float]:
     rng = np.random.default_rng(seed)
-    labels = product([rng.random((rng.integers(2, 6), 6)) < 0.5 for _ in range(2)])
+    labels = product_class([rng.random((rng.integers(2, 6), 6)) < 0.5 for _ in range(2)])
     skipped = range(rng.integers(3))
     together, alone = _costs(labels, skipped, "one")
     return [_costs(labels, skipped, "all")[0], together, sum(alone), max(alone)]
 
 
 def reproduce(run: Run) -> None:
-    found = np.array(run.repeat("Products", _one_product, 2000 if run.full else 200))
-    strict, generous, total, most = found[np.isfinite(found[:, 1])].T
+    _product_bounds(run)
+    _counterexamples(run)
+
+
+def _product_bounds(run: Run) -> None:
+    found = np.array(run.repeat("Products", _costs_of_a_random_product, 2000 if run.full else 200))
+    charging_all, charging_one, total, most = found[np.isfinite(found[:, 1])].T
     note = f"Exact costs of {len(total)} random products of two classes, after up to two skips."
     run.claim(
-        (strict <= total).all(),
+        (charging_all <= total).all(),
         source="Theorem 3",
         published="always",
         note=note,
         statement="If only full answers are paid, a product costs at most the sum of its tasks",
-        measured=f"{sum(strict <= total)} of {len(total)}; if any label is paid, "
-        f"{sum(generous <= total)}",
+        measured=f"{sum(charging_all <= total)} of {len(total)}; if any label is paid, "
+        f"{sum(charging_one <= total)}",
     )
     run.claim(
-        (generous >= most).all(),
+        (charging_one >= most).all(),
         source="Theorem 4",
         published="always",
         note=note,
         statement="If any label is paid, a product costs at least its dearest task",
-        measured=f"{sum(generous >= most)} of {len(most)}",
+        measured=f"{sum(charging_one >= most)} of {len(most)}",
     )
-    n, eye = 4, np.eye(4)
+
+
+def _counterexamples(run: Run) -> None:
+    n = 4
+    eye = np.eye(n)
     tied = _thresholds([*(0.5 - eye / 4), [0.5] * n, [0.75] * n], [*(eye / 3), *(2 * eye / 3)])
     both = [_costs(tied, range(n, 2 * n), charge) for charge in ("one", "all")]
-    _example(
+    _claim_example(
         run,
         6,
         all(cost >= sum(each) + n - 1 >= 0 for cost, each in both),
@@ -68,7 +76,7 @@ def reproduce(run: Run) -> None:
     )
     square = [[0, 0], [0, 1], [1, 0], [1, 1]]
     cost, each = _costs(_thresholds(square, [[k / 7, k / 7] for k in range(1, 7)]), [], "one")
-    _example(
+    _claim_example(
         run,
         7,
         (cost, each) == (6, [1, 1]),
@@ -76,8 +84,9 @@ def reproduce(run: Run) -> None:
         "If any label is paid, a product can cost every point",
         "6, with tasks of 1",
     )
-    (cost, each), small = (_costs(_intervals(k), [k], "one") for k in (n, 1))
-    _example(
+    cost, each = _costs(_intervals(n), [n], "one")
+    small = _costs(_intervals(1), [1], "one")
+    _claim_example(
         run,
         8,
         min(each) >= 0 and cost < max(each),
@@ -88,11 +97,9 @@ def reproduce(run: Run) -> None:
         f"If only full answers are paid, the cost is {_costs(_intervals(n), [n], 'all')[0]:g}. "
         f"With one interval in place of four it is {_text(*small)}.",
     )
-    (cost, each), mended = (
-        _costs(_thresholds(square, [[0.5, filler], [filler, 0.5]]), [0], "one")
-        for filler in (0, -1)
-    )
-    _example(
+    cost, each = _costs(_thresholds(square, [[0.5, 0], [0, 0.5]]), [0], "one")
+    mended = _costs(_thresholds(square, [[0.5, -1], [-1, 0.5]]), [0], "one")
+    _claim_example(
         run,
         9,
         cost < 0 < max(each),
@@ -113,7 +120,7 @@ def _text(cost: float, each: list[float]) -> str:
     return f"{cost:g}, with tasks of {', '.join(f'{one:g}' for one in each)}"
 
 
-def _example(
+def _claim_example(
     run: Run,
     number: int,
     holds: bool,

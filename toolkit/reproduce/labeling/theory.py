@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from multiagentic import plots
 from multiagentic.intervals import interval
 from multiagentic.labeling import Labeling, identification_cost, minimax_cost, simulate
-from multiagentic.labeling.state import State
+from multiagentic.labeling.labelers import worst_bill
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers.arrays import Bools
 
@@ -17,75 +18,66 @@ _EPSILON = 0.1
 
 
 def reproduce(run: Run) -> None:
-    drawing, axes = plots.figure(3, size=(4.2, 3.6))
-    _table(run)
-    _blow_up(run, axes[0])
-    _bound(run)
-    _prices(run)
-    _gap(run, axes[1])
-    _stream(run, axes[2])
+    figure, axes = plots.figure(3, size=(4.2, 3.6))
+    _effective_version_space(run)
+    _cost_of_skipping(run, axes[0])
+    _approximation_guarantee(run)
+    _rule_for_prices(run)
+    _plain_against_effective(run, axes[1])
+    _stalled_stream(run, axes[2])
     for one in axes:
         one.set_xscale("log", base=2)
         one.set(ylabel="labels bought")
         one.legend(frameon=False)
-    run.save(drawing, "gaps")
+    run.save(figure, "gaps")
 
 
-def _table(run: Run) -> None:
+def _effective_version_space(run: Run) -> None:
     table = [[1, -1, 1], [-1, -1, 1], [1, 1, -1], [-1, 1, -1], [1, 1, 1]]
     job = Labeling(table)
     job.tell([0], ["skip"])
-    left = ", ".join(f"h{k + 1}" for k in job.progress.candidates)
+    result = job.result()
+    left = ", ".join(f"h{k + 1}" for k in result.to_dict()["candidates"])
     run.claim(
-        (job.progress.consistent, left) == (5, "h5"),
+        (result.consistent, left) == (5, "h5"),
         source="Table 2.1",
         statement="One skip leaves all five hypotheses consistent, but only one identifiable",
         published="5 consistent; h5",
-        measured=f"{job.progress.consistent} consistent; {left}",
+        measured=f"{result.consistent} consistent; {left}",
         note="Exact.",
     )
 
 
-def _blow_up(run: Run, axes: Any) -> None:
+def _cost_of_skipping(run: Run, axes: Any) -> None:
     sizes = [4, 8, 16, 32, 64]
     classes = [np.c_[np.eye(n, dtype=bool), ~np.tri(n, n - 1, -1, dtype=bool)] for n in sizes]
-    honest, free = ([minimax_cost(h, skips=skips) for h in classes] for skips in (False, True))
-    axes.plot(sizes, free, ".-", label="may skip")
+    honest = [minimax_cost(labels, skips=False) for labels in classes]
+    skipping = [minimax_cost(labels) for labels in classes]
+    axes.plot(sizes, skipping, ".-", label="may skip")
     axes.plot(sizes, honest, ".-", label="must answer")
     axes.set(title="Proposition 1: minimax cost", xlabel="hypotheses")
     run.claim(
-        honest == np.log2(sizes).tolist() and free == [n - 1 for n in sizes],
+        honest == np.log2(sizes).tolist() and skipping == [n - 1 for n in sizes],
         statement="Skipping raises the cost from logarithmic to linear",
         source="Proposition 1",
         published="O(log n) against Ω(n)",
-        measured=f"{honest} against {free} for n = {sizes}",
+        measured=f"{honest} against {skipping} for n = {sizes}",
         note="Exact minimax costs. The rule is that they equal log₂ n and n - 1.",
         figure="gaps",
     )
 
 
-def worst_bill(state: State) -> float:
-    """The most that any labeler can get from a learner, whether or not it ends identified."""
-    bills = [state.spent]
-    for row in state.questions(1):
-        for answers in (state.answers | {row: sign} for sign in (1, -1, 0)):
-            bills.append(worst_bill(state.after(list(answers.items()), answers)))
-    return max(bills)
-
-
-def _one_bound(seed: int) -> tuple[float, ...]:
+def _bills_of_a_random_class(seed: int) -> tuple[float, ...]:
     rng = np.random.default_rng(seed)
     labels = np.unique(rng.random((rng.integers(6, 25), 8)) < rng.uniform(0.15, 0.5), axis=0)
-    paid, least = (
-        worst_bill(Labeling(labels, method="effective")._state),
-        identification_cost(labels),
-    )
+    paid = worst_bill(Labeling(labels, method="effective"))
+    least = identification_cost(labels)
     return paid, least * math.log(len(labels)) + 1, least, minimax_cost(labels)
 
 
-def _bound(run: Run) -> None:
+def _approximation_guarantee(run: Run) -> None:
     paid, bound, least, cost = np.array(
-        run.repeat("Theorem 1", _one_bound, 300 if run.full else 30)
+        run.repeat("Theorem 1", _bills_of_a_random_class, 300 if run.full else 30)
     ).T
     run.claim(
         (paid <= bound).all() and (least <= cost).all() and (cost <= paid).all(),
@@ -99,13 +91,16 @@ def _bound(run: Run) -> None:
     )
 
 
-def _prices(run: Run) -> None:
-    labels, prices = np.tile(np.tri(8, 7, -1, dtype=bool), 2), np.repeat([1.0, 100.0], 7)
-    left, printed = labels, 0.0
+def _rule_for_prices(run: Run) -> None:
+    labels = np.tile(np.tri(8, 7, -1, dtype=bool), 2)
+    prices = np.repeat([1.0, 100.0], 7)
+    left = labels
+    printed = 0.0  # the bill under the rule as the paper prints it
     while len(left) > 1:
         larger = np.maximum(left.sum(axis=0), (~left).sum(axis=0))
         row = np.where(larger < len(left), larger / prices, np.inf).argmin()
-        left, printed = left[left[:, row] == labels[0, row]], printed + prices[row]
+        left = left[left[:, row] == labels[0, row]]
+        printed += prices[row]
     job = Labeling(labels, method="effective", prices=prices)
     ours = simulate(job, "honest", truth=labels[0]).spent
     run.claim(
@@ -119,33 +114,42 @@ def _prices(run: Run) -> None:
     )
 
 
-def _paired(n: int) -> Bools:
+def _scripted_labeler(replies: Sequence[bool | None]) -> Callable[[Any], bool | None]:
+    """It gives each row its entry of ``replies``, where None is a skip."""
+    return lambda row: replies[row]
+
+
+def _intervals_with_thresholds(n: int) -> Bools:
     """Each interval with two thresholds. The thresholds' points come first, and so win ties."""
     intervals = np.eye(n - 1, dtype=bool).repeat(2, axis=0)
     return np.hstack([np.arange(n - 1) >= (np.arange(1, 2 * n - 1) // 2)[:, None], intervals])
 
 
-def _gap(run: Run, axes: Any) -> None:
+def _plain_against_effective(run: Run, axes: Any) -> None:
     sizes, small = [8, 16, 32, 64, 128], [8, 16, 32]
-    worst = [worst_bill(Labeling(_paired(n), method="effective")._state) for n in small]
+    worst = [worst_bill(Labeling(_intervals_with_thresholds(n), method="effective")) for n in small]
     axes.set(title="Theorem 2: two bisections", xlabel="n")
     for source, is_identifiable in (("Theorem 2", False), ("Proposition 16", True)):
         paid: dict[str, list[int]] = {"bisect": [], "effective": []}
         for n in sizes:
-            labels, replies = _paired(n), [None] * (n - 1) + [False] * (n - 1) + [True]
+            labels = _intervals_with_thresholds(n)
+            replies = [None] * (n - 1) + [False] * (n - 1) + [True]
             if is_identifiable:
                 labels = np.pad(labels, (0, 1))
                 labels[-1, : n - 1] = labels[-1, -1] = True
             for method, bills in paid.items():
                 job = Labeling(labels, method=method)
-                bills.append(round(simulate(job, replies.__getitem__).spent))
+                bills.append(round(simulate(job, _scripted_labeler(replies)).spent))
         holds = all(
             plain >= n - 2 and ours <= math.log2(n)
             for n, plain, ours in zip(sizes, *paid.values(), strict=True)
         )
         measured = f"{paid['effective']} against {paid['bisect']} for n = {sizes}"
         note = "With the proof's labeler, the rule is at most log₂ n against at least n - 2."
-        if not is_identifiable:
+        statement = "Effective bisection pays exponentially less than plain bisection"
+        if is_identifiable:
+            statement += ", even if the labeler lets the truth be identified"
+        else:
             holds &= all(bill <= math.log2(n) + 11 for n, bill in zip(small, worst, strict=True))
             measured += f"; at most {list(map(round, worst))} from any labeler for n = {small}"
             note += " With any labeler it is Lemma 12's log₂ n + 11."
@@ -158,20 +162,21 @@ def _gap(run: Run, axes: Any) -> None:
             published="O(log n) against Ω(n)",
             measured=measured,
             note=note,
-            statement="Effective bisection pays exponentially less than plain bisection"
-            + ", even if the labeler lets the truth be identified" * is_identifiable,
+            statement=statement,
             figure="gaps",
         )
 
 
-def _one_stream(sizes: list[int], seed: int) -> list[list[float]]:
-    rng, found = np.random.default_rng(seed), []
+def _bills_of_a_random_stream(sizes: list[int], seed: int) -> list[list[float]]:
+    rng = np.random.default_rng(seed)
+    found = []
     for m in sizes:
-        x, stages = rng.random(m), math.isqrt(m)
+        x = rng.random(m)
+        stages = math.isqrt(m)
         bands = ((1 - x) / (1 - _EPSILON) * stages).astype(int).reshape(stages, stages)
         hits = bands == np.arange(stages)[:, None]
         is_labelled = (hits & (hits.cumsum(axis=1) == 1)).ravel() | (x < math.log(4 / 3) / (2 * m))
-        stalling = [True if one else None for one in is_labelled].__getitem__
+        stalling = _scripted_labeler([True if one else None for one in is_labelled])
         labels = x >= np.r_[np.sort(x), 1][:, None]
         stream, pool = (Labeling(labels, method=method) for method in ("epi-cal", "effective"))
         ends = simulate(stream, stalling), simulate(stream, lambda _: 1), simulate(pool, stalling)
@@ -179,10 +184,12 @@ def _one_stream(sizes: list[int], seed: int) -> list[list[float]]:
     return found
 
 
-def _stream(run: Run, axes: Any) -> None:
-    sizes = [16, 64, 256, 1024, 4096][: 4 + run.full]
+def _stalled_stream(run: Run, axes: Any) -> None:
+    sizes = [16, 64, 256, 1024, 4096] if run.full else [16, 64, 256, 1024]
     paid = np.array(
-        run.repeat("EPI-CAL", functools.partial(_one_stream, sizes), 20 if run.full else 12)
+        run.repeat(
+            "EPI-CAL", functools.partial(_bills_of_a_random_stream, sizes), 20 if run.full else 12
+        )
     )
     for k, title in enumerate(["EPI-CAL, stalled", "EPI-CAL, honest", "effective, stalled"]):
         plots.band(axes, sizes, *interval(paid[:, :, k]), title)

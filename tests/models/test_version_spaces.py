@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import multiagentic as ma
-from multiagentic.solvers.walk import _billiard
+from multiagentic.solvers.walk import _kernels
 
 PRIORS = ["box", "ball", "sphere", "gaussian"]
 
@@ -55,8 +55,8 @@ def test_rows_outside_the_working_set_keep_it_exact(monkeypatch):
     angles = np.arange(40) * np.pi / 20
     A = np.c_[np.cos(angles), np.sin(angles)]
     polygon = ma.Polytope(A, np.ones(40))
-    monkeypatch.setattr(_billiard, "MOST_ROWS", 5)
-    polygon._walk._choose_faces()
+    monkeypatch.setattr(_kernels, "MOST_ROWS", 5)
+    polygon._walk._load_working_set()
     (w, run), tried = draws(polygon, 10_000), 1.1 * from_prior("box", 2, 40_000)
     assert run["rejected"] > 0.3
     assert_alike(w, tried[(tried @ A.T <= 1).all(axis=1)], run["ess"])

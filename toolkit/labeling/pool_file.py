@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from multiagentic.labeling.desk import Desk
+from multiagentic.labeling.exchange import LabelingExchange
 from multiagentic.labeling.session import Labeling
 from multiagentic.models import FiniteClass, HypothesisClass, LinearClass
 from multiagentic.models.hypotheses.serialization import serialize
@@ -18,8 +18,10 @@ from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
+_ANEW = "to begin anew, give --record another name"
 
-def open_desk(
+
+def open_exchange(
     pool: Path,
     candidates: list[Path],
     record: Path,
@@ -27,35 +29,33 @@ def open_desk(
     flags: dict[str, Any],
     method: str | None,
     budget: float | None,
-) -> Desk:
+) -> LabelingExchange:
     """``flags`` are fixed once a record exists, and need not be given again."""
     flags = {name: value for name, value in flags.items() if value not in (None, [])}
     job = Labeling.load(record, method=method, budget=budget) if record.exists() else None
     if job:
-        for name, value in flags.items():
-            is_fixed = "id" in job._source or name not in ("id", "ignore", "categorical")
-            if is_fixed and not _is_same(value, job._source.get(name)):
-                raise InputError(f"{record} was begun with another --{name}; {_ANEW}")
+        _require_same_flags(flags, job, record)
         flags |= job._source
-    table, notes = read_table(pool, [()], format), list[str]()
-    id = flags.get("id", "id" if table.has("id") else None)
-    id = id and table.column(id)
-    ids = table.distinct(id).tolist() if id else list(range(1, len(table.frame) + 1))
+    table = read_table(pool, [()], format)
+    id_column = flags.get("id", "id" if table.has("id") else None)
+    id_column = id_column and table.column(id_column)
+    ids = table.distinct(id_column).tolist() if id_column else list(range(1, len(table.frame) + 1))
     amounts = {name: _amounts(table, flags[name]) for name in ("price", "noise") if name in flags}
     hidden = [table.column(name) for name in flags.get("ignore", [])]
     hidden += [table.column(flags[name]) for name, found in amounts.items() if np.ndim(found)]
-    if len(tasks := {path.stem: path for path in candidates}) < len(candidates):
-        raise InputError("each file of --candidates is a task, and needs a name of its own")
-    classes: dict[str, HypothesisClass] = {
-        task: FiniteClass(questions.read_predictions(path, id, ids, _for_candidates(pool, format)))
-        for task, path in tasks.items()
-    }
-    if not tasks and (not job or isinstance(job._state.roots[0].hypotheses, LinearClass)):
-        roles = Roles(target=None, name=id, ignore=hidden, categorical=flags.get("categorical", ()))
+
+    notes: list[str] = []
+    classes = _read_candidates(candidates, id_column, ids, _format_of_candidates(pool, format))
+    is_linear = job is None or isinstance(job._state.initial_spaces[0].hypotheses, LinearClass)
+    if is_linear and not candidates:
+        categorical = flags.get("categorical", ())
+        roles = Roles(target=None, name=id_column, ignore=hidden, categorical=categorical)
         data = read_dataset(pool, roles, format)
-        classes, notes = {"": LinearClass(data.features)}, data.notes
+        classes = {"": LinearClass(data.features)}
+        notes += data.notes
+
     if job is None:
-        terms = {name: flags[name] for name in ("epsilon", "delta", "charge") if name in flags}
+        settings = {name: flags[name] for name in ("epsilon", "delta", "charge") if name in flags}
         job = Labeling(
             classes,
             ids=ids,
@@ -64,41 +64,61 @@ def open_desk(
             prices=amounts.get("price"),
             noise=amounts.get("noise", 0.0),
             rng=flags.get("seed", 0),
-            **terms,
+            **settings,
         )
-        job._source = {"seed": 0, "delta": 0.05, "charge": "one", "id": id} | flags
-        if not tasks:
+        job._source = {"seed": 0, "delta": 0.05, "charge": "one", "id": id_column} | flags
+        if not candidates:
             notes.append(f"{record} is new. With no --candidates, every linear model is one.")
-    elif list(map(str, ids)) != list(map(str, job._ids)):
+    elif list(map(str, ids)) != list(map(str, job.ids)):
         raise InputError(
             f"{pool} does not have the ids of {record}, in their order. Repeat any flag that says "
             f"how to read it, such as --no-header or --sheet; or, {_ANEW}"
         )
-    elif "price" in amounts and (job._state.terms.prices != amounts["price"]).any():
+    elif "price" in amounts and (job._state.settings.prices != amounts["price"]).any():
         raise InputError(f"the prices of {record} differ; {_ANEW}")
-    elif classes and [serialize(one, "rows") for one in classes.values()] != [
-        serialize(root.hypotheses, "rows") for root in job._state.roots
-    ]:
-        raise InputError(f"the {'candidates' if tasks else 'features'} of {record} differ; {_ANEW}")
-    names = [name for name in table.frame.columns if name not in (id, *hidden)]
-    if not id:
+    elif classes and not _has_classes(job, classes):
+        what = "candidates" if candidates else "features"
+        raise InputError(f"the {what} of {record} differ; {_ANEW}")
+    if not id_column:
         _require_same_order(table, job._source, notes)
-    return Desk(job, id or "row", table, names, notes)
+
+    shown = [name for name in table.frame.columns if name not in (id_column, *hidden)]
+    exchange = LabelingExchange(job, id_column or "row", format, table, shown)
+    exchange.notes += notes
+    return exchange
 
 
-_ANEW = "to begin anew, give --record another name"
+def _require_same_flags(flags: dict[str, Any], job: Labeling, record: Path) -> None:
+    """A record that the library saved has no say in how the pool is read."""
+    for name, value in flags.items():
+        is_fixed = "id" in job._source or name not in ("id", "ignore", "categorical")
+        if is_fixed and not _is_same(value, job._source.get(name)):
+            raise InputError(f"{record} was begun with another --{name}; {_ANEW}")
+
+
+def _read_candidates(
+    paths: list[Path], id_column: str | None, ids: list[Any], format: Format
+) -> dict[str, HypothesisClass]:
+    """Each file is a task."""
+    if len({path.stem for path in paths}) < len(paths):
+        raise InputError("each file of --candidates is a task, and needs a name of its own")
+    return {
+        path.stem: FiniteClass(questions.read_predictions(path, id_column, ids, format))
+        for path in paths
+    }
+
+
+def _has_classes(job: Labeling, classes: dict[str, HypothesisClass]) -> bool:
+    saved = [serialize(space.hypotheses, "rows") for space in job._state.initial_spaces]
+    return saved == [serialize(one, "rows") for one in classes.values()]
 
 
 def _amounts(table: Table, text: str) -> Any:
     """A number for all the rows, or the name of a column."""
+    if table.has(text):
+        return table.numbers(text)
     try:
-        return (
-            table.numbers(text)
-            if table.has(text)
-            else float(text.replace(table.format.decimal, "."))
-        )
-    except InputError:
-        raise
+        return float(text.replace(table.format.decimal, "."))
     except ValueError:
         raise InputError(f"{text!r} is neither a number nor a column of {table.path}") from None
 
@@ -111,7 +131,7 @@ def _is_same(one: Any, other: Any) -> bool:
         return key(str(one)) == key(str(other))
 
 
-def _for_candidates(pool: Path, format: Format) -> Format:
+def _format_of_candidates(pool: Path, format: Format) -> Format:
     """They always have a header, and a sheet that names the pool's is not theirs."""
     sheet = None if pool.suffix.lower() in (".xlsx", ".xlsm") else format.sheet
     return dataclasses.replace(format, header=True, columns=None, sheet=sheet)

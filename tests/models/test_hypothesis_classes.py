@@ -121,10 +121,10 @@ def test_listed_stumps():
 
 def test_moments_are_near_those_of_rejection_sampling():
     rng = np.random.default_rng(0)
-    S = cones.unit(rng.normal([1, 0, 0], size=(5, 3)))
+    S = cones.normalize(rng.normal([1, 0, 0], size=(5, 3)))
     w = rng.normal(size=(400_000, 3))
     w = w[(w @ S.T > 0).all(axis=1)]
-    mean, root = cones.moments(S)
+    mean, root = cones.expectation_propagation(S)
     assert mean == pytest.approx(w.mean(axis=0), abs=0.05)
     assert root @ root.T == pytest.approx(np.cov(w.T), abs=0.1)
 

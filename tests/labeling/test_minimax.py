@@ -9,8 +9,8 @@ import pytest
 from labeling_support import brute_cost, brute_identification, random_class
 
 import multiagentic as ma
-from multiagentic.labeling import game, identification_cost, simulate
-from multiagentic.reproduce.labeling.theory import worst_bill
+from multiagentic.labeling import identification_cost, minimax, simulate
+from multiagentic.labeling.labelers import worst_bill
 
 
 def prices_for(seed, n):
@@ -45,7 +45,7 @@ def test_the_identification_cost_and_theorem_1(seed):
     least = brute_identification(labels, prices)
     assert identification_cost(labels, prices=prices) == pytest.approx(least)
     job = ma.Labeling(labels, prices=prices, method="effective")
-    paid = worst_bill(job._state)
+    paid = worst_bill(job)
     assert least - 1e-9 <= brute_cost(labels, prices) <= paid + 1e-9
     assert paid <= min(least * math.log(len(labels)) + prices.max(), job.progress.worst_case)
 
@@ -54,7 +54,7 @@ def test_the_identification_cost_and_theorem_1(seed):
 def test_both_strategies_are_optimal(seed):
     labels, prices = random_class(seed, 14, 6), prices_for(seed, 6)
     cost, job = brute_cost(labels, prices), ma.Labeling(labels, prices=prices)
-    bills = job.progress.worst_case, worst_bill(job._state), simulate(job, "adversary").spent
+    bills = job.progress.worst_case, worst_bill(job), simulate(job, "adversary").spent
     assert bills == pytest.approx([cost] * 3)
     for method in ("effective", "bisect", "random", "epi-cal"):
         other = ma.Labeling(labels, prices=prices, method=method, rng=seed)
@@ -94,7 +94,7 @@ def test_equal_hypotheses_count_once():
     [((65, 20), "65 hypotheses"), ((30, 300), "300 such"), ((40, 30), "longer")],
 )
 def test_a_large_class_is_refused(shape, message, monkeypatch):
-    monkeypatch.setattr(game, "MOST_STEPS", 10**4)
+    monkeypatch.setattr(minimax, "MOST_STEPS", 10**4)
     labels = np.random.default_rng(0).random(shape) < 0.5
     with pytest.raises(ma.InputError, match=message):
         ma.minimax_cost(labels)
@@ -129,7 +129,7 @@ def test_the_worst_case_holds_and_never_rises_within_a_row(seed, charge, method)
         for sign in (1, -1, 0):
             after = copy.copy(job)
             with contextlib.suppress(ma.InputError):
-                after._tell(job._record.pending[:1], [sign])
+                after._tell_cells(job._record.pending[:1], [sign])
                 assert after.progress.worst_case <= job.progress.worst_case + 1e-9
                 bills.append(dearest(after))
         assert max(bills) <= job.progress.worst_case + 1e-9

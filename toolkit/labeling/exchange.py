@@ -1,0 +1,150 @@
+"""What the labeler is shown, in a question file or at the terminal, and the answers."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Hashable
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from multiagentic.exchange import Answer, Exchange
+from multiagentic.labeling.session import Labeling
+from multiagentic.models.answers import readings
+from multiagentic.solvers import InputError
+from multiagentic.tables.questions import SKIPS, UNCLEAR, unclear
+from multiagentic.tables.table import Format, Table
+
+
+class _Query(NamedTuple):
+    cell: int
+    repeat: int  # the labels that the cell had before; only with noise are there any
+
+
+class LabelingExchange(Exchange):
+    """The labeler sees the ``columns`` of the ``pool``. ``rows_asked`` were sent last.
+
+    With noise a row is asked several times. Each time has its own id in a file, as in ``a #2``, so
+    that no answer counts twice, however often its file is read.
+    """
+
+    may_skip = True
+    instructions = "yes, no or skip"
+
+    def __init__(
+        self, job: Labeling, id_column: str, format: Format, pool: Table, columns: list[str]
+    ) -> None:
+        super().__init__(job, id_column, format)
+        self.job = job
+        self.rows_asked: list[Hashable] = []
+        self._pool, self._columns = pool, columns
+        self._undone: _Query | None = None
+        self._is_for_spreadsheet = True
+
+    def ids(self) -> list[Hashable]:
+        return [self._id_of(query) for query in self._queries()]
+
+    def unrecorded(self, answers: list[Answer]) -> list[Answer]:
+        queries, labels = self._queries(), self._labels_by_cell()
+        new = []
+        for place, sign in answers:
+            cell, repeat = queries[place]
+            known = labels[cell]
+            if repeat < len(known):
+                if known[repeat] == -sign:
+                    raise InputError(
+                        f"the row {self._id_of(queries[place])} has been answered both yes and no. "
+                        "To take back a recorded answer, --undo as far as that one"
+                    )
+            elif sign:
+                known.append(sign)
+                new.append((place, sign))
+            elif self.job._state.answers.get(cell) != 0:
+                new.append((place, sign))
+        return new
+
+    def tell(self, answers: list[Answer]) -> None:
+        queries = self._queries()
+        cells = [queries[place].cell for place, _ in answers]
+        self.job._tell_cells(cells, [sign for _, sign in answers])
+
+    def next_questions(self, count: int) -> pd.DataFrame:
+        self.rows_asked = self.job.ask(count=count)
+        cells, labels = self.job._record.pending, self._labels_by_cell()
+        if not cells:
+            return pd.DataFrame()
+        shown = self._texts(cells)
+        if self._is_for_spreadsheet:
+            shown = shown.map(_negative_as_number)
+        ids = [self._id_of(_Query(cell, len(labels[cell]))) for cell in cells]
+        return shown.set_axis(pd.Index(ids, dtype=object))
+
+    def send(self, path: Path, count: int, record: Path, *, undone: Container[int] = ()) -> None:
+        """An answer that ``undo`` forgot may be overwritten."""
+        self._is_for_spreadsheet = path.suffix.lower() != ".parquet"
+        if self._undone:
+            undone = [place for place, query in enumerate(self._queries()) if query == self._undone]
+        super().send(path, count, record, undone=undone)
+
+    def undo(self) -> str:
+        """Forget the last answer, and say so."""
+        history = self.job._state.history
+        row = self.job.undo()
+        cell, _ = history[-1]
+        self._undone = _Query(cell, len(self._labels_by_cell()[cell]))
+        return f"The last answer, for {row}, was undone."
+
+    def prompt(self) -> list[str]:
+        """The lines that put the next question at the terminal; none if the work has ended."""
+        if not self.job.ask():
+            return []
+        cell = self.job._record.pending[0]
+        texts = self._texts([cell]).iloc[0]
+        lines = [f"  {name}: {text}" for name, text in texts.items()]
+        return [*lines, f"{self.id_column} {self.job._record.ids[cell]}?"]
+
+    def reply(self, word: str) -> None:
+        """Record what was typed at the last prompt."""
+        if word in UNCLEAR:
+            raise InputError(unclear(word))
+        sign = int(readings(word))
+        if not sign and word not in SKIPS:
+            raise InputError(f"{word!r} is none of these")
+        self.job._tell_cells(self.job._record.pending[:1], [sign])
+
+    def _queries(self) -> list[_Query]:
+        """All that a file may answer. Repeats come first, so that a row named ``a #2`` wins."""
+        first_asks = [_Query(cell, 0) for cell in range(len(self.job._record.ids))]
+        if not self.job._state.settings.is_noisy:
+            return first_asks
+        repeats = [
+            _Query(cell, repeat)
+            for cell, labels in self._labels_by_cell().items()
+            for repeat in range(1, len(labels) + 1)
+        ]
+        return repeats + first_asks
+
+    def _labels_by_cell(self) -> defaultdict[int, list[int]]:
+        """The yeses and noes that each cell has had."""
+        labels = defaultdict(list)
+        for cell, sign in self.job._state.history:
+            if sign:
+                labels[cell].append(sign)
+        return labels
+
+    def _id_of(self, query: _Query) -> Hashable:
+        name: Hashable = self.job._record.ids[query.cell]
+        return f"{name} #{query.repeat + 1}" if query.repeat else name
+
+    def _texts(self, cells: list[int]) -> pd.DataFrame:
+        """These cells' rows, as they were typed."""
+        rows = self._pool.frame.iloc[[cell // len(self.job._tasks) for cell in cells]]
+        table = Table(self._pool.path, rows.reset_index(drop=True), self._pool.format)
+        texts = {name: table.text(name, required=False) for name in self._columns}
+        return pd.DataFrame(texts, table.frame.index)
+
+
+def _negative_as_number(text: str) -> str | Decimal:
+    """As text, a negative number would get the apostrophe that guards a spreadsheet."""
+    return Decimal(text) if re.fullmatch(r"-(0|[1-9][0-9]{0,14})(\.[0-9]+)?", text) else text
