@@ -34,7 +34,7 @@ for k in range(30):
 candidates = pd.DataFrame(predictions, index=pool.index).T
 
 job = ma.Labeling(candidates, prices=40)
-print(job.progress, end="\n\n")
+print(job.result(), end="\n\n")
 end = simulate(job, "myopic", truth=diagnoses, rate=0.3, rng=0)
 print(end, end="\n\n")
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping, Sized
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ class EnsembleVersionSpace(VersionSpace):
                 raise InputError(f"vary needs a list or a SciPy distribution for {name!r}")
         self._jitter = magnitudes.nonnegative(jitter, "jitter")
         self._agreement = arrays.number(agreement, "agreement", 0, 1)
-        self._X: Any = X
+        self._X = cast(Any, X)
         self._is_positive = positives(y, len(self._X))
         arrays.require_same_order(X, y=y)
         self._classes = _class_labels(classes, y, self._is_positive)

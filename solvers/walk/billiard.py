@@ -64,7 +64,7 @@ class BilliardWalk:
 
     def _radii(self, count: int, rng: np.random.Generator) -> Floats:
         """The norms of uniform points of a cone; none for a polytope."""
-        return rng.random(0 if self.norm is None else count) ** (1 / self.dimension)
+        return np.asarray(rng.random(0 if self.norm is None else count) ** (1 / self.dimension))
 
     def _velocities(self, count: int, rng: np.random.Generator) -> Floats:
         return rng.standard_normal((count, self.dimension)) * (

@@ -177,6 +177,7 @@ def test_a_word_that_may_mean_no_or_skip(cli, typed, word):
     assert cli(*SMALL, "--json").json["answers"] == []
     # An audit has no skips, so there it is a no.
     assert questions.read_answers("a.csv", "key", [7], Format()) == ([0], [-1])
+    questions.require_no_new_answers(Path("a.csv"), "key", [0], [7], Format())
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -249,3 +250,14 @@ def test_advice_names_only_flags_that_exist(cli):
     message = cli("label", "p.csv").err
     assert "too many for categories" in message
     assert set(re.findall("--[a-z]+", message)) <= set(cli("label", "--help").out.split())
+
+
+@pytest.mark.parametrize("flags", [[], ["--noise=0.1"]])
+def test_an_undone_answer_may_be_overwritten(cli, flags):
+    line = [*SMALL, *flags, "--json"]
+    cli(*line, "--ask=q.csv")
+    fill("q.csv", lambda _: "yes")
+    cli(*line, "--tell=q.csv")
+    found = cli(*line, "--undo", "--ask=q.csv").json
+    assert (found["answers"], found["questions"]) == ([], ["7"])
+    assert ",yes," not in Path("q.csv").read_text()

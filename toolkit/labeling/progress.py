@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from multiagentic.plots import AxesLike
+
+T = TypeVar("T")
 
 WORDS = {1: "yes", -1: "no", 0: "skip"}
 _MOST_NAMED = 10  # skipped rows
@@ -73,15 +75,12 @@ class Progress(Result):
     @property
     def candidates(self) -> list[Hashable] | dict[str, Any] | None:
         """The names that are left of a finite class; all the consistent ones if none is."""
-        names: list[Hashable] | dict[str, Any] | None
-        names = self._by_task(lambda space: space.candidates(self._is_effective))
-        return names
+        return self._by_task(lambda space: space.candidates(self._is_effective))
 
     @property
     def model(self) -> dict[str, Any] | None:
         """One linear model or stump that agrees with the answers, in plain numbers."""
-        model: dict[str, Any] | None = self._by_task(lambda space: space.model(self._is_effective))
-        return model
+        return self._by_task(lambda space: space.model(self._is_effective))
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -200,7 +199,7 @@ class Progress(Result):
         """Whether what is reported is the effective version space, and not the whole one."""
         return self._state.uses_effective_space and self.remaining != 0
 
-    def _by_task(self, get: Callable[[EffectiveVersionSpace], Any]) -> Any:
+    def _by_task(self, get: Callable[[EffectiveVersionSpace], T]) -> T | dict[str, T]:
         values = [get(space) for space in self._state.spaces]
         return dict(zip(self._tasks, values, strict=True)) if len(values) > 1 else values[0]
 

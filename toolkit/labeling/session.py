@@ -4,7 +4,7 @@ import contextlib
 import copy
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -168,7 +168,7 @@ class Labeling(AskTell):
         by : {"id", "position"}, default "id"
             How ``rows`` refers to them.
         """
-        if not (_is_list(rows) and _is_list(answers)) or len(rows) != len(answers):  # type: ignore[arg-type]
+        if not (_is_list(rows) and _is_list(answers) and len(rows) == len(answers)):
             raise InputError("tell takes a list of ids and a list with an answer for each")
         aligned = align(answers, rows, self._tasks, "answers")
         positions = self._index.positions(rows, by)
@@ -352,7 +352,7 @@ def _read_tasks(
     return list(map(str, tasks)), classes, names
 
 
-def _is_list(values: Any) -> bool:
+def _is_list(values: Any) -> TypeGuard[Sequence[Any]]:
     return isinstance(values, Sized) and not np.isscalar(values)
 
 
