@@ -41,7 +41,8 @@ def power_value(*, gains: float = 0.88, losses: float = 0.88, aversion: float = 
 
     def value(amounts: Floats) -> Floats:
         powers = np.where(amounts < 0, loss_power, gain_power)
-        return np.abs(amounts) ** powers * np.where(amounts < 0, -aversion, 1)
+        values: Floats = np.abs(amounts) ** powers * np.where(amounts < 0, -aversion, 1)
+        return values
 
     return _on_arrays(value)
 
@@ -92,7 +93,8 @@ def prelec(curvature: float, *, elevation: float = 1.0) -> Distortion:
 
     def weighting(probabilities: Floats) -> Floats:
         surprisal = np.abs(np.log(np.maximum(probabilities, 1e-320)))
-        return (probabilities > 0) * np.exp(-elevation * surprisal**curvature)
+        weights: Floats = np.exp(-elevation * surprisal**curvature)
+        return weights * (probabilities > 0)
 
     return _on_arrays(weighting)
 

@@ -83,8 +83,7 @@ class PersonFit(posteriors.Posterior):
         figure, (axes,) = plots.figure(size=(5.0, 4.6), ax=ax)
         grid = np.linspace(0, 1, 41)
         for side, name in (("gains", "gain_curvature"), ("losses", "loss_curvature")):
-            draws = self.data["posterior"][name].values
-            curvatures = np.quantile(draws, np.linspace(0.001, 0.999, 200))
+            curvatures = np.quantile(_draws(self.data, name), np.linspace(0.001, 0.999, 200))
             curves = [tversky_kahneman(min(curvature, 100))(grid) for curvature in curvatures]
             median, low, high = np.quantile(curves, [0.5, 0.025, 0.975], axis=0)
             plots.band(axes, grid, median, low, high, side)
