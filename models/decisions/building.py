@@ -52,26 +52,28 @@ def from_arrays(
         return np.broadcast_to(array, (len(matrices), S, A))
 
     rewards = by_step(rewards, "rewards", finite=False)
-    prices = [by_step(cost, f"the cost {name!r}") for name, cost in costs.items()]
-    is_open = rewards != -np.inf
+    cost_arrays = [by_step(cost, f"the cost {name!r}") for name, cost in costs.items()]
+    is_available = rewards != -np.inf
     if available is not None:
-        is_open &= by_step(available, "available") != 0
-    ends = positions_of(states, arrays.names(terminal, "terminal"), "terminal")
-    is_open[:, ends] = False
-    built, notes = [], set()
+        is_available &= by_step(available, "available") != 0
+    terminal_states = positions_of(states, arrays.names(terminal, "terminal"), "terminal")
+    is_available[:, terminal_states] = False
+    stages, notes = [], set()
     for step, given in enumerate(matrices):
         if given.shape not in ((S * A, S), (S, A, S)):
             raise InputError(
                 f"with {S} states and {A} actions, transitions must be {S} × {A} × {S} (state, "
                 f"action, next state) or {S * A} × {S}, not {' × '.join(map(str, given.shape))}"
             )
-        kept, counts = np.flatnonzero(is_open[step]), is_open[step].sum(axis=1)
+        kept, counts = np.flatnonzero(is_available[step]), is_available[step].sum(axis=1)
 
         def name(pair: int, kept: Ints = kept, step: int = step) -> str:
             state, action = name_at(states, kept[pair] // A), name_at(actions, kept[pair] % A)
-            return f"action {action!r} in state {state!r}" + f" at step {step}" * is_varying
+            when = f" at step {step}" if is_varying else ""
+            return f"action {action!r} in state {state!r}{when}"
 
-        if len(stuck := np.setdiff1d(np.flatnonzero(counts == 0), ends)):
+        stuck = np.setdiff1d(np.flatnonzero(counts == 0), terminal_states)
+        if len(stuck):
             raise InputError(
                 f"state {name_at(states, stuck[0])!r} has no available action; if it ends the "
                 "episode, list it in terminal"
@@ -84,11 +86,11 @@ def from_arrays(
         advice = ". An unavailable action has the reward -inf; terminal= lists states that end"
         if normalize_rows(matrix.indptr, matrix.data, name, advice):
             notes.add(_RESCALED)
-        own = [price[step].ravel()[kept] for price in prices]
-        built.append(make_stage(counts, kept % A, reward, matrix, costs=own))
+        pair_costs = [price[step].ravel()[kept] for price in cost_arrays]
+        stages.append(make_stage(counts, kept % A, reward, matrix, costs=pair_costs))
     return TabularModel(
-        stages=tuple(built),
-        steps=range(len(built)) if is_varying else None,
+        stages=tuple(stages),
+        steps=range(len(stages)) if is_varying else None,
         states=states,
         actions=actions,
         costs=tuple(costs),
@@ -106,48 +108,61 @@ def from_table(
     start: Any,
 ) -> TabularModel:
     """``action`` is each row's place among ``actions``; ``reward`` and ``costs`` name columns."""
-    following = table["next_state"].astype(object)
-    following = following.where(following.notna() & (following != ""), END)
-    places, found = pd.concat([require_filled(table, "state"), following]).factorize()
-    states, (state, target) = name_index(found, "state"), places.reshape(2, -1)
-    chance = _numbers(table, "probability") if "probability" in table else np.ones(len(table))
+    next_names = table["next_state"].astype(object)
+    next_names = next_names.where(next_names.notna() & (next_names != ""), END)
+    codes, state_names = pd.concat([require_filled(table, "state"), next_names]).factorize()
+    states = name_index(state_names, "state")
+    state, next_state = codes.reshape(2, -1)
+    probability = _numbers(table, "probability") if "probability" in table else np.ones(len(table))
     amounts = np.array([_numbers(table, column) for column in (reward, *costs)])
     step, steps = _steps(table)
     order = np.lexsort((action, state, step))
-    built, notes = [], []
+    stages, notes = [], []
     for rows in np.split(order, np.flatnonzero(np.diff(step[order])) + 1):
-        is_new = np.r_[True, (np.diff(state[rows]) != 0) | (np.diff(action[rows]) != 0)]
-        heads, begin = rows[is_new], np.r_[np.flatnonzero(is_new), len(rows)].astype(np.int32)
+        starts_pair = np.r_[True, (np.diff(state[rows]) != 0) | (np.diff(action[rows]) != 0)]
+        first_rows = rows[starts_pair]
+        entry_offsets = np.r_[np.flatnonzero(starts_pair), len(rows)].astype(np.int32)
 
-        def name(pair: int, heads: Ints = heads) -> str:
-            row = heads[pair]
-            return (
-                f"action {name_at(actions, action[row])!r} in state {name_at(states, state[row])!r} "
-                f"(from row {table.index[row]})"
-            )
+        def name(pair: int, first_rows: Ints = first_rows) -> str:
+            row = first_rows[pair]
+            taken, where = name_at(actions, action[row]), name_at(states, state[row])
+            return f"action {taken!r} in state {where!r} (from row {table.index[row]})"
 
-        own = chance[rows]
-        advice = "; there is no column 'probability'" * ("probability" not in table)
-        notes += [_RESCALED] * normalize_rows(begin, own, name, advice)
-        is_sure = np.minimum.reduceat(amounts[:, rows], begin[:-1], axis=1)
-        is_sure = is_sure == np.maximum.reduceat(amounts[:, rows], begin[:-1], axis=1)
-        means = np.add.reduceat(amounts[:, rows] * own, begin[:-1], axis=1)
-        means = np.where(is_sure, amounts[:, heads], means)
-        matrix = sparse.csr_array((own, target[rows], begin), shape=(len(heads), len(states)))
-        outcome = amounts[0, rows][own > 0]
+        step_probability = probability[rows]
+        advice = "" if "probability" in table else "; there is no column 'probability'"
+        if normalize_rows(entry_offsets, step_probability, name, advice):
+            notes.append(_RESCALED)
+        is_constant = np.minimum.reduceat(amounts[:, rows], entry_offsets[:-1], axis=1)
+        is_constant = is_constant == np.maximum.reduceat(
+            amounts[:, rows], entry_offsets[:-1], axis=1
+        )
+        means = np.add.reduceat(amounts[:, rows] * step_probability, entry_offsets[:-1], axis=1)
+        means = np.where(is_constant, amounts[:, first_rows], means)
+        matrix = sparse.csr_array(
+            (step_probability, next_state[rows], entry_offsets),
+            shape=(len(first_rows), len(states)),
+        )
+        outcome_reward = amounts[0, rows][step_probability > 0]
         matrix.eliminate_zeros()
-        counts = np.bincount(state[heads], minlength=len(states))
-        built.append(
+        counts = np.bincount(state[first_rows], minlength=len(states))
+        stages.append(
             make_stage(
-                counts, action[heads], means[0], matrix, costs=means[1:], outcome_reward=outcome
+                counts,
+                action[first_rows],
+                means[0],
+                matrix,
+                costs=means[1:],
+                outcome_reward=outcome_reward,
             )
         )
-    ends = [name for name in states[state.max() + 1 :].tolist() if name != END]
-    if ends:
-        shown = ", ".join(map(str, ends[:8])) + f" and {len(ends) - 8:,} more" * (len(ends) > 8)
+    terminal_states = [name for name in states[state.max() + 1 :].tolist() if name != END]
+    if terminal_states:
+        shown = ", ".join(map(str, terminal_states[:8]))
+        if len(terminal_states) > 8:
+            shown += f" and {len(terminal_states) - 8:,} more"
         notes.append(f"These states have no rows, so they end an episode: {shown}.")
     model = TabularModel(
-        stages=tuple(built),
+        stages=tuple(stages),
         steps=steps,
         states=states,
         actions=actions,
@@ -161,7 +176,8 @@ def from_table(
 
 def _numbers(table: pd.DataFrame, column: Hashable) -> Floats:
     values = pd.to_numeric(table[column], errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    if not (is_finite := np.isfinite(values)).all():
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
         raise InputError(f"row {table.index[is_finite.argmin()]} has no finite {column}")
     return np.array(values)
 
@@ -169,10 +185,11 @@ def _numbers(table: pd.DataFrame, column: Hashable) -> Floats:
 def _steps(table: pd.DataFrame) -> tuple[Ints, range | None]:
     if "step" not in table:
         return np.zeros(len(table), dtype=np.int64), None
-    found, step = np.unique(_numbers(table, "step"), return_inverse=True)
-    if len(odd := found[found != round(found[0]) + np.arange(len(found))]):
-        raise InputError(f"steps must be whole numbers with no gap, but one is {odd[0]:g}")
-    return step, range(int(found[0]), int(found[-1]) + 1)
+    numbers, step = np.unique(_numbers(table, "step"), return_inverse=True)
+    misplaced = numbers[numbers != round(numbers[0]) + np.arange(len(numbers))]
+    if len(misplaced):
+        raise InputError(f"steps must be whole numbers with no gap, but one is {misplaced[0]:g}")
+    return step, range(int(numbers[0]), int(numbers[-1]) + 1)
 
 
 def _require_rows_where_reached(model: TabularModel, last_with_rows: int) -> None:
@@ -180,9 +197,10 @@ def _require_rows_where_reached(model: TabularModel, last_with_rows: int) -> Non
     reached = np.flatnonzero(model.start)
     for step, stage in zip(model.steps or (), model.stages, strict=False):
         pairs, counts = gather_rows(stage.pair_offsets, reached)
-        if len(odd := reached[(counts == 0) & (reached <= last_with_rows)]):
+        lacking = reached[(counts == 0) & (reached <= last_with_rows)]
+        if len(lacking):
             raise InputError(
-                f"state {name_at(model.states, odd[0])!r} can be reached at step {step}, but has "
+                f"state {name_at(model.states, lacking[0])!r} can be reached at step {step}, but has "
                 "rows only for other steps"
             )
         reached = np.unique(stage.next_state[gather_rows(stage.entry_offsets, pairs)[0]])
@@ -206,8 +224,8 @@ def _names(given: Any, size: int, what: str) -> pd.Index:
 def _start(given: Any, states: pd.Index, default: int) -> Floats:
     start = np.zeros(len(states))
     if hasattr(given, "keys"):
-        chances = arrays.vector([chance for _, chance in given.items()], "start")
-        np.add.at(start, positions_of(states, given.keys(), "start"), chances)
+        probabilities = arrays.vector([probability for _, probability in given.items()], "start")
+        np.add.at(start, positions_of(states, given.keys(), "start"), probabilities)
     elif isinstance(given, list | np.ndarray):
         start += arrays.vector(given, "start", size=len(states))
     else:

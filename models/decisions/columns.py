@@ -37,6 +37,7 @@ def normalize_columns(table: pd.DataFrame, *columns: Hashable) -> pd.DataFrame:
 def require_filled(table: pd.DataFrame, column: str) -> pd.Series:
     """The column's cells, of which none may be empty."""
     cells = table[column].astype(object)
-    if (is_empty := cells.isna() | (cells == "")).any():
+    is_empty = cells.isna() | (cells == "")
+    if is_empty.any():
         raise InputError(f"row {is_empty.idxmax()} has no {column}")
     return cells

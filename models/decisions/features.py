@@ -14,7 +14,8 @@ from multiagentic.solvers.arrays import Floats
 
 def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Floats]:
     """Their names, and their values by pair and by state. A row with no action is for all."""
-    stage, S, A = model.stage_at(0), len(model.states), len(model.actions)
+    stage = model.stage_at(0)
+    S, A = len(model.states), len(model.actions)
     if not isinstance(given, pd.DataFrame):
         values = arrays.floats(given, "features")
         if values.shape[:-1] not in ((S,), (S, A)) or not values.size:
@@ -32,7 +33,8 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
         given = given.reset_index(names=["state", "action"][: given.index.nlevels])
     table = given.drop(columns=["state", "action"], errors="ignore")
     names = name_index(arrays.names(table.columns, "the list of features"), "feature")
-    if not (values := arrays.floats(table, "features")).size:
+    values = arrays.floats(table, "features")
+    if not values.size:
         raise InputError("the table of features has no numbers")
     moves = given["action"].astype(object) if "action" in given else pd.Series("", given.index)
     state = model.states.get_indexer(name_index(given["state"], ""))
@@ -46,9 +48,12 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
         raise InputError(f"the features list state {twice!r} twice")
     general = keys.get_indexer(np.arange(S) * (A + 1) + A)
     rows = keys.get_indexer(stage.pair_states() * (A + 1) + stage.action)
-    if ((rows := np.where(rows >= 0, rows, general[stage.pair_states()])) < 0).any():
+    rows = np.where(rows >= 0, rows, general[stage.pair_states()])
+    if (rows < 0).any():
         pair = rows.argmin()
-        move = f", action {name_at(model.actions, stage.action[pair])!r}" * ("action" in given)
+        move = ""
+        if "action" in given:
+            move = f", action {name_at(model.actions, stage.action[pair])!r}"
         raise InputError(
             f"the features lack state {name_at(model.states, stage.pair_states()[pair])!r}{move}"
         )

@@ -2,50 +2,72 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models.decisions import building
 from multiagentic.models.decisions.columns import require_columns, require_filled
 from multiagentic.models.decisions.names import name_index
-from multiagentic.models.decisions.policies import read_policy
+from multiagentic.models.decisions.policies import PolicyLike, read_policy
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.models.decisions.stage import END
-from multiagentic.models.decisions.tabular import TabularModel
+from multiagentic.models.decisions.tabular import StartLike, TabularModel, TransitionsLike
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Seed
 
+if TYPE_CHECKING:
+    import gymnasium
+
 
 class MDP:
-    """A Markov decision process: states, actions, chances and rewards. Sparse input stays sparse.
+    """A finite Markov decision process: states, actions, transition probabilities and rewards.
 
-    ``transitions`` is S × A × S, or a sparse (S·A) × S matrix whose row ``s * A + a`` is for action
-    ``a`` in state ``s``; ``rewards`` is S × A. A model that changes with time has a list of
-    transitions, one a step, and its rewards may be such a list too.
+    Sparse input stays sparse.
 
-    ``start`` is a state (the first by default) or the states' probabilities. An action is
-    unavailable where its reward is ``-inf`` or ``available`` is false. An episode ends on reaching
-    a state in ``terminal``. ``costs`` maps names to further S × A arrays, which a plan can limit.
+    Parameters
+    ----------
+    transitions : array-like, sparse matrix, or a list of them
+        S × A × S, or a sparse (S·A) × S matrix whose row ``s * A + a`` is for action ``a`` in
+        state ``s``. A model that changes with time has a list of these, one a step.
+    rewards : array-like or DataFrame
+        S × A, or a list by step if ``transitions`` is one. ``-inf`` makes an action unavailable.
+    start : name, mapping or array-like, optional
+        The initial state, or the states' probabilities. By default the first state.
+    states, actions : iterable of names, optional
+        By default the labels of a DataFrame of rewards, or else 0, 1, 2, …
+    terminal : iterable of names, default ()
+        The states that end an episode.
+    available : array-like, optional
+        S × A, false where an action cannot be taken.
+    costs : mapping, optional
+        Names, each with a further S × A array whose expected total a plan can limit.
+
+    References
+    ----------
+    .. [1] Puterman, Markov Decision Processes: Discrete Stochastic Dynamic Programming.
 
     Examples
     --------
-    >>> MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 5], [0, 0]], actions=["wait", "sell"])
+    >>> transitions = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    >>> mdp = MDP(transitions, [[1, 5], [0, 0]], actions=["wait", "sell"])
+    >>> mdp
     <MDP: 2 states, 2 actions, 4 transitions>
     """
 
     def __init__(
         self,
-        transitions: Any,
-        rewards: Any,
+        transitions: TransitionsLike,
+        rewards: ArrayLike,
         *,
-        start: Any = None,
+        start: StartLike = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         terminal: Iterable[Hashable] = (),
-        available: Any = None,
-        costs: Mapping[Hashable, Any] | None = None,
+        available: ArrayLike | None = None,
+        costs: Mapping[Hashable, ArrayLike] | None = None,
     ) -> None:
         self._model = building.from_arrays(
             transitions,
@@ -60,12 +82,24 @@ class MDP:
 
     @classmethod
     def from_table(
-        cls, table: pd.DataFrame, *, start: Any = None, costs: Iterable[Hashable] = ()
+        cls, table: pd.DataFrame, *, start: StartLike = None, costs: Iterable[Hashable] = ()
     ) -> Self:
-        """From the columns ``state``, ``action``, ``next_state`` and ``reward``, a row an outcome.
+        """Build a model from a table with a row for each outcome.
 
-        ``probability`` and ``step`` are optional, and ``costs`` names further columns. An empty
-        next state, or one with no rows of its own, ends the episode.
+        Parameters
+        ----------
+        table : DataFrame
+            The columns ``state``, ``action``, ``next_state`` and ``reward``; ``probability`` and
+            ``step`` are optional. An empty next state, or one with no rows, ends the episode.
+        start : name, mapping or array-like, optional
+            The first state, or the states' probabilities. By default the first row's state.
+        costs : iterable of names, default ()
+            Further columns, whose expected totals a plan can limit.
+
+        Returns
+        -------
+        MDP
+            It changes with time if the table has steps.
         """
         costs = arrays.names(costs, "costs")
         table = require_columns(
@@ -78,12 +112,23 @@ class MDP:
         return mdp
 
     @classmethod
-    def from_gymnasium(cls, env: Any, *, start: Any = None) -> Self:
-        """From an environment that lists its outcomes in ``P``, as the toy-text ones do.
+    def from_gymnasium(cls, env: "gymnasium.Env[int, int]", *, start: StartLike = None) -> Self:
+        """Build a model from a Gymnasium environment that lists its outcomes.
 
-        An outcome that terminates leads to one added state. Wrappers are ignored, time limits too.
+        Parameters
+        ----------
+        env : gymnasium.Env
+            It has the table ``P``, as the toy-text environments do. Wrappers are ignored, time
+            limits too.
+        start : name, mapping or array-like, optional
+            By default the environment's ``initial_state_distrib``.
+
+        Returns
+        -------
+        MDP
+            An outcome that terminates leads to one added state.
         """
-        inner = getattr(env, "unwrapped", env)
+        inner: Any = getattr(env, "unwrapped", env)
         if not isinstance(getattr(inner, "P", None), Mapping):
             raise InputError(
                 f"{type(inner).__name__} does not list its outcomes in an attribute P, as "
@@ -93,13 +138,14 @@ class MDP:
             if not hasattr(inner, "initial_state_distrib"):
                 raise InputError(f"{type(inner).__name__} has no initial_state_distrib; give start")
             start = defaultdict(float)
-            for state in np.flatnonzero(chances := inner.initial_state_distrib).tolist():
-                start[state if inner.P.get(state) else END] += chances[state]
+            probabilities = inner.initial_state_distrib
+            for state in np.flatnonzero(probabilities).tolist():
+                start[state if inner.P.get(state) else END] += probabilities[state]
         rows = [
-            (int(state), int(action), END if is_over else int(following), chance, reward)
+            (int(state), int(action), END if is_over else int(following), probability, reward)
             for state, choices in inner.P.items()
             for action, outcomes in choices.items()
-            for chance, following, reward, is_over in outcomes
+            for probability, following, reward, is_over in outcomes
         ]
         columns = ["state", "action", "next_state", "probability", "reward"]
         return cls.from_table(pd.DataFrame(rows, columns=columns), start=start)
@@ -126,7 +172,13 @@ class MDP:
         return len(self._model.steps) if self._model.steps else None
 
     def to_table(self) -> pd.DataFrame:
-        """As for ``from_table``. A cost is its mean over the action's outcomes."""
+        """List every outcome.
+
+        Returns
+        -------
+        DataFrame
+            As ``from_table`` takes it. A cost is its mean over the action's outcomes.
+        """
         model, tables = self._model, []
         for step, stage in enumerate(model.stages):
             pair = row_indices(stage.entry_offsets)
@@ -143,10 +195,19 @@ class MDP:
             )
         return pd.concat(tables, ignore_index=True)
 
-    def to_gymnasium(self, *, horizon: int | None = None) -> Any:
-        """An environment whose observations and actions are places in ``states`` and ``actions``.
+    def to_gymnasium(self, *, horizon: int | None = None) -> "gymnasium.Env[int, int]":
+        """Make a Gymnasium environment of this model.
 
-        Its ``info`` has an ``action_mask``. An episode is truncated after ``horizon`` steps.
+        Parameters
+        ----------
+        horizon : int, optional
+            The steps after which an episode is truncated.
+
+        Returns
+        -------
+        gymnasium.Env
+            Its observations and actions are positions in ``states`` and ``actions``, and its
+            ``info`` has an ``action_mask``.
         """
         try:
             from multiagentic.models.decisions.environment import Environment
@@ -157,16 +218,31 @@ class MDP:
         return Environment(self._model, resolve_horizon(self._model, horizon))
 
     def simulate(
-        self, policy: Any, *, episodes: int = 1, horizon: int | None = None, rng: Seed = None
+        self, policy: PolicyLike, *, episodes: int = 1, horizon: int | None = None, rng: Seed = None
     ) -> pd.DataFrame:
-        """A row for each step of so many ``episodes``, each of up to ``horizon`` steps.
+        """Draw episodes under a policy.
 
-        ``policy`` is a plan, or any form that ``evaluate_policy`` takes.
+        Parameters
+        ----------
+        policy : Plan, mapping, list or table
+            In any form that ``evaluate_policy`` takes.
+        episodes : int, default 1
+            How many to draw.
+        horizon : int, optional
+            The most steps in an episode. By default that of the plan, or of the model.
+        rng : int or Generator, optional
+            The source of randomness.
+
+        Returns
+        -------
+        DataFrame
+            A row a step: ``episode``, ``step``, ``state``, ``action``, ``reward``, ``next_state``.
         """
         from multiagentic.models.decisions.simulation import simulate
 
         horizon = getattr(policy, "horizon", None) if horizon is None else horizon
-        if (horizon := resolve_horizon(self._model, horizon)) is None:
+        horizon = resolve_horizon(self._model, horizon)
+        if horizon is None:
             raise InputError("give a horizon: the most steps to simulate in an episode")
         return simulate(
             self._model,

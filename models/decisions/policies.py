@@ -1,11 +1,13 @@
 """Policies in the forms that users give, and the one form that we compute with."""
 
-from collections.abc import Callable, Mapping, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from multiagentic.models.decisions.names import name_at, positions_of
 from multiagentic.models.decisions.stage import Stage
@@ -18,7 +20,7 @@ from multiagentic.solvers.arrays import Floats, Ints
 class TabularPolicy:
     """``rows`` has one array for all steps, or one a step.
 
-    An array of integers is each state's pair (-1 if it has none); of floats, each pair's weight.
+    An array of integers is each state's pair (-1 if none); of floats, each pair's probability.
     """
 
     rows: Sequence[Any]
@@ -27,19 +29,43 @@ class TabularPolicy:
         row = self.rows[step if len(self.rows) > 1 else 0]
         if row.dtype.kind == "f":
             return np.asarray(row)
-        weights = np.zeros(len(stage.reward))
-        weights[row[row >= 0]] = 1
-        return weights
+        probabilities = np.zeros(len(stage.reward))
+        probabilities[row[row >= 0]] = 1
+        return probabilities
 
     def most_likely_pairs(self, stage: Stage, step: int) -> Any:
         row = self.rows[step if len(self.rows) > 1 else 0]
         if row.dtype.kind != "f":
             return row
-        pairs, owners = np.full(stage.n_states, -1), stage.pair_states()
-        tops = np.flatnonzero(row == stage.max_by_state(row)[owners])
-        states, places = np.unique(owners[tops], return_index=True)
-        pairs[states] = tops[places]
+        pairs, pair_states = np.full(stage.n_states, -1), stage.pair_states()
+        modes = np.flatnonzero(row == stage.max_by_state(row)[pair_states])
+        states, firsts = np.unique(pair_states[modes], return_index=True)
+        pairs[states] = modes[firsts]
         return pairs
+
+
+class ComputedPolicy(ABC):
+    """A policy that was computed for a model, which can take it back without reading its names."""
+
+    @property
+    @abstractmethod
+    def horizon(self) -> int | None:
+        """The number of steps, or None if there is no last one."""
+
+    @property
+    @abstractmethod
+    def _model(self) -> TabularModel: ...
+
+    @property
+    @abstractmethod
+    def _policy(self) -> TabularPolicy: ...
+
+
+# A plan; a mapping from states, or (step, state), to actions or their probabilities; a list of
+# actions by state; or probabilities, states × actions.
+PolicyLike: TypeAlias = (
+    "ComputedPolicy | Mapping[Hashable, object] | pd.Series | pd.DataFrame | ArrayLike"
+)
 
 
 class PolicyLookup:
@@ -47,19 +73,22 @@ class PolicyLookup:
 
     def __init__(self, given: Any, model: TabularModel, actions: pd.Index, what: str) -> None:
         table = _long_table(getattr(given, "probabilities", given), model.states, actions, what)
-        self._sizes, self.what = (len(model.states), len(actions)), what
-        self.is_timed = "step" in table
+        self._sizes = len(model.states), len(actions)
+        self.what = what
+        self.depends_on_step = "step" in table
         step: Any = 0
-        if self.is_timed:
+        if self.depends_on_step:
             step = arrays.vector(table["step"], f"{what}'s steps").astype(np.int64)
             step = step - model.step_label(0)
         state = positions_of(model.states, table["state"], what)
         self._index = pd.Index(
             self._keys(step, state, positions_of(actions, table["action"], what))
         )
-        self._chances = np.r_[arrays.vector(table["probability"], f"{what}'s probabilities"), 0]
+        self._probabilities = np.r_[
+            arrays.vector(table["probability"], f"{what}'s probabilities"), 0
+        ]
         self._named = pd.Index(np.unique(self._index // len(actions)))
-        if not self._index.is_unique or (self._chances < 0).any():
+        if not self._index.is_unique or (self._probabilities < 0).any():
             raise InputError(f"{what} lists an action twice, or has a negative probability")
 
     def probabilities(
@@ -67,46 +96,51 @@ class PolicyLookup:
         step: Any,
         state: Ints,
         action: Any,
-        place: Ints,
+        node: Ints,
         name: Callable[[int], str],
         *,
         partial: bool = False,
     ) -> Floats:
-        """For each option on offer at some ``place``. A place with one option may be left out.
+        """For each action that is available at some ``node``. A node with one may be left out.
 
-        If ``partial`` any place may be, and its weights are then 0.
+        If ``partial`` any node may be, and its probabilities are then 0.
         """
         keys = self._keys(step, state, action)
-        weights = self._chances[self._index.get_indexer(keys)]
+        probabilities = self._probabilities[self._index.get_indexer(keys)]
         is_named = self._named.get_indexer(keys // self._sizes[1]) >= 0
-        weights[~is_named & (np.bincount(place)[place] == 1)] = 1
-        totals = np.bincount(place, weights)[place]
-        if len(odd := np.flatnonzero((np.abs(totals - 1) > 0.0011) & (is_named | (not partial)))):
+        probabilities[~is_named & (np.bincount(node)[node] == 1)] = 1
+        totals = np.bincount(node, probabilities)[node]
+        wrong = np.flatnonzero((np.abs(totals - 1) > 0.0011) & (is_named | (not partial)))
+        if len(wrong):
             fault = (
-                f"gives the available actions a total probability of {totals[odd[0]]:.6g}"
-                if is_named[odd[0]]
+                f"gives the available actions a total probability of {totals[wrong[0]]:.6g}"
+                if is_named[wrong[0]]
                 else "has no action"
             )
-            raise InputError(f"{self.what} {fault} in {name(int(place[odd[0]]))}")
-        return np.asarray(weights / np.where(totals > 0, totals, 1))
+            raise InputError(f"{self.what} {fault} in {name(int(node[wrong[0]]))}")
+        return np.asarray(probabilities / np.where(totals > 0, totals, 1))
 
     def _keys(self, step: Any, state: Any, action: Any) -> Ints:
-        moment = np.asarray(step, dtype=np.int64) * self.is_timed
+        moment = np.asarray(step, dtype=np.int64) if self.depends_on_step else 0
         return np.asarray((moment * self._sizes[0] + state) * self._sizes[1] + action)
 
 
 def read_policy(given: Any, model: TabularModel, horizon: int | None) -> TabularPolicy:
-    if getattr(given, "_model", None) is model and given.horizon in (None, horizon):
-        own: TabularPolicy = given._policy
-        return own
-    wishes = PolicyLookup(given, model, model.actions, "the policy")
-    if wishes.is_timed and horizon is None:
+    if (
+        isinstance(given, ComputedPolicy)
+        and given._model is model
+        and given.horizon in (None, horizon)
+    ):
+        return given._policy
+    lookup = PolicyLookup(given, model, model.actions, "the policy")
+    if lookup.depends_on_step and horizon is None:
         raise InputError("a policy that changes with the step needs a horizon")
 
     def row(step: int) -> Floats:
-        stage, when = model.stage_at(step), f" at step {model.step_label(step)}" * wishes.is_timed
+        stage = model.stage_at(step)
+        when = f" at step {model.step_label(step)}" if lookup.depends_on_step else ""
         states = stage.pair_states()
-        return wishes.probabilities(
+        return lookup.probabilities(
             step,
             states,
             stage.action,
@@ -114,7 +148,7 @@ def read_policy(given: Any, model: TabularModel, horizon: int | None) -> Tabular
             lambda s: f"state {name_at(model.states, s)!r}{when}",
         )
 
-    is_varying = horizon and (wishes.is_timed or model.steps)
+    is_varying = horizon and (lookup.depends_on_step or model.steps)
     return TabularPolicy([row(step) for step in range(horizon if horizon and is_varying else 1)])
 
 
@@ -137,12 +171,12 @@ def _long_table(given: Any, states: pd.Index, actions: pd.Index, what: str) -> p
         given = dict(zip(states, choices, strict=True))
     rows = []
     for key, choice in given.items():
-        is_timed = isinstance(key, tuple) and len(key) == 2 and key not in states
+        depends_on_step = isinstance(key, tuple) and len(key) == 2 and key not in states
         if isinstance(choice, Mapping):
             mixture = choice.items()
         else:
             mixture = {}.items() if pd.isna(choice) is True else {choice: 1.0}.items()
-        rows += [(*(key if is_timed else (None, key)), *option) for option in mixture]
+        rows += [(*(key if depends_on_step else (None, key)), *option) for option in mixture]
     table = pd.DataFrame(rows, columns=["step", "state", "action", "probability"], dtype=object)
     if table["step"].isna().all():
         return table.drop(columns="step")

@@ -14,24 +14,24 @@ MOST_STEPS = 5 * 10**7
 
 
 @kernel
-def sample_index(weights: Floats, low: int, high: int, uniform: float) -> int:
-    """A place from ``low`` up to ``high``, where the weights sum to 1."""
+def sample_index(probabilities: Floats, low: int, high: int, uniform: float) -> int:
+    """An index from ``low`` up to ``high``, by inverse transform sampling."""
     last = low
-    for place in range(low, high):
-        if weights[place] > 0:
-            last = place
-            uniform -= weights[place]
+    for index in range(low, high):
+        if probabilities[index] > 0:
+            last = index
+            uniform -= probabilities[index]
             if uniform < 0:
                 break
     return last
 
 
 @kernel
-def _sample_rows(first: Indices, weights: Floats, owners: Ints, uniforms: Floats) -> Ints:
-    found = np.empty(len(owners), dtype=np.int64)
-    for i, owner in enumerate(owners):
-        found[i] = sample_index(weights, first[owner], first[owner + 1], uniforms[i])
-    return found
+def _sample_rows(row_offsets: Indices, probabilities: Floats, rows: Ints, uniforms: Floats) -> Ints:
+    drawn = np.empty(len(rows), dtype=np.int64)
+    for i, row in enumerate(rows):
+        drawn[i] = sample_index(probabilities, row_offsets[row], row_offsets[row + 1], uniforms[i])
+    return drawn
 
 
 def simulate(
@@ -48,26 +48,27 @@ def simulate(
     for step in range(horizon):
         stage = model.stage_at(step)
         if step == 0 or len(policy.rows) > 1:
-            weights = policy.probabilities(stage, step)
-        is_live = stage.pair_offsets[state + 1] > stage.pair_offsets[state]
-        episode, state = episode[is_live], state[is_live]
-        pair = _sample_rows(stage.pair_offsets, weights, state, rng.random(len(state)))
+            probabilities = policy.probabilities(stage, step)
+        can_act = stage.pair_offsets[state + 1] > stage.pair_offsets[state]
+        episode, state = episode[can_act], state[can_act]
+        pair = _sample_rows(stage.pair_offsets, probabilities, state, rng.random(len(state)))
         entry = _sample_rows(stage.entry_offsets, stage.probability, pair, rng.random(len(state)))
         reward = stage.outcome_reward[entry] if len(stage.outcome_reward) else stage.reward[pair]
-        following = stage.next_state[entry].astype(np.int64)
-        moment = np.full(len(state), model.step_label(step))
-        records.append((episode, moment, state, stage.action[pair], reward, following))
-        if not len(state := following):
+        next_state = stage.next_state[entry].astype(np.int64)
+        step_label = np.full(len(state), model.step_label(step))
+        records.append((episode, step_label, state, stage.action[pair], reward, next_state))
+        state = next_state
+        if not len(state):
             break
-    episode, moment, state, action, reward, following = map(
+    episode, step_label, state, action, reward, next_state = map(
         np.concatenate, zip(*records, strict=True)
     )
     table = {
         "episode": episode,
-        "step": moment,
+        "step": step_label,
         "state": model.states[state],
         "action": model.actions[action],
         "reward": reward,
-        "next_state": model.states[following],
+        "next_state": model.states[next_state],
     }
     return pd.DataFrame(table).sort_values("episode", kind="stable", ignore_index=True)

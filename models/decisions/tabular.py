@@ -1,13 +1,20 @@
 """The arrays and names behind an ``MDP`` or a ``MarkovGame``."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.solvers.arrays import Floats
+
+# One state, or the states' probabilities: by name, or in the order of the states.
+StartLike: TypeAlias = "Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike"
+# Dense or sparse; a list has one for each step.
+TransitionsLike: TypeAlias = "ArrayLike | sparse.sparray | Sequence[sparse.sparray]"
 
 
 @dataclass(frozen=True, kw_only=True)

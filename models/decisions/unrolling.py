@@ -18,7 +18,7 @@ MOST_ENTRIES, MOST_STEPS = 10**7, 10**4
 class Unrolled:
     """A *node* is a state at a step at which it can be reached. Nodes are in the order of steps.
 
-    ``pair`` and ``entry`` are the places, over all the model's stages, that ours were copied from.
+    ``pair`` and ``entry`` are the indices, over all the model's stages, that ours were copied from.
     """
 
     stage: Stage
@@ -36,33 +36,36 @@ class Unrolled:
 def unroll(model: TabularModel, horizon: int) -> Unrolled:
     """It stops early if every episode has ended."""
     reached = np.flatnonzero(model.start)
-    start, nodes, layers = model.start[reached], [reached], []
-    count, copied, pairs_before, entries_before = len(reached), 0, 0, 0
+    start = model.start[reached]
+    nodes, layers = [reached], []
+    n_nodes = len(reached)
+    copied = pairs_before = entries_before = 0
     for step in range(horizon):
         stage = model.stage_at(step)
-        pairs, choices = gather_rows(stage.pair_offsets, reached)
+        pairs, action_counts = gather_rows(stage.pair_offsets, reached)
         if not len(pairs):
             break
-        entries, sizes = gather_rows(stage.entry_offsets, pairs)
-        if (copied := copied + len(entries)) > MOST_ENTRIES or step >= MOST_STEPS:
+        entries, entry_counts = gather_rows(stage.entry_offsets, pairs)
+        copied += len(entries)
+        if copied > MOST_ENTRIES or step >= MOST_STEPS:
             raise InputError(
                 f"the horizon is too long: this takes up to {MOST_STEPS:,} steps, with "
                 f"{MOST_ENTRIES:,} transitions over all of them"
             )
-        reached, target = np.unique(stage.next_state[entries], return_inverse=True)
+        reached, next_node = np.unique(stage.next_state[entries], return_inverse=True)
         outcome = (
             stage.outcome_reward[entries]
             if len(stage.outcome_reward)
-            else stage.reward[pairs].repeat(sizes)
+            else stage.reward[pairs].repeat(entry_counts)
         )
         layers.append(
             (
-                choices,
+                action_counts,
                 stage.action[pairs],
                 stage.reward[pairs],
                 stage.costs[:, pairs].T,
-                sizes,
-                count + target,
+                entry_counts,
+                n_nodes + next_node,
                 stage.probability[entries],
                 outcome,
                 pairs_before + pairs,
@@ -70,20 +73,33 @@ def unroll(model: TabularModel, horizon: int) -> Unrolled:
             )
         )
         nodes.append(reached)
-        count += len(reached)
+        n_nodes += len(reached)
         if model.steps:
             pairs_before += len(stage.reward)
             entries_before += len(stage.probability)
     if not layers:
         raise InputError("every episode starts in a terminal state, so there is nothing to decide")
-    choices, action, reward, costs, sizes, target, chance, outcome, pair, entry = map(
-        np.concatenate, zip(*layers, strict=True)
+    (
+        action_counts,
+        action,
+        reward,
+        costs,
+        entry_counts,
+        next_node,
+        probability,
+        outcome,
+        pair,
+        entry,
+    ) = map(np.concatenate, zip(*layers, strict=True))
+    matrix = sparse.csr_array(
+        (probability, next_node, offsets(entry_counts)), shape=(len(pair), n_nodes)
     )
-    matrix = sparse.csr_array((chance, target, offsets(sizes)), shape=(len(pair), count))
-    choices = np.pad(choices, (0, len(reached)))
+    action_counts = np.pad(action_counts, (0, len(reached)))
     return Unrolled(
-        stage=make_stage(choices, action, reward, matrix, costs=costs.T, outcome_reward=outcome),
-        start=np.pad(start, (0, count - len(start))),
+        stage=make_stage(
+            action_counts, action, reward, matrix, costs=costs.T, outcome_reward=outcome
+        ),
+        start=np.pad(start, (0, n_nodes - len(start))),
         step=row_indices(offsets(list(map(len, nodes)))),
         state=np.concatenate(nodes),
         pair=pair,

@@ -42,11 +42,11 @@ def test_idealized_answers_ignore_a_poor_low_level():
 
 
 def test_the_schedule_is_the_greedy_one():
-    gaps = np.random.default_rng(0).normal(size=(30, 4))
+    differences = np.random.default_rng(0).normal(size=(30, 4))
     total = np.eye(4)
-    for chosen in design.schedule(gaps, 25, gaps[:0]):
-        assert chosen == np.argmax([gap @ np.linalg.solve(total, gap) for gap in gaps])
-        total += np.outer(gaps[chosen], gaps[chosen])
+    for chosen in design.greedy_design(differences, 25, differences[:0]):
+        assert chosen == np.argmax([gap @ np.linalg.solve(total, gap) for gap in differences])
+        total += np.outer(differences[chosen], differences[chosen])
 
 
 def test_the_pool_spans_even_a_thin_direction():
@@ -54,10 +54,10 @@ def test_the_pool_spans_even_a_thin_direction():
         100 * np.random.default_rng(0).normal(size=(40, 12)) * ([1] * 11 + [0]),
         [np.eye(12)[-1] / 100],
     ]
-    pool = design.pool(
+    pool = design.candidate_pairs(
         [lambda v: (points[(points @ v).argmax()], None)], 12, np.random.default_rng(0)
     )
-    assert np.linalg.matrix_rank(pool.gaps) == 12
+    assert np.linalg.matrix_rank(pool.differences) == 12
 
 
 def test_ask_and_tell_across_saves():

@@ -143,7 +143,7 @@ def test_sharing_helps_and_the_printed_bonus_has_a_scale():
 def test_the_better_goal_function_is_chosen():
     good = Maze(corridor(2))
     steps = {"low_steps": good.low_steps, "high_steps": good.high_steps}
-    poor = ma.Hierarchy(good.mdp, good._given[0], goals=lambda state: [state], **steps)
+    poor = ma.Hierarchy(good.mdp, good.regions, goals=lambda state: [state], **steps)
     assert ma.hier_ucb_vi([poor, good], 2000, rng=0).learned.value == good.best.value > 0
 
 

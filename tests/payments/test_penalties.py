@@ -6,7 +6,7 @@ import pytest
 from game_support import COLUMNS, Oracle, game_of, layered
 
 import multiagentic as ma
-from multiagentic.payments.offers import PAYMENTS
+from multiagentic.payments.profiles import PAYMENTS
 
 LEADER, FOLLOWER = np.array([[2.0, 4], [1, 3]]), np.eye(2)
 

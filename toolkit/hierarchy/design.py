@@ -12,48 +12,56 @@ from scipy import linalg
 
 from multiagentic.solvers.arrays import Floats, Ints
 
-Extreme = Callable[
-    [Floats], tuple[Floats, Any]
-]  # a direction to a policy's features, and the policy
-_RANDOM = 6
+# From a direction to the features of the policy that goes furthest in it, and that policy.
+LinearOracle = Callable[[Floats], tuple[Floats, Any]]
+_RANDOM_DIRECTIONS = 6
 
 
-class Pool(NamedTuple):
-    gaps: Floats
+class CandidatePairs(NamedTuple):
+    differences: Floats
     pairs: list[tuple[Any, Any]]
 
 
-def pool(extremes: Iterable[Extreme], size: int, rng: np.random.Generator) -> Pool:
+def candidate_pairs(
+    extremes: Iterable[LinearOracle], size: int, rng: np.random.Generator
+) -> CandidatePairs:
     """Two policies are compared only if they come from the same one of ``extremes``."""
-    gaps, pairs, unseen = [np.zeros(size)], [], np.eye(size)
+    differences, pairs = [np.zeros(size)], []
+    unseen = np.eye(size)
     for extreme in extremes:
         tries, is_new = 0, True
-        while tries < _RANDOM or (is_new and len(unseen)):
-            space = np.eye(size) if tries < _RANDOM else unseen
+        while tries < _RANDOM_DIRECTIONS or (is_new and len(unseen)):
+            space = np.eye(size) if tries < _RANDOM_DIRECTIONS else unseen
             direction = rng.standard_normal(len(space)) @ space
             (high, first), (low, second) = extreme(direction), extreme(-direction)
             if np.abs(high - low).max() > 1e-6:
-                gaps.append(high - low)
+                differences.append(high - low)
                 pairs.append((first, second))
-            if is_found := np.abs(unseen @ (high - low)).max(initial=0) > 1e-6:
+            is_found = np.abs(unseen @ (high - low)).max(initial=0) > 1e-6
+            if is_found:
                 unseen = linalg.null_space((unseen @ (high - low))[None]).T @ unseen
             tries += 1
-            is_new = is_found or tries <= _RANDOM
-    return Pool(np.array(gaps[1:]).reshape(-1, size), pairs)
+            is_new = is_found or tries <= _RANDOM_DIRECTIONS
+    return CandidatePairs(np.array(differences[1:]).reshape(-1, size), pairs)
 
 
-def outside(gaps: Floats, known: Floats) -> Floats:
-    """The part of each gap that lies outside the span of the known ones."""
-    basis = linalg.orth(known.T, rcond=1e-7) if len(known) else np.zeros((gaps.shape[1], 0))
-    return np.asarray(gaps - gaps @ basis @ basis.T)
+def residual(differences: Floats, known: Floats) -> Floats:
+    """The part of each difference that lies outside the span of the known ones."""
+    basis = linalg.orth(known.T, rcond=1e-7) if len(known) else np.zeros((differences.shape[1], 0))
+    return np.asarray(differences - differences @ basis @ basis.T)
 
 
-def schedule(gaps: Floats, count: int, asked: Floats) -> Ints:
-    """Lines 2 and 3 of Algorithm 27, going on from the differences already ``asked``."""
-    inverse, found = np.linalg.inv(np.eye(gaps.shape[1]) + asked.T @ asked), []
-    widths = (gaps @ inverse * gaps).sum(axis=1)
-    for _ in range(count if len(gaps) else 0):
-        found.append(best := int(widths.argmax()))
-        pull = inverse @ gaps[best] / np.sqrt(1 + widths[best])
-        inverse, widths = inverse - np.outer(pull, pull), widths - (gaps @ pull) ** 2
-    return np.array(found, dtype=np.int64)
+def greedy_design(differences: Floats, count: int, asked: Floats) -> Ints:
+    """Lines 2 and 3 of Algorithm 27: a greedy G-optimal design, after those already ``asked``."""
+    inverse = np.linalg.inv(np.eye(differences.shape[1]) + asked.T @ asked)
+    order = []
+    variances = (differences @ inverse * differences).sum(axis=1)
+    for _ in range(count if len(differences) else 0):
+        best = int(variances.argmax())
+        order.append(best)
+        update = inverse @ differences[best] / np.sqrt(1 + variances[best])
+        inverse, variances = (
+            inverse - np.outer(update, update),
+            variances - (differences @ update) ** 2,
+        )
+    return np.array(order, dtype=np.int64)

@@ -7,9 +7,9 @@ import numpy as np
 
 from multiagentic.hierarchy import kernels
 from multiagentic.hierarchy.hierarchy import Hierarchy
-from multiagentic.hierarchy.kernels import Beliefs, Memory
+from multiagentic.hierarchy.kernels import LearnerState
 from multiagentic.hierarchy.levels import HierarchicalPolicy
-from multiagentic.planning.optimism import CHUNK, UNTRIED
+from multiagentic.planning.optimism import CHUNK, ExplorationBonus, untried_model
 from multiagentic.planning.regret import Regret, replicate_runs
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
@@ -21,17 +21,17 @@ _DELTA = 0.05
 def printed_bonus(hierarchy: Hierarchy, episodes: int, noise: float) -> float:
     """Lemma 79's, times √uses, with Remark 26's bound for rewards of κ's size."""
     regions, options = hierarchy._levels.regions, hierarchy._levels.options
-    stakes = hierarchy._levels.stakes(regions.stage.outcome_reward)
-    pairs, clusters = (
-        np.diff(regions.stage.pair_offsets[regions.edges]).max(),
-        options.cluster.max() + 1,
+    intrinsic = hierarchy._levels.intrinsic_reward(regions.stage.outcome_reward)
+    pairs = np.diff(regions.stage.pair_offsets[regions.kind_offsets]).max()
+    clusters = options.cluster.max() + 1
+    union_bound = 2 * math.log(int(clusters) * options.high_steps * episodes / _DELTA)
+    largest = intrinsic.kappa + options.low_steps * (
+        intrinsic.max_reward - intrinsic.idle + 2 * noise
     )
-    union = 2 * math.log(int(clusters) * options.high * episodes / _DELTA)
-    largest = stakes.kappa + options.low * (stakes.highest - stakes.idle + 2 * noise)
-    return largest * (math.sqrt(options.low * int(pairs)) + union)
+    return largest * (math.sqrt(options.low_steps * int(pairs)) + union_bound)
 
 
-class _Learner:
+class _HierUCBVI:
     def __init__(
         self,
         hierarchy: Hierarchy,
@@ -41,52 +41,62 @@ class _Learner:
         noise: float,
         rng: np.random.Generator,
     ) -> None:
-        self.levels, self.noise, self.rng = hierarchy._levels, noise, rng
-        stage, options = self.levels.regions.stage, self.levels.options
-        size, moves = len(stage.reward), self.levels.empty_moves()
-        stakes = self.levels.stakes(stage.outcome_reward)
-        span = stakes.highest - stakes.idle + 2 * noise
-        idle = self.levels.stakes(stage.reward).idle
-        self.stakes = stakes._replace(idle=idle, varied=2 * bonus, rare=bonus * span)
-        self.beliefs = Beliefs(
-            UNTRIED * rng.uniform(1, 2, size), 0 * stage.probability, np.zeros(size), np.zeros(size)
+        self.levels = levels = hierarchy._levels
+        self.noise, self.rng = noise, rng
+        stage, options = levels.regions.stage, levels.options
+        by_outcome = levels.intrinsic_reward(stage.outcome_reward)
+        self.intrinsic = by_outcome._replace(idle=levels.intrinsic_reward(stage.reward).idle)
+        self.bonus = ExplorationBonus(
+            hoeffding=0.0,
+            bernstein=2 * bonus,
+            lower_order=bonus * (by_outcome.max_reward - by_outcome.idle + 2 * noise),
+            max_reward=by_outcome.max_reward,
+            max_final_value=by_outcome.kappa,
         )
-        uses, scores, hopes = np.zeros((3, *moves[:, 0].shape))
-        self.memory = Memory(
-            np.zeros(size),
-            uses,
-            scores,
-            hopes,
-            np.ones(options.kind.max() + 1, np.int32),
-            moves,
-            np.zeros((options.high + 1, len(options.first) - 1)),
+        self.printed_bonus = -1.0
+        if theory is not None:
+            self.printed_bonus = theory * printed_bonus(hierarchy, episodes, noise)
+        known = levels.known_model
+        self.estimates = untried_model(
+            known.pair_slot, known.entry_slot, known.steps_left, len(known.probability), rng
         )
-        firsts = np.where(np.diff(options.first) > 0, options.first[:-1], -1)
-        self.choices = np.tile(firsts.astype(np.int32), (options.high, 1))
-        self.theory = -1.0 if theory is None else theory * printed_bonus(hierarchy, episodes, noise)
+        low_policy = levels.empty_low_policy()
+        by_task_and_place = low_policy[:, 0].shape
+        self.state = LearnerState(
+            uses=np.zeros(by_task_and_place),
+            returns=np.zeros(by_task_and_place),
+            upper_bounds=np.zeros(by_task_and_place),
+            is_stale=np.ones(options.kind.max() + 1, np.int32),
+            low_policy=low_policy,
+            high_values=np.zeros((options.high_steps + 1, len(options.offsets) - 1)),
+        )
+        first_options = np.where(np.diff(options.offsets) > 0, options.offsets[:-1], -1)
+        self.high_policy = np.tile(first_options.astype(np.int32), (options.high_steps, 1))
         self.goals = np.unique(options.goal)
-        self.promise = np.inf
+        self.optimistic_value = np.inf
 
     def play(self, earned: Floats) -> None:
-        levels = self.levels
-        self.promise = kernels.episodes(
-            levels.regions,
-            levels.options,
-            levels.model.start,
+        self.optimistic_value = kernels.run_episodes(
+            self.levels.regions,
+            self.levels.options,
+            self.levels.model.start,
             self.goals,
-            self.beliefs,
-            self.memory,
-            self.stakes,
-            self.theory,
+            self.estimates,
+            self.bonus,
+            self.intrinsic,
+            self.printed_bonus,
+            self.state,
             self.noise,
             self.rng,
             earned,
-            self.choices,
+            self.high_policy,
         )
 
     def policy(self) -> HierarchicalPolicy:
-        outcomes = self.levels.outcomes(self.memory.moves, self.levels.regions.stage.reward)
-        return self.levels.policy(outcomes, self.choices)
+        option_models = self.levels.option_models(
+            self.state.low_policy, self.levels.regions.stage.reward
+        )
+        return self.levels.policy(option_models, self.high_policy)
 
 
 def hier_ucb_vi(
@@ -100,37 +110,69 @@ def hier_ucb_vi(
     rng: Seed = None,
     jobs: int | None = None,
 ) -> Regret:
-    """Learn both levels at once, and measure the exact regret against ``hierarchy.best``.
+    """Learn both levels of a hierarchy at once, and measure the exact regret against its best.
 
-    Each goal is learnt by UCB-VI, with the ``bonus`` of ``ucb_vi``. The high level trusts those
-    learners' own optimistic values, which is our variant. With ``theory`` it uses that multiple of
-    Lemma 79's bonus. Given several hierarchies, it plays the one that promises most.
+    Parameters
+    ----------
+    hierarchy : Hierarchy, or a list of them
+        Of several on one model, the learner plays the one with the highest optimistic value.
+    episodes : int
+        How many each run plays.
+    bonus : float, default 1.0
+        Each goal is learnt by UCB-VI, with this bonus as in ``ucb_vi``.
+    theory : float, optional
+        The high level uses this multiple of the bonus in Lemma 79 of [1]_. By default it trusts
+        the low level's own optimistic values, which is our variant.
+    noise : float, default 0.0
+        The standard deviation of normal noise on the rewards that the learner sees.
+    runs : int, default 1
+        Independent runs, over which the regret has its mean and interval.
+    rng : int or Generator, optional
+        The source of randomness.
+    jobs : int, optional
+        Processes that share the runs.
+
+    Returns
+    -------
+    Regret
+        Its ``learned`` is a ``HierarchicalPolicy``.
+
+    References
+    ----------
+    .. [1] Yan, Machine Learning for Our Multi-agentic World, chapter 11.
+
+    Examples
+    --------
+    >>> from multiagentic.hierarchy import Maze
+    >>> maze = Maze("S.+.E")
+    >>> hier_ucb_vi(maze, 500, rng=0).learned.value == maze.best.value
+    True
     """
-    choices = list(hierarchy) if isinstance(hierarchy, Iterable) else [hierarchy]
-    if not choices or not all(isinstance(one, Hierarchy) for one in choices):
+    candidates = list(hierarchy) if isinstance(hierarchy, Iterable) else [hierarchy]
+    if not candidates or not all(isinstance(one, Hierarchy) for one in candidates):
         raise InputError("expected a Hierarchy, or a list of them")
-    if len({(id(one.mdp), one.low_steps * one.high_steps) for one in choices}) > 1:
+    if len({(id(one.mdp), one.low_steps * one.high_steps) for one in candidates}) > 1:
         raise InputError("the hierarchies must have the same model, and as many steps in all")
-    bonus, noise = (
-        arrays.number(bonus, "the bonus", 0, 1e6),
-        magnitudes.nonnegative(noise, "noise"),
-    )
+    bonus = arrays.number(bonus, "the bonus", 0, 1e6)
+    noise = magnitudes.nonnegative(noise, "noise")
     theory = None if theory is None else arrays.number(theory, "theory", 0, 1e6)
-    turn = CHUNK if len(choices) == 1 else _TURN
+    turn = CHUNK if len(candidates) == 1 else _TURN
 
-    def run(episodes: int, seed: int) -> tuple[Floats, _Learner]:
-        rng, earned = np.random.default_rng(seed), np.empty(episodes)
-        learners = [_Learner(one, episodes, bonus, theory, noise, rng) for one in choices]
+    def run(episodes: int, seed: int) -> tuple[Floats, _HierUCBVI]:
+        rng = np.random.default_rng(seed)
+        earned = np.empty(episodes)
+        learners = [_HierUCBVI(one, episodes, bonus, theory, noise, rng) for one in candidates]
         for low in range(0, episodes, turn):
-            (learner := max(learners, key=lambda one: one.promise)).play(earned[low : low + turn])
+            learner = max(learners, key=lambda one: one.optimistic_value)
+            learner.play(earned[low : low + turn])
         return earned, learner
 
     earned, last = replicate_runs(run, episodes, runs, rng, jobs)
-    optimum = max(one.best.value for one in choices)
+    optimum = max(one.best.value for one in candidates)
     return Regret(
-        method="Hier-UCB-VI" + " (variant)" * (theory is None),
+        method="Hier-UCB-VI (variant)" if theory is None else "Hier-UCB-VI",
         optimum=optimum,
         losses={"policy": optimum - earned},
         learned=last.policy(),
-        notes=tuple(note for one in choices for note in one.check().notes),
+        notes=tuple(note for one in candidates for note in one.check().notes),
     )

@@ -1,10 +1,10 @@
-"""Leading a follower through a Markov game, by commitment and by payment."""
+"""Stackelberg Markov games: leading a follower by commitment and by payment."""
 
 from multiagentic.payments.contract import Contract
 from multiagentic.payments.files import read_markov_game
-from multiagentic.payments.leading import lead
 from multiagentic.payments.learning import learn_to_lead
-from multiagentic.payments.responding import best_response, least_payment
+from multiagentic.payments.responses import best_response, least_payment
+from multiagentic.payments.stackelberg import lead
 
 __all__ = [
     "Contract",

@@ -3,37 +3,54 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from multiagentic.models.decisions.board import Board, Side
-from multiagentic.payments import kernels, limits, offers
-from multiagentic.payments.offers import Offer, Terms
+from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves
+from multiagentic.payments import bounds, kernels, plotting, profiles
+from multiagentic.payments.profiles import PaymentScheme, StrategyProfile
 from multiagentic.planning.result import text_records
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.results import Json, Result
 
-CLOSE = 1e-7  # of the rewards' size: values that differ by less are the same
-MEANINGS = {
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from multiagentic.plots import AxesLike
+
+METHODS = ("cooperative", "one-step", "tree", "milp", "local")  # the searches of ``lead``
+_TOLERANCE = 1e-7  # of the rewards' size: values that differ by less are the same
+_MEANINGS = {
     "global": "No policy and payment earn the leader more.",
     "path": "No leader earns more without mixing its actions on the path of play.",
     "deterministic": "No leader earns more without mixing its actions.",
     "local": "A search found this, and a better contract may exist.",
-    "given": "This is the best play that was found, made safe by the margin.",
+    "given": "This policy was not searched for, and a better contract may exist.",
 }
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Contract:
-    """A leader's policy and payments, with the follower's answer and what each then earns.
+class Contract(Result):
+    """A leader's policy and payments, with the follower's best response and what each earns.
 
-    ``value`` is the leader's expected reward less kappa times what is ``spent``. ``optimality``
-    says among which leaders it is best: all (``global``), those that do not mix on the ``path``,
-    the ``deterministic`` ones, or only those that a ``local`` search met. It is ``given`` if the
-    policy was, or a margin was added.
+    Attributes
+    ----------
+    value : float
+        The leader's expected reward, less kappa times what is spent.
+    spent : float
+        The expected payment or, if it is upfront, all that is promised.
+    follower_value : float
+        The follower's expected reward, payments included.
+    method : str
+        What found the contract.
+    optimality : str
+        Among which leaders it is best: all (``global``, a Stackelberg equilibrium), those that do
+        not mix on the ``path``, the ``deterministic`` ones, or only those that a ``local`` search
+        met. It is ``given`` if the policy was, or a margin was added.
     """
 
     value: float
@@ -42,9 +59,9 @@ class Contract:
     method: str
     optimality: str
     notes: tuple[str, ...]
-    _board: Board
-    _terms: Terms
-    _offer: Offer
+    _graph: GameGraph
+    _scheme: PaymentScheme
+    _profile: StrategyProfile
     _temperature: float = 0.0
     _bound: float = np.inf
     _unpaid: Callable[[], "Contract"] | None = None
@@ -53,28 +70,33 @@ class Contract:
     def bound(self) -> float:
         """No leader earns more than this, whatever it commits to and pays."""
         if self._temperature:  # a follower who errs can be exploited
-            return float(self._board.unrolled.start @ limits.together(self._board, self._earned)[0])
-        return max(self.value, min(self._bound, limits.ceiling(self._board, self._terms)))
+            return float(
+                self._graph.unrolled.start
+                @ bounds.joint_optimum(self._graph, self._leader_reward)[0]
+            )
+        return max(self.value, min(self._bound, bounds.upper_bound(self._graph, self._scheme)))
 
     @cached_property
     def policy(self) -> pd.Series:
         """The leader's probabilities by step, state and action, wherever it has a choice."""
-        return self._probabilities(self._board.leader, self._offer.policy)
+        return self._probabilities(self._graph.leader, self._profile.policy)
 
     @cached_property
     def response(self) -> pd.Series:
         """The follower's, in the same form."""
-        return self._probabilities(self._board.follower, self._offer.response)
+        return self._probabilities(self._graph.follower, self._profile.response)
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each pair of actions that is played or paid for: its ``chance`` and the ``amount``."""
-        board, offer = self._board, self._offer
-        pairs = np.flatnonzero((offer.visits > 0) | (offer.pay > 0))
-        columns = board.places(board.node[pairs])
-        for side in (board.leader, board.follower):
-            columns[f"{side.title}_action"] = side.names[side.action[side.of_pair[pairs]]]
-        return pd.DataFrame(columns | {"chance": offer.visits[pairs], "amount": offer.pay[pairs]})
+        """Each joint action that is played or paid for: its probability (``probability``) and ``amount``."""
+        graph, profile = self._graph, self._profile
+        pairs = np.flatnonzero((profile.occupancy > 0) | (profile.pay > 0))
+        columns = graph.node_columns(graph.node[pairs])
+        for player in (graph.leader, graph.follower):
+            columns[f"{player.title}_action"] = player.names[player.action[player.of_pair[pairs]]]
+        return pd.DataFrame(
+            columns | {"chance": profile.occupancy[pairs], "amount": profile.pay[pairs]}
+        )
 
     @property
     def payments(self) -> pd.DataFrame:
@@ -82,15 +104,28 @@ class Contract:
         return self.table[self.table["amount"] > 0].reset_index(drop=True)
 
     @cached_property
+    def threats(self) -> pd.DataFrame:
+        """The part of ``policy`` that lies off the path of play, should the follower deviate."""
+        policy = self.policy.reset_index()
+        played = set(zip(self.table["step"], self.table["state"], strict=True))
+        nodes = zip(policy["step"], policy["state"], strict=True)
+        return policy.loc[[node not in played for node in nodes]].reset_index(drop=True)
+
+    @cached_property
     def unpaid(self) -> "Contract":
         """What the same method finds with no payment, or the same policy earns with none."""
-        if self._terms.is_unpaid:
+        if self._scheme.is_unpaid:
             return self
         if self._unpaid:
             return self._unpaid()
-        terms, heat = Terms("none", self._terms.kappa), self._temperature
-        offer = offers.answered(self._board, terms, self._offer.policy, None, heat)
-        return contract(self._board, terms, offer, self.method, "given", _temperature=heat)
+        scheme = PaymentScheme("none", self._scheme.kappa)
+        temperature = self._temperature
+        profile = profiles.with_best_response(
+            self._graph, scheme, self._profile.policy, None, temperature
+        )
+        return make_contract(
+            self._graph, scheme, profile, self.method, "given", _temperature=temperature
+        )
 
     @property
     def gain(self) -> float:
@@ -98,52 +133,124 @@ class Contract:
         return self.value - self.unpaid.value
 
     def certificate(self) -> Certificate:
-        """Solves the follower's problem again, by other code, and works out both values."""
-        board, offer, terms, heat = self._board, self._offer, self._terms, self._temperature
-        own, size = board.follower.reward + offer.pay, board.stage.n_states
-        joint, start = board.joint(offer.policy, offer.response), board.unrolled.start
-        best = _best_values(board, offer.policy, own, heat)
-        entropy = heat * special.entr(offer.response)[board.follower.of_pair]
-        entropy *= offer.policy[board.leader.of_pair]
-        taken, earned, paid, scale, stakes = (
-            _values(board, joint, reward, extra)
-            for reward, extra in (
-                (own, entropy),
-                (self._earned, 0),
-                (offer.pay, 0),
-                (np.abs(own), entropy),
-                (np.abs(self._earned), 0),
-            )
+        """Solve the follower's problem again, by other code, and work out both values.
+
+        Returns
+        -------
+        Certificate
+            Of feasibility, or of optimality where the value meets a simple bound.
+        """
+        graph, profile, scheme = self._graph, self._profile, self._scheme
+        temperature = self._temperature
+        start = graph.unrolled.start
+        follower_reward = graph.follower.reward + profile.pay
+        joint = graph.joint(profile.policy, profile.response)
+        best_values = _best_values(graph, profile.policy, follower_reward, temperature)
+        entropy = temperature * special.entr(profile.response)[graph.follower.of_pair]
+        entropy *= profile.policy[graph.leader.of_pair]
+        follower_values = _policy_values(graph, joint, follower_reward, entropy)
+        leader_values = _policy_values(graph, joint, self._leader_reward, 0)
+        paid = _policy_values(graph, joint, profile.pay, 0)
+        follower_scale = _policy_values(graph, joint, np.abs(follower_reward), entropy)
+        leader_scale = _policy_values(graph, joint, np.abs(self._leader_reward), 0)
+        best_response, _ = kernels.follower_response(
+            graph.arrays, profile.policy, follower_reward, follower_reward, 0.0
         )
-        rival, _ = kernels.respond(board.grid, offer.policy, own, own, 0.0)
         # A tie is judged by the sizes of both courses.
-        scale += _values(board, board.joint(offer.policy, rival), np.abs(own), 0)
-        is_reached = kernels.arrivals(board.grid, joint) > 0
-        lost = (best - taken)[:size] * is_reached
-        if (is_off := lost > CLOSE * (scale + np.abs(best)) + 1e-12 * np.abs(own).max()).any():
-            node = int(np.flatnonzero(is_off)[-1])
-            fault = f"in {board.name(node)} the follower gains {lost[node]:.3g} by another course"
+        follower_scale += _policy_values(
+            graph, graph.joint(profile.policy, best_response), np.abs(follower_reward), 0
+        )
+        is_reached = kernels.reach_probabilities(graph.arrays, joint) > 0
+        regret = (best_values - follower_values) * is_reached
+        can_deviate = (
+            regret
+            > _TOLERANCE * (follower_scale + np.abs(best_values))
+            + 1e-12 * np.abs(follower_reward).max()
+        )
+        if can_deviate.any():
+            node = int(np.flatnonzero(can_deviate)[-1])
+            fault = f"in {graph.describe_node(node)} the follower gains {regret[node]:.3g} by another course"
             return Certificate(False, "feasibility", fault)
-        cost = terms.kappa * (offer.pay.sum() if terms.is_upfront else start @ paid)
-        value, slack = start @ earned - cost, CLOSE * (start @ stakes + cost)
-        if abs(value - self.value) > slack or (offer.pay < 0).any():
+        cost = scheme.kappa * (profile.pay.sum() if scheme.is_upfront else start @ paid)
+        value = start @ leader_values - cost
+        tolerance = _TOLERANCE * (start @ leader_scale + cost)
+        if abs(value - self.value) > tolerance or (profile.pay < 0).any():
             return Certificate(False, "feasibility", f"the leader earns {value:.10g}")
         detail = "the follower cannot do better, and the leader earns what is stated"
-        shortfall = limits.ceiling(board, terms) - value
-        if self.optimality != "given" and shortfall <= offers.slack(board, offer):
+        shortfall = bounds.upper_bound(graph, scheme) - value
+        if self.optimality != "given" and shortfall <= profiles.tie_tolerance(graph, profile):
             return Certificate(True, "optimality", f"{detail}, which no leader can pass")
         return Certificate(True, "feasibility", detail)
 
     def verify(self) -> bool:
-        """Whether ``certificate()`` passes."""
+        """Check that the response is a best one, and that the leader earns what is stated.
+
+        Returns
+        -------
+        bool
+            Whether ``certificate()`` passes.
+        """
         return bool(self.certificate())
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result as plain data, for JSON."""
-        plain = ("value", "spent", "follower_value", "method", "optimality", "bound")
-        return {name: getattr(self, name) for name in plain} | {
-            "payment": self._terms.payment,
-            "kappa": self._terms.kappa,
+    def overview(self) -> pd.DataFrame:
+        """Give the play and the payments.
+
+        Returns
+        -------
+        DataFrame
+            The same as ``table``.
+        """
+        return self.table
+
+    def describe(self) -> str:
+        """Say what each player gets, and whether a better contract can exist.
+
+        Returns
+        -------
+        str
+            Two lines. They leave out ``gain``, which takes a second search.
+        """
+        if not len(self.payments):
+            spending = "pays nothing"
+        elif self._scheme.is_upfront:
+            spending = f"pays {self.spent:.6g}"
+        else:
+            spending = f"pays {self.spent:.6g} on average"
+        quality = _MEANINGS[self.optimality]
+        if self.optimality == "given" and self.method in METHODS:
+            quality = "This is the best play that was found, made safe by the margin."
+        if self.optimality != "global" and self.bound > self.value:
+            quality += f" No leader nets over {self.bound:.6g}."
+        return (
+            f"The leader {spending} and nets {self.value:.6g}; the follower gets "
+            f"{self.follower_value:.6g}.\n{quality}"
+        )
+
+    def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
+        """Draw a small game as a graph with the play and its payments; a large one, step by step.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that was drawn in.
+        """
+        return plotting.plot(self._graph, self._profile, ax)
+
+    def _details(self) -> Json:
+        return {
+            "value": self.value,
+            "spent": self.spent,
+            "follower_value": self.follower_value,
+            "method": self.method,
+            "optimality": self.optimality,
+            "bound": self.bound,
+            "payment": self._scheme.payment,
+            "kappa": self._scheme.kappa,
             "unpaid_value": self.unpaid.value,
             "gain": self.gain,
             "payments": text_records(self.payments),
@@ -151,70 +258,59 @@ class Contract:
             "policy": text_records(self.policy.reset_index()),
             "response": text_records(self.response.reset_index()),
             "certificate": self.certificate().to_dict(),
-            "notes": list(self.notes),
         }
 
-    def plot(self) -> Any:
-        """A small game as a graph with the play and its payments; a large one, step by step."""
-        from multiagentic.payments import pictures
-
-        return pictures.plot(self._board, self._offer)
-
-    def __repr__(self) -> str:
-        return (
-            f"<Contract: the leader nets {self.value:.10g} and pays {self.spent:.10g} "
-            f"({self.optimality})>"
-        )
-
     @property
-    def _earned(self) -> Floats:
-        return self._board.leader.reward
+    def _leader_reward(self) -> Floats:
+        return self._graph.leader.reward
 
-    def _probabilities(self, side: Side, weights: Floats) -> pd.Series:
-        used = np.flatnonzero((weights > 0) & side.has_choice)
-        columns = self._board.places(side.node[used]) | {"action": side.names[side.action[used]]}
+    def _probabilities(self, player: PlayerMoves, probabilities: Floats) -> pd.Series:
+        used = np.flatnonzero((probabilities > 0) & player.has_choice)
+        columns = self._graph.node_columns(player.node[used]) | {
+            "action": player.names[player.action[used]]
+        }
         index = pd.MultiIndex.from_frame(pd.DataFrame(columns))
-        return pd.Series(weights[used], index, name="probability")
+        return pd.Series(probabilities[used], index, name="probability")
 
 
-def contract(
-    board: Board,
-    terms: Terms,
-    offer: Offer,
+def make_contract(
+    graph: GameGraph,
+    scheme: PaymentScheme,
+    profile: StrategyProfile,
     method: str,
     optimality: str,
     notes: tuple[str, ...] = (),
     **private: Any,
 ) -> Contract:
     return Contract(
-        value=offer.value,
-        spent=offer.spent,
+        value=profile.value,
+        spent=profile.spent,
         method=method,
         optimality=optimality,
-        follower_value=float(offer.visits @ (board.follower.reward + offer.pay)),
-        notes=(*board.model.notes, *notes),
-        _board=board,
-        _terms=terms,
-        _offer=offer,
+        follower_value=float(profile.occupancy @ (graph.follower.reward + profile.pay)),
+        notes=(*graph.model.notes, *notes),
+        _graph=graph,
+        _scheme=scheme,
+        _profile=profile,
         **private,
     )
 
 
-def _values(board: Board, joint: Floats, reward: Floats, extra: Any) -> Floats:
-    values, extra = np.zeros(board.stage.n_states), np.broadcast_to(extra, len(joint))
-    for pairs, worths in board.backward(reward, values):
-        np.add.at(values, board.node[pairs], joint[pairs] * worths + extra[pairs])
+def _policy_values(graph: GameGraph, joint: Floats, reward: Floats, extra: Any) -> Floats:
+    values, extra = np.zeros(graph.stage.n_states), np.broadcast_to(extra, len(joint))
+    for pairs, q_values in graph.backward(reward, values):
+        np.add.at(values, graph.node[pairs], joint[pairs] * q_values + extra[pairs])
     return values
 
 
-def _best_values(board: Board, policy: Floats, reward: Floats, temperature: float) -> Floats:
-    values, follower = np.zeros(board.stage.n_states), board.follower
-    for pairs, worths in board.backward(reward, values):
-        options, which = np.unique(follower.of_pair[pairs], return_inverse=True)
-        nodes, heads = np.unique(follower.node[options], return_index=True)
-        means = np.bincount(which, policy[board.leader.of_pair[pairs]] * worths)
+def _best_values(graph: GameGraph, policy: Floats, reward: Floats, temperature: float) -> Floats:
+    values, follower = np.zeros(graph.stage.n_states), graph.follower
+    for pairs, q_values in graph.backward(reward, values):
+        moves, which = np.unique(follower.of_pair[pairs], return_inverse=True)
+        nodes, firsts = np.unique(follower.node[moves], return_index=True)
+        means = np.bincount(which, policy[graph.leader.of_pair[pairs]] * q_values)
         if temperature:
-            values[nodes] = temperature * np.logaddexp.reduceat(means / temperature, heads)
+            values[nodes] = temperature * np.logaddexp.reduceat(means / temperature, firsts)
         else:
-            values[nodes] = np.maximum.reduceat(means, heads)
+            values[nodes] = np.maximum.reduceat(means, firsts)
     return values

@@ -1,24 +1,61 @@
 """Markov games in files."""
 
 import dataclasses
-import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 from multiagentic.models import MarkovGame
+from multiagentic.models.decisions.markov_game import game_of, graph_of
+from multiagentic.models.decisions.tabular import StartLike
 from multiagentic.planning import files
+from multiagentic.solvers.aliases import FilePath
+from multiagentic.solvers.keywords import require_known
 from multiagentic.tables.table import Format
 
 
 def read_markov_game(
-    path: str | os.PathLike[str], *, horizon: int | None = None, start: Any = None, **format: Any
+    path: FilePath,
+    *,
+    horizon: int | None = None,
+    start: StartLike = None,
+    **format: str | bool | Sequence[str] | None,
 ) -> MarkovGame:
-    """A game from a file whose table is as for ``MarkovGame.from_table``. Names are read as text.
+    """Read a Markov game from a file. Names are read as text.
 
-    Further keywords, such as ``separator`` or ``sheet``, say how the file is written.
+    Parameters
+    ----------
+    path : str or path
+        A CSV, TSV, xlsx or Parquet file, whose table is as for ``MarkovGame.from_table``.
+    horizon : int, optional
+        The most steps in an episode. A game that can return to a state needs one.
+    start : name, mapping or array-like, optional
+        The first state, or the states' probabilities. By default the first row's state.
+    **format
+        How the file is written, such as ``separator``, ``decimal`` or ``sheet``.
+
+    Returns
+    -------
+    MarkovGame
+        Contracts for it note any columns that were not used.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> header = "state,leader_action,follower_action,next_state,leader_reward,follower_reward"
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "order.csv")
+    ...     with path.open("w") as file:
+    ...         print(header, file=file)
+    ...         print("open,order,deliver,,5,-1", file=file)
+    ...     read_markov_game(path).horizon
+    1
     """
+    require_known(format, read_markov_game, Format)
     actions, rewards = ["leader_action", "follower_action"], ["leader_reward", "follower_reward"]
-    frame, notes = files.read_transitions(path, actions, rewards, [], Format(**format))
+    frame, notes = files.read_transitions(
+        path, actions, rewards, [], Format(**cast("dict[str, Any]", format))
+    )
     with files.errors_naming(path):
         game = MarkovGame.from_table(frame, horizon=horizon, start=files.start_as_text(start))
-    game._board = dataclasses.replace(game._board, model=files.with_notes(game._board.model, notes))
-    return game
+    graph = graph_of(game)
+    return game_of(dataclasses.replace(graph, model=files.with_notes(graph.model, notes)))

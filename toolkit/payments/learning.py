@@ -5,11 +5,11 @@ import functools
 import numpy as np
 
 from multiagentic.models import MarkovGame
-from multiagentic.models.decisions.markov_game import board_of
-from multiagentic.payments import exploring, offers, surveying
-from multiagentic.payments.contract import contract
-from multiagentic.payments.leading import lead
-from multiagentic.payments.offers import Terms
+from multiagentic.models.decisions.markov_game import graph_of
+from multiagentic.payments import explore_then_commit, profiles, ucb_vi_fp
+from multiagentic.payments.contract import make_contract
+from multiagentic.payments.profiles import PaymentScheme
+from multiagentic.payments.stackelberg import lead
 from multiagentic.planning.regret import Regret, replicate_runs
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Seed
@@ -32,60 +32,95 @@ def learn_to_lead(
     rng: Seed = None,
     jobs: int | None = None,
 ) -> Regret:
-    """Learn against a follower who knows the game, and split the regret into policy and payment.
+    """Learn a Stackelberg game by playing a follower who knows it, and measure the exact regret.
 
-    ``optimism`` (UCB-VI-FP) learns all of a cooperative game. After n tries a reward gets
-    ``bonus`` (0.1) × the rewards' range × the steps left / √n, and ``premium`` times that is paid.
-    ``indicator`` knows the transitions, and pays once to see each reward. ``paths`` tries each path
-    of a tree, and is the default if interests differ; its ``bonus`` (1) scales the margin that it
-    then pays. Rewards are seen with normal ``noise``.
+    Parameters
+    ----------
+    game : MarkovGame
+        The game.
+    episodes : int
+        How many each run plays.
+    payment : {"trajectory", "upfront", "none"}, default "trajectory"
+        A ``trajectory`` payment costs the leader when it is earned, and an ``upfront`` one
+        whether or not it is. ``none`` forbids payment.
+    kappa : float, default 1.0
+        The leader's cost of each unit that the follower receives.
+    method : {"optimism", "indicator", "paths"}, optional
+        ``optimism`` (UCB-VI-FP) learns all of a cooperative game, and is the default there.
+        ``indicator`` knows the transitions, and pays once to see each reward. ``paths`` tries
+        each path of a tree and then commits, and is the default if interests differ.
+    bonus : float, optional
+        Under ``optimism``, a reward tried n times gets ``bonus`` (0.1) × the rewards' range × the
+        steps left / √n. Under ``paths``, ``bonus`` (1) scales the margin that is paid.
+    premium : float, default 2.0
+        The multiple of its bonus that an action is paid, under ``optimism``.
+    noise : float, default 0.0
+        The standard deviation of normal noise on the rewards that the learner sees.
+    runs : int, default 1
+        Independent runs, over which the regret has its mean and interval.
+    rng : int or Generator, optional
+        The source of randomness.
+    jobs : int, optional
+        Processes that share the runs.
 
-    ``payment`` and ``kappa`` are as for ``lead``. Each of the independent ``runs`` plays so many
-    ``episodes``; ``jobs`` processes share the runs.
+    Returns
+    -------
+    Regret
+        Split into the causes ``policy`` and ``payment``. Its ``learned`` is a ``Contract``.
+
+    References
+    ----------
+    .. [1] Yan, Machine Learning for Our Multi-agentic World, chapter 9.
+
+    Examples
+    --------
+    >>> game = MarkovGame.one_step([[1, 0], [0, 3]], [[1, 0], [0, 3]])
+    >>> learn_to_lead(game, 100, rng=0).learned.value
+    3.0
     """
-    board, terms = board_of(game), Terms.of(payment, kappa)
-    method = method or ("optimism" if board.is_cooperative else "paths")
-    is_survey = arrays.choice(method, "method", LEARNERS) == "paths"
-    noise, premium = (
-        magnitudes.nonnegative(noise, "noise"),
-        arrays.number(premium, "premium", 0, 1e6),
-    )
-    scale = arrays.number((1 if is_survey else BONUS) if bonus is None else bonus, "bonus", 0, 1e6)
-    if not board.is_cooperative and not (is_survey and board.is_tree and not terms.is_unpaid):
+    graph, scheme = graph_of(game), PaymentScheme.of(payment, kappa)
+    method = method or ("optimism" if graph.is_cooperative else "paths")
+    tries_paths = arrays.choice(method, "method", LEARNERS) == "paths"
+    noise = magnitudes.nonnegative(noise, "noise")
+    premium = arrays.number(premium, "premium", 0, 1e6)
+    if bonus is None:
+        bonus = 1 if tries_paths else BONUS
+    scale = arrays.number(bonus, "bonus", 0, 1e6)
+    if not graph.is_cooperative and not (tries_paths and graph.is_tree and not scheme.is_unpaid):
         raise InputError(
             "where the players' rewards differ, the only learner is 'paths', with payment, on a "
             "deterministic tree"
         )
-    if is_survey and not board.is_tree:
+    if tries_paths and not graph.is_tree:
         raise InputError("the method 'paths' needs one start, no chance, and one way to a state")
-    stage = board.stage
-    is_sure = np.array_equal(
+    stage = graph.stage
+    has_fixed_rewards = np.array_equal(
         stage.outcome_reward, stage.reward.repeat(np.diff(stage.entry_offsets))
     )
-    if method == "indicator" and (noise or not is_sure):
+    if method == "indicator" and (noise or not has_fixed_rewards):
         raise InputError(
             "the method 'indicator' looks at a reward once, so it allows no noise, and no reward "
             "that depends on the outcome"
         )
-    if not is_survey:
+    if not tries_paths:
         is_indicator = method == "indicator"
-        run = functools.partial(exploring.learn, board, terms, is_indicator, scale, premium, noise)
-    elif terms.is_unpaid:
-        run = functools.partial(surveying.unpaid, board, noise)
+        run = functools.partial(ucb_vi_fp.learn, graph, scheme, is_indicator, scale, premium, noise)
+    elif scheme.is_unpaid:
+        run = functools.partial(explore_then_commit.learn_without_payment, graph, noise)
     else:
-        run = functools.partial(surveying.paid, board, terms, scale, noise)
+        run = functools.partial(explore_then_commit.learn_with_payment, graph, scheme, scale, noise)
     (earned, spent), last = replicate_runs(run, episodes, runs, rng, jobs)
-    best = lead(game, payment=payment, kappa=kappa, method="tree" if is_survey else None)
-    policy, pay = np.split(last, [len(board.leader.node)])
-    final = offers.answered(board, terms, policy, pay if len(pay) else None)
+    best = lead(game, payment=payment, kappa=kappa, method="tree" if tries_paths else None)
+    policy, pay = np.split(last, [len(graph.leader.node)])
+    final = profiles.with_best_response(graph, scheme, policy, pay if len(pay) else None)
     losses = {
-        "policy": best.value + terms.kappa * best.spent - earned,
-        "payment": terms.kappa * (spent - best.spent),
+        "policy": best.value + scheme.kappa * best.spent - earned,
+        "payment": scheme.kappa * (spent - best.spent),
     }
     return Regret(
-        method=f"{method}, {'no' if terms.is_unpaid else payment} payment",
+        method=f"{method}, {'no' if scheme.is_unpaid else payment} payment",
         optimum=best.value,
         losses=losses,
-        learned=contract(board, terms, final, method, "given"),
-        notes=board.model.notes,
+        learned=make_contract(graph, scheme, final, method, "given"),
+        notes=graph.model.notes,
     )

@@ -1,9 +1,9 @@
 """The best deterministic leader of a general game, by a mixed-integer program.
 
-``pick`` says which options the leader takes, ``visits`` is the occupancy of the play that it wants,
+``pick`` says which moves the leader takes, ``occupancy`` is the measure of the play that it wants,
 and ``value`` is the follower's best value at each node. Whatever the follower would give up by that
 play must be paid. Upfront payments under chance also need to know where: ``pay`` is then by pair,
-and ``reply`` says which options the follower takes.
+and ``reply`` says which moves the follower takes.
 """
 
 from dataclasses import replace
@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.decisions.board import Board, Side
-from multiagentic.payments import limits, offers
-from multiagentic.payments.offers import Offer, Terms
+from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves
+from multiagentic.payments import bounds, profiles
+from multiagentic.payments.profiles import PaymentScheme, StrategyProfile
 from multiagentic.planning.dynamic_programming import typical_size
 from multiagentic.planning.occupancy_lp import flow_constraints
 from multiagentic.solvers import InputError, LinearProgram, solve
@@ -22,110 +22,132 @@ from multiagentic.solvers.arrays import Floats, Matrix
 from multiagentic.solvers.solving import Clock
 
 MOST_PAIRS = 20_000
-_WIDEST = 1e4  # the largest loss that a solver can weigh against an ordinary one
+_WIDEST_RATIO = 1e4  # the largest loss that a solver can weigh against an ordinary one
 _LATE, _TIED, _FAILED = "ran out of time", "could not tell a near tie", "failed in its solver"
 
 
-def plan_exactly(
-    board: Board, terms: Terms, solver: str | None, clock: Clock
-) -> tuple[Offer | None, float, str]:
-    """The offer, if one was found; a bound over deterministic leaders; and why it is not proved.
+def solve_milp(
+    graph: GameGraph, scheme: PaymentScheme, solver: str | None, clock: Clock
+) -> tuple[StrategyProfile | None, float, str]:
+    """The profile, if one was found; a bound over deterministic leaders; and why it is not proved.
 
     Beside a huge penalty a solver cannot tell ordinary rewards apart. So the leader's losses are
-    capped, which can only raise the bound, and the cap is lifted if the true offer falls short.
+    capped, which can only raise the bound, and the cap is lifted if the true profile falls short.
     """
-    if len(board.node) > MOST_PAIRS:
+    if len(graph.node) > MOST_PAIRS:
         raise InputError(
-            f"the game has {len(board.node):,} pairs of actions over its steps, and the exact "
+            f"the game has {len(graph.node):,} pairs of actions over its steps, and the exact "
             f"program takes {MOST_PAIRS:,}; use the method 'local'"
         )
-    is_placed = terms.is_upfront and terms.kappa > 0 and not board.is_deterministic
-    ours, total = limits.losses(board, board.leader.reward)
-    theirs = limits.losses(board, board.follower.reward)[0]
-    follower = replace(board.follower, reward=-theirs)
-    unit, offer = typical_size(ours) or 1, None
+    pays_by_pair = scheme.is_upfront and scheme.kappa > 0 and not graph.is_deterministic
+    leader_gaps, total = bounds.action_gaps(graph, graph.leader.reward)
+    follower_gaps = bounds.action_gaps(graph, graph.follower.reward)[0]
+    follower = replace(graph.follower, reward=-follower_gaps)
+    unit = typical_size(leader_gaps) or 1
+    profile = None
     while True:
-        leader = replace(board.leader, reward=-np.minimum(ours, _WIDEST * unit))
-        program = _program(replace(board, leader=leader, follower=follower), terms, is_placed, unit)
+        leader = replace(graph.leader, reward=-np.minimum(leader_gaps, _WIDEST_RATIO * unit))
+        program = _program(
+            replace(graph, leader=leader, follower=follower), scheme, pays_by_pair, unit
+        )
         solution = solve(program, solver=solver, time_limit=clock.left())
         if solution.status not in ("optimal", "feasible"):
-            return offer, np.inf, _LATE if solution.status == "time_limit" else _FAILED
-        found = _offer(board, terms, solution.x, is_placed)
-        offer = offer if offer and offer.value >= found.value else found
-        if theirs.max() > _WIDEST * typical_size(
-            theirs
-        ):  # the solver's bound is then often too low
-            return offer, np.inf, "proves nothing with follower's rewards of such different sizes"
+            return profile, np.inf, _LATE if solution.status == "time_limit" else _FAILED
+        candidate = _profile_at(graph, scheme, solution.x, pays_by_pair)
+        profile = profile if profile and profile.value >= candidate.value else candidate
+        if follower_gaps.max() > _WIDEST_RATIO * typical_size(follower_gaps):
+            # The solver's bound is then often too low.
+            return profile, np.inf, "proves nothing with follower's rewards of such different sizes"
         bound = total + unit * solution.bound
-        slack = 1e-6 * (typical_size(ours) + abs(total - bound)) + offers.slack(board, offer)
-        if offer.value >= bound - slack:
-            return offer, max(bound, offer.value), ""
-        if solution.status != "optimal" or ours.max() <= _WIDEST * unit:
-            return offer, bound, _TIED if solution.status == "optimal" else _LATE
+        tolerance = 1e-6 * (
+            typical_size(leader_gaps) + abs(total - bound)
+        ) + profiles.tie_tolerance(graph, profile)
+        if profile.value >= bound - tolerance:
+            return profile, max(bound, profile.value), ""
+        if solution.status != "optimal" or leader_gaps.max() <= _WIDEST_RATIO * unit:
+            return profile, bound, _TIED if solution.status == "optimal" else _LATE
         unit *= 100
 
 
-def _offer(board: Board, terms: Terms, point: Floats, is_placed: bool) -> Offer:
-    policy = board.leader.rounded(point[: len(board.leader.node)])
-    offer = offers.settled(board, terms, policy)
-    if is_placed:
-        wanted = board.follower.rounded(point[-len(board.follower.node) :])
-        pay = offers.least_pay(board, terms, policy, wanted, 0.0, None)
-        offer = max(offer, offers.answered(board, terms, policy, pay), key=lambda one: one.value)
-    return offer
+def _profile_at(
+    graph: GameGraph, scheme: PaymentScheme, point: Floats, pays_by_pair: bool
+) -> StrategyProfile:
+    policy = graph.leader.rounded(point[: len(graph.leader.node)])
+    profile = profiles.with_best_payments(graph, scheme, policy)
+    if pays_by_pair:
+        wanted = graph.follower.rounded(point[-len(graph.follower.node) :])
+        pay = profiles.minimum_payments(graph, scheme, policy, wanted, 0.0, None)
+        profile = max(
+            profile,
+            profiles.with_best_response(graph, scheme, policy, pay),
+            key=lambda one: one.value,
+        )
+    return profile
 
 
-def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> LinearProgram:
-    leader, follower, stage, start = board.leader, board.follower, board.stage, board.unrolled.start
+def _program(
+    graph: GameGraph, scheme: PaymentScheme, pays_by_pair: bool, unit: float
+) -> LinearProgram:
+    leader, follower, stage, start = graph.leader, graph.follower, graph.stage, graph.unrolled.start
     scale = np.abs(follower.reward).max() or 1
-    reward, kappa = follower.reward / scale, terms.kappa * scale / unit
-    lowest = limits.punishment(board, mixed=False)[1] / scale
-    highest, matrix = limits.together(board, reward)[0], stage.transition_matrix()
-    is_live, pairs = np.diff(stage.pair_offsets) > 0, len(reward)
+    reward, kappa = follower.reward / scale, scheme.kappa * scale / unit
+    lowest = bounds.punishment_policy(graph, mixed=False)[1] / scale
+    highest = bounds.joint_optimum(graph, reward)[0]
+    matrix = stage.transition_matrix()
+    can_act = ~stage.is_terminal()
+    pairs = len(reward)
     # No optimum pays more than all the leader can gain, or than making up every node's worst loss.
-    most = (highest + limits.together(board, -reward)[0]).sum() if not terms.is_unpaid else 0
-    if is_placed:
-        gains = (start @ limits.together(board, s * leader.reward / unit)[0] for s in (1, -1))
-        most = min(most, sum(gains) / kappa)
-        highest = highest + most * is_live
-    over = np.maximum(reward + matrix @ highest + most * is_placed - lowest[board.node], 0)
-    under = np.maximum(highest[board.node] - reward - matrix @ lowest, 0)
-    picks, replies, each = _taken(leader), _taken(follower), sparse.eye_array(pairs)
-    gap = (
-        matrix - sparse.eye_array(stage.n_states, format="csr")[board.node]
-    )  # a pair over its node
+    max_payment = (
+        (highest + bounds.joint_optimum(graph, -reward)[0]).sum() if not scheme.is_unpaid else 0
+    )
+    if pays_by_pair:
+        gains = (start @ bounds.joint_optimum(graph, s * leader.reward / unit)[0] for s in (1, -1))
+        max_payment = min(max_payment, sum(gains) / kappa)
+        highest = highest + max_payment * can_act
+    big_m_above = np.maximum(
+        reward + matrix @ highest + max_payment * pays_by_pair - lowest[graph.node], 0
+    )
+    big_m_below = np.maximum(highest[graph.node] - reward - matrix @ lowest, 0)
+    picks, replies, identity = (
+        _move_incidence(leader),
+        _move_incidence(follower),
+        sparse.eye_array(pairs),
+    )
+    # Pairs by nodes: the next node's value less that of the pair's own node.
+    gap = matrix - sparse.eye_array(stage.n_states, format="csr")[graph.node]
     variables: dict[str, Any] = {  # the objective, the bounds, and whether they are whole
         "pick": (np.zeros(len(leader.node)), 0, 1, True),
-        "visits": (leader.reward / unit, 0, 1, False),
+        "occupancy": (leader.reward / unit, 0, 1, False),
         "value": (np.zeros(stage.n_states), lowest, highest, False),
-        "pay": (np.full(pairs if is_placed else 1, -kappa), 0, most, False),
+        "pay": (np.full(pairs if pays_by_pair else 1, -kappa), 0, max_payment, False),
     }
-    owed = {"visits": -reward[None], "value": start[None]}
-    paid, placed = -np.ones((1, len(variables["pay"][0]))), {"pay": each} if is_placed else {}
-    below: list[tuple[dict[str, Any], Any]] = [
-        ({"visits": picks.T, "pick": -sparse.eye_array(len(leader.node))}, 0),
-        ({"value": gap, "pick": _scaled(over, picks)} | placed, over - reward),
+    owed = {"occupancy": -reward[None], "value": start[None]}
+    paid = -np.ones((1, len(variables["pay"][0])))
+    placed = {"pay": identity} if pays_by_pair else {}
+    inequalities: list[tuple[dict[str, Any], Any]] = [
+        ({"occupancy": picks.T, "pick": -sparse.eye_array(len(leader.node))}, 0),
+        ({"value": gap, "pick": _scaled(big_m_above, picks)} | placed, big_m_above - reward),
         (owed | {"pay": paid}, 0),
         ({name: -block for name, block in owed.items()}, 0),
     ]
-    equal: list[tuple[dict[str, Any], Any]] = [
-        ({"pick": _by_node(leader)[is_live]}, 1),
-        ({"visits": flow_constraints(stage, 1.0)[is_live]}, start[is_live]),
+    equalities: list[tuple[dict[str, Any], Any]] = [
+        ({"pick": _node_incidence(leader)[can_act]}, 1),
+        ({"occupancy": flow_constraints(stage, 1.0)[can_act]}, start[can_act]),
     ]
-    if is_placed:
+    if pays_by_pair:
         variables["reply"] = (np.zeros(len(follower.node)), 0, 1, True)
-        equal.append(({"reply": _by_node(follower)[is_live]}, 1))
-        tight = {"pick": _scaled(under, picks), "reply": _scaled(under, replies)}
-        below += [
-            ({"visits": replies.T, "reply": -sparse.eye_array(len(follower.node))}, 0),
-            ({"value": -gap, "pay": -each} | tight, 2 * under + reward),
+        equalities.append(({"reply": _node_incidence(follower)[can_act]}, 1))
+        tight = {"pick": _scaled(big_m_below, picks), "reply": _scaled(big_m_below, replies)}
+        inequalities += [
+            ({"occupancy": replies.T, "reply": -sparse.eye_array(len(follower.node))}, 0),
+            ({"value": -gap, "pay": -identity} | tight, 2 * big_m_below + reward),
         ]
     sizes = {name: len(one[0]) for name, one in variables.items()}
     cost, low, high, is_whole = (
         np.concatenate([np.broadcast_to(one[i], len(one[0])) for one in variables.values()])
         for i in range(4)
     )
-    (A_ub, b_ub), (A_eq, b_eq) = _stacked(below, sizes), _stacked(equal, sizes)
+    (A_ub, b_ub), (A_eq, b_eq) = _stacked(inequalities, sizes), _stacked(equalities, sizes)
     return LinearProgram(
         cost,
         A_ub=A_ub,
@@ -138,14 +160,14 @@ def _program(board: Board, terms: Terms, is_placed: bool, unit: float) -> Linear
     )
 
 
-def _taken(side: Side) -> Matrix:
-    """Pairs by options."""
-    return sparse.eye_array(len(side.node), format="csr")[side.of_pair]
+def _move_incidence(player: PlayerMoves) -> Matrix:
+    """Pairs by moves."""
+    return sparse.eye_array(len(player.node), format="csr")[player.of_pair]
 
 
-def _by_node(side: Side) -> Matrix:
-    """Nodes by options."""
-    return sparse.csr_array(sparse.eye_array(len(side.first) - 1, format="csr")[side.node].T)
+def _node_incidence(player: PlayerMoves) -> Matrix:
+    """Nodes by moves."""
+    return sparse.csr_array(sparse.eye_array(len(player.offsets) - 1, format="csr")[player.node].T)
 
 
 def _scaled(factors: Floats, matrix: Matrix) -> Matrix:

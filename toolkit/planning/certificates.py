@@ -15,57 +15,66 @@ from multiagentic.solvers.certificates import TOLERANCE
 def check_values(task: PlanningTask, solved: ValuedPolicy, is_optimal: bool) -> Certificate:
     """The stated values must be the policy's and, if it is to be optimal, the best there are."""
     if task.horizon:
-        *_, own = task.values_backward(solved.policy)
-        best = np.zeros(len(own))
+        *_, policy_values = task.values_backward(solved.policy)
+        optimal_values = np.zeros(len(policy_values))
         for stage in map(task.model.stage_at, reversed(range(task.horizon))):
-            best = _best(
-                task, stage, stage.reward + task.discount * (stage.transition_matrix() @ best)
+            optimal_values = _bellman_maximum(
+                task,
+                stage,
+                stage.reward + task.discount * (stage.transition_matrix() @ optimal_values),
             )
-        reach = 1.0
+        amplification = 1.0
     else:
         stage = task.model.stage_at(0)
-        worths = stage.reward + task.discount * (stage.transition_matrix() @ solved.values)
-        own = dynamic_programming.policy_average(
-            stage, solved.policy.probabilities(stage, 0), worths, task.temperature
+        q_values = stage.reward + task.discount * (stage.transition_matrix() @ solved.values)
+        policy_values = dynamic_programming.policy_average(
+            stage, solved.policy.probabilities(stage, 0), q_values, task.temperature
         )
-        best, reach = (
-            _best(task, stage, worths),
+        optimal_values, amplification = (
+            _bellman_maximum(task, stage, q_values),
             1 if task.is_total_reward else 1 / (1 - task.discount),
         )
         if task.is_total_reward:  # a policy that never ends can satisfy the equations too
-            own = task.evaluate(solved.policy).values
-    found = [own, best] if is_optimal else [own]
-    fault = reach * max(np.abs(one - solved.values).max() for one in found)
-    detail = f"by Bellman's equations, every value is right to within {fault:.2g}"
+            policy_values = task.evaluate(solved.policy).values
+    compared = [policy_values, optimal_values] if is_optimal else [policy_values]
+    residual = amplification * max(np.abs(one - solved.values).max() for one in compared)
+    detail = f"by Bellman's equations, every value is right to within {residual:.2g}"
     if task.is_total_reward:
-        detail = f"Bellman's equations hold to within {fault:.2g}"
-    ok = bool(fault <= 3 * solved.error) and not solved.notes
+        detail = f"Bellman's equations hold to within {residual:.2g}"
+    ok = bool(residual <= 3 * solved.error) and not solved.notes
     return Certificate(ok, "optimality" if is_optimal else "formula", detail)
 
 
 def check_limits(task: PlanningTask, solved: ValuedPolicy, limits: CostConstraints) -> Certificate:
-    """The policy must keep within the limits, and earn the ceiling that their prices prove."""
-    totals, stakes = np.zeros((2, 1 + len(task.model.costs)))
-    for step, visits in enumerate(task.occupancy(solved.policy)):
+    """The policy must keep within the limits, and earn the upper bound that their prices prove."""
+    totals, absolute_totals = np.zeros((2, 1 + len(task.model.costs)))
+    for step, occupancy in enumerate(task.occupancy(solved.policy)):
         amounts = np.vstack([task.model.stage_at(step).reward, task.model.stage_at(step).costs])
-        totals, stakes = totals + amounts @ visits, stakes + np.abs(amounts) @ visits
+        totals, absolute_totals = (
+            totals + amounts @ occupancy,
+            absolute_totals + np.abs(amounts) @ occupancy,
+        )
     amounts = np.hstack([np.vstack([one.reward, one.costs]) for one in task.model.stages])
-    slack = TOLERANCE * (stakes + [dynamic_programming.typical_size(row) for row in amounts])
+    tolerances = TOLERANCE * (
+        absolute_totals + [dynamic_programming.typical_size(row) for row in amounts]
+    )
     excess = limits.signs @ totals[1:] - limits.bounds
-    if (excess > np.abs(limits.signs) @ slack[1:]).any():
+    if (excess > np.abs(limits.signs) @ tolerances[1:]).any():
         return Certificate(False, "feasibility", f"a limit is passed by {excess.max():.3g}")
-    free = task.lagrangian(limits.prices @ limits.signs).solve()
-    ceiling = task.model.start @ free.values + free.error + limits.prices @ limits.bounds
-    gap = max(ceiling - totals[0], abs(task.model.start @ solved.values - totals[0]))
-    ok = bool(gap <= slack[0] + 2 * free.error and (limits.prices >= 0).all())
+    relaxed = task.lagrangian(limits.prices @ limits.signs).solve()
+    dual_bound = task.model.start @ relaxed.values + relaxed.error + limits.prices @ limits.bounds
+    gap = max(dual_bound - totals[0], abs(task.model.start @ solved.values - totals[0]))
+    ok = bool(gap <= tolerances[0] + 2 * relaxed.error and (limits.prices >= 0).all())
     detail = f"the policy keeps the limits, and none that does earns {gap:.2g} more"
     return Certificate(ok, "optimality", detail)
 
 
-def _best(task: PlanningTask, stage: Stage, worths: Floats) -> Floats:
-    best = stage.max_by_state(worths)
+def _bellman_maximum(task: PlanningTask, stage: Stage, q_values: Floats) -> Floats:
+    best = stage.max_by_state(q_values)
     if not task.temperature:
         return best
-    owners = stage.pair_states()
-    mass = np.bincount(owners, np.exp((worths - best[owners]) / task.temperature), stage.n_states)
-    return np.asarray(best + task.temperature * np.log(np.maximum(mass, 1)))
+    pair_states = stage.pair_states()
+    partition = np.bincount(
+        pair_states, np.exp((q_values - best[pair_states]) / task.temperature), stage.n_states
+    )
+    return np.asarray(best + task.temperature * np.log(np.maximum(partition, 1)))

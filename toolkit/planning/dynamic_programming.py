@@ -39,13 +39,14 @@ def backward_induction(
     model: TabularModel, horizon: int, discount: float, temperature: float
 ) -> ValuedPolicy:
     size = len(model.states)
-    each = 8 * len(model.stage_at(0).reward) if temperature else 4 * size
-    if horizon > MOST_STEPS or horizon * each > MOST_BYTES:
+    bytes_per_step = 8 * len(model.stage_at(0).reward) if temperature else 4 * size
+    if horizon > MOST_STEPS or horizon * bytes_per_step > MOST_BYTES:
         raise InputError(
             f"a policy for {horizon:,} steps is past the limit of {MOST_STEPS:,} steps and "
             f"{MOST_BYTES / 1e9:g} GB; give a discount in place of the horizon"
         )
-    values, out, largest = np.zeros(size), np.empty(size), temperature
+    values, out = np.zeros(size), np.empty(size)
+    largest = temperature
     rows: list[Any] = []
     for step in reversed(range(horizon)):
         stage = model.stage_at(step)
@@ -69,44 +70,58 @@ def modified_policy_iteration(
     If a backup changes every value by between ``low`` and ``high``, the fixed point lies between
     ``low`` and ``high`` times discount / (1 - discount) above the new values (MacQueen's bounds).
     """
-    reach, unit = discount / (1 - discount), rounding_error(stage) / (1 - discount)
-    has_ends, values = bool((np.diff(stage.pair_offsets) == 0).any()), np.zeros(stage.n_states)
-    row: Any = np.zeros(len(stage.reward)) if temperature else np.full(stage.n_states, -1, np.int32)
-    sweeps, factorings, look_at = 0, 0, markov_chains.SWEEPS_BEFORE_FACTORING
+    tail_weight = discount / (1 - discount)
+    relative_rounding = rounding_error(stage) / (1 - discount)
+    has_terminal = bool(stage.is_terminal().any())
+    values = np.zeros(stage.n_states)
+    policy: Any = (
+        np.zeros(len(stage.reward)) if temperature else np.full(stage.n_states, -1, np.int32)
+    )
+    sweeps = factorings = 0
+    next_factoring = markov_chains.SWEEPS_BEFORE_FACTORING
     rows = kernels.empty_policy_rows(stage)
     while True:
-        new, changed = _backup(stage, discount, temperature, values, row)
+        new, changed = _backup(stage, discount, temperature, values, policy)
         change = new - values
         low, high = change.min(), change.max()
-        middle = 0.0 if has_ends else (low + high) / 2  # a terminal state's 0 must not be shifted
-        largest = max(new.max() + reach * middle, -new.min() - reach * middle)
-        noise = unit * max(largest, np.abs(values).max(), temperature)
-        goal = RELATIVE_TOLERANCE * largest if tolerance is None else tolerance
-        spread = reach * max(high - middle, middle - low)
-        is_done = not spread > max(goal - noise, noise)
+        middle = (
+            0.0 if has_terminal else (low + high) / 2
+        )  # a terminal state's 0 must not be shifted
+        largest = max(new.max() + tail_weight * middle, -new.min() - tail_weight * middle)
+        rounding = relative_rounding * max(largest, np.abs(values).max(), temperature)
+        wanted_error = RELATIVE_TOLERANCE * largest if tolerance is None else tolerance
+        truncation = tail_weight * max(high - middle, middle - low)
+        is_done = not truncation > max(wanted_error - rounding, rounding)
         if is_done or sweeps > markov_chains.MOST_SWEEPS or factorings > _MOST_FACTORINGS:
-            error = float(spread + noise)
-            is_short = not is_done or (
-                unit > _TOLERATED_ROUNDING if tolerance is None else error > tolerance
+            error = float(truncation + rounding)
+            misses_tolerance = not is_done or (
+                relative_rounding > _TOLERATED_ROUNDING if tolerance is None else error > tolerance
             )
             cause = "rounding allows no less" if is_done else "a lower discount converges sooner"
-            notes = (f"The error bound is {error:.2g}, above the tolerance; {cause}.",) * is_short
-            return ValuedPolicy(new + reach * middle, TabularPolicy([row]), error, notes)
+            notes = (
+                (f"The error bound is {error:.2g}, above the tolerance; {cause}.",)
+                if misses_tolerance
+                else ()
+            )
+            return ValuedPolicy(new + tail_weight * middle, TabularPolicy([policy]), error, notes)
         values, sweeps = new, sweeps + 1
-        if sweeps >= look_at:
-            if (exact := _evaluate_exactly(stage, discount, temperature, row)) is not None:
+        if sweeps >= next_factoring:
+            exact = _evaluate_exactly(stage, discount, temperature, policy)
+            if exact is not None:
                 values, factorings = exact, factorings + 1
                 for backward in () if temperature else (False, True):  # news travels far at once
-                    kernels.bellman_backup(stage, discount, values, values, row, backward)
+                    kernels.bellman_backup(stage, discount, values, values, policy, backward)
                 continue
-            look_at *= 2
+            next_factoring *= 2
         if not temperature:
             # Evaluate closely only once few choices still change.
             share = min(0.2, 4 * changed / stage.n_states)
-            enough = max(share * (high - low), 0.5 * max(goal - noise, noise) / reach)
-            most = 15 if share > 4e-4 else 100
+            sweep_tolerance = max(
+                share * (high - low), 0.5 * max(wanted_error - rounding, rounding) / tail_weight
+            )
+            max_sweeps = 15 if share > 4e-4 else 100
             values, taken = kernels.evaluate_policy_by_sweeps(
-                stage, discount, row, rows, values, enough, most
+                stage, discount, policy, rows, values, sweep_tolerance, max_sweeps
             )
             sweeps += taken
 
@@ -118,41 +133,48 @@ def refine(
 
     A tolerance that suits one ruinous state would leave no right digit in the others.
     """
-    values, row, unit = rough.values, rough.policy.rows[0].copy(), rounding_error(stage)
+    values, policy = rough.values, rough.policy.rows[0].copy()
+    relative_rounding = rounding_error(stage)
     for sweep in range(markov_chains.SWEEPS_BEFORE_FACTORING + _MOST_REFININGS):
-        new, _ = _backup(stage, discount, temperature, values, row)
+        new, _ = _backup(stage, discount, temperature, values, policy)
         change, sizes = np.abs(new - values), np.maximum(np.abs(new), scale)
-        if (change <= max(RELATIVE_TOLERANCE * (1 - discount), unit) * sizes).all():
+        if (change <= max(RELATIVE_TOLERANCE * (1 - discount), relative_rounding) * sizes).all():
             largest = max(np.abs(new).max(), np.abs(values).max(), temperature)
-            error = (discount * change.max() + unit * largest) / (1 - discount)
-            return ValuedPolicy(new, TabularPolicy([row]), float(error))
+            error = (discount * change.max() + relative_rounding * largest) / (1 - discount)
+            return ValuedPolicy(new, TabularPolicy([policy]), float(error))
         values = new
         if sweep >= markov_chains.SWEEPS_BEFORE_FACTORING:
-            if (exact := _evaluate_exactly(stage, discount, temperature, row)) is None:
+            exact = _evaluate_exactly(stage, discount, temperature, policy)
+            if exact is None:
                 break
             values = exact
     return rough
 
 
 def _backup(
-    stage: Stage, discount: float, temperature: float, values: Floats, row: Any
+    stage: Stage, discount: float, temperature: float, values: Floats, policy: Any
 ) -> tuple[Floats, int]:
-    """The new values and the number of changed choices. ``row`` becomes their policy."""
+    """The new values and the number of changed choices. ``policy`` becomes their policy."""
     new = np.empty(stage.n_states)
     if not temperature:
-        return new, kernels.bellman_backup(stage, discount, values, new, row, False)
-    kernels.soft_bellman_backup(stage, discount, temperature, values, new, row)
+        return new, kernels.bellman_backup(stage, discount, values, new, policy, False)
+    kernels.soft_bellman_backup(stage, discount, temperature, values, new, policy)
     return new, 0
 
 
-def _evaluate_exactly(stage: Stage, discount: float, temperature: float, row: Any) -> Floats | None:
+def _evaluate_exactly(
+    stage: Stage, discount: float, temperature: float, policy: Any
+) -> Floats | None:
     """A policy's values, if the factors of its chain fit in memory."""
-    weights = TabularPolicy([row]).probabilities(stage, 0)
-    mixer = stage.policy_matrix(weights)
-    if not markov_chains.can_factor(chain := mixer @ stage.transition_matrix()):
+    probabilities = TabularPolicy([policy]).probabilities(stage, 0)
+    policy_matrix = stage.policy_matrix(probabilities)
+    chain = policy_matrix @ stage.transition_matrix()
+    if not markov_chains.can_factor(chain):
         return None
-    earned = mixer @ (stage.reward - temperature * np.log(weights + (weights == 0)))
-    return np.asarray(markov_chains.lu_factor(chain, discount).solve(earned))
+    reward = policy_matrix @ (
+        stage.reward - temperature * np.log(probabilities + (probabilities == 0))
+    )
+    return np.asarray(markov_chains.lu_factor(chain, discount).solve(reward))
 
 
 def typical_size(amounts: Floats) -> float:
@@ -161,7 +183,11 @@ def typical_size(amounts: Floats) -> float:
     return float(sizes[(len(sizes) - 1) // 4]) if len(sizes) else 0.0
 
 
-def policy_average(stage: Stage, weights: Floats, worths: Floats, temperature: float) -> Floats:
-    """Each state's worth under a policy, from its pairs' worths."""
-    terms = weights * worths + (temperature * special.entr(weights) if temperature else 0)
+def policy_average(
+    stage: Stage, probabilities: Floats, q_values: Floats, temperature: float
+) -> Floats:
+    """Each state's value under a policy, from its pairs' action values."""
+    terms = probabilities * q_values + (
+        temperature * special.entr(probabilities) if temperature else 0
+    )
     return np.bincount(stage.pair_states(), terms, stage.n_states).astype(np.float64)

@@ -2,16 +2,17 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.mdp import mdp_of
-from multiagentic.models.decisions.tabular import TabularModel
+from multiagentic.models.decisions.mdp import mdp_of, model_of
+from multiagentic.models.decisions.tabular import StartLike, TabularModel
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.aliases import FilePath
+from multiagentic.solvers.keywords import require_known
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
 
@@ -19,21 +20,53 @@ _NEXT = ("next_state", "next")
 
 
 def read_mdp(
-    path: str | os.PathLike[str], *, start: Any = None, costs: Iterable[str] = (), **format: Any
+    path: FilePath,
+    *,
+    start: StartLike = None,
+    costs: Iterable[str] = (),
+    **format: str | bool | Sequence[str] | None,
 ) -> MDP:
-    """A model from a file whose table is as for ``MDP.from_table``. Names are read as text.
+    """Read a Markov decision process from a file. Names are read as text.
 
-    Further keywords, such as ``separator`` or ``sheet``, say how the file is written.
+    Parameters
+    ----------
+    path : str or path
+        A CSV, TSV, xlsx or Parquet file, whose table is as for ``MDP.from_table``.
+    start : name, mapping or array-like, optional
+        The first state, or the states' probabilities. By default the first row's state.
+    costs : iterable of str, default ()
+        Further columns, whose expected totals a plan can limit.
+    **format
+        How the file is written, such as ``separator``, ``decimal`` or ``sheet``.
+
+    Returns
+    -------
+    MDP
+        Plans for it note any columns that were not used.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "sale.csv")
+    ...     with path.open("w") as file:
+    ...         print("state,action,next_state,reward", file=file)
+    ...         print("open,sell,,5", file=file)
+    ...     read_mdp(path).actions.tolist()
+    ['sell']
     """
+    require_known(format, read_mdp, Format)
     costs = [str(name) for name in arrays.names(costs, "costs")]
-    frame, notes = read_transitions(path, ["action"], ["reward"], costs, Format(**format))
+    frame, notes = read_transitions(
+        path, ["action"], ["reward"], costs, Format(**cast("dict[str, Any]", format))
+    )
     with errors_naming(path):
-        model = MDP.from_table(frame, start=start_as_text(start), costs=costs)
-    return mdp_of(with_notes(model._model, notes))
+        mdp = MDP.from_table(frame, start=start_as_text(start), costs=costs)
+    return mdp_of(with_notes(model_of(mdp), notes))
 
 
 def read_transitions(
-    path: str | os.PathLike[str],
+    path: FilePath,
     actions: Sequence[str],
     rewards: Sequence[str],
     costs: Sequence[str],
@@ -41,9 +74,9 @@ def read_transitions(
 ) -> tuple[pd.DataFrame, list[str]]:
     """The columns under our names, indexed by row number, and a note on any that were not used."""
     table = read_table(path, [("state", *actions, one, *rewards) for one in _NEXT], format)
-    following = next(one for one in _NEXT if table.has(one))
+    next_column = next(one for one in _NEXT if table.has(one))
     frame = pd.DataFrame(
-        {"state": name_column(table, "state"), "next_state": name_column(table, following)}
+        {"state": name_column(table, "state"), "next_state": name_column(table, next_column)}
     )
     for name in actions:
         frame[name] = name_column(table, name)
@@ -53,9 +86,9 @@ def read_transitions(
     with errors_naming(path):
         for names in (pd.concat([frame["state"], frame["next_state"]]), *map(frame.get, actions)):
             require_one_spelling(names.unique().tolist())
-    used = {table.column(name) for name in ("state", following, *actions, *numeric)}
+    used = {table.column(name) for name in ("state", next_column, *actions, *numeric)}
     unused = [name for name in table.frame.columns if name not in used]
-    return frame, [f"These columns were not used: {', '.join(unused)}."] * bool(unused)
+    return frame, [f"These columns were not used: {', '.join(unused)}."] if unused else []
 
 
 def name_column(table: Table, column: str) -> pd.Series:
@@ -65,7 +98,7 @@ def name_column(table: Table, column: str) -> pd.Series:
 
 def start_as_text(start: Any) -> Any:
     if hasattr(start, "keys"):
-        return {str(state): chance for state, chance in start.items()}
+        return {str(state): probability for state, probability in start.items()}
     return start if start is None or isinstance(start, list) else str(start)
 
 
@@ -74,7 +107,7 @@ def with_notes(model: TabularModel, notes: Sequence[str]) -> TabularModel:
 
 
 @contextlib.contextmanager
-def errors_naming(path: str | os.PathLike[str]) -> Iterator[None]:
+def errors_naming(path: FilePath) -> Iterator[None]:
     try:
         yield
     except InputError as error:

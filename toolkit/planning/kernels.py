@@ -1,4 +1,7 @@
-"""Bellman backups. Indices are made unsigned, which spares numba a test of each one's sign."""
+"""Bellman backups, and the forward pass that gives an occupancy measure.
+
+Indices are made unsigned, which spares numba a test of each one's sign.
+"""
 
 from typing import NamedTuple
 
@@ -14,13 +17,13 @@ from multiagentic.solvers.compiling import kernel
 def bellman_backup(
     stage: Stage, discount: float, values: Floats, out: Floats, chosen: Indices, backward: bool
 ) -> int:
-    """Each state's best pair and its worth; returns how many choices changed.
+    """Each state's best pair and its value; returns how many choices changed.
 
-    If ``out`` is ``values``, new worths are used at once. A backward sweep then solves an
-    unrolled process exactly.
+    If ``out`` is ``values``, new values are used at once (Gauss–Seidel). A backward sweep then
+    solves an unrolled process exactly.
     """
-    first, reward = stage.pair_offsets.view(np.uint32), stage.reward
-    begin, target, chance = (
+    pair_offsets, reward = stage.pair_offsets.view(np.uint32), stage.reward
+    entry_offsets, next_state, probability = (
         stage.entry_offsets.view(np.uint32),
         stage.next_state.view(np.uint32),
         stage.probability,
@@ -29,10 +32,10 @@ def bellman_backup(
     for i in range(size):
         state = np.uint32(size - 1 - i if backward else i)
         best, choice = -np.inf, -1
-        for pair in range(first[state], first[state + np.uint32(1)]):
+        for pair in range(pair_offsets[state], pair_offsets[state + np.uint32(1)]):
             total = 0.0
-            for entry in range(begin[pair], begin[pair + np.uint32(1)]):
-                total += chance[entry] * values[target[entry]]
+            for entry in range(entry_offsets[pair], entry_offsets[pair + np.uint32(1)]):
+                total += probability[entry] * values[next_state[entry]]
             total = reward[pair] + discount * total
             choice = int(np.int64(pair)) if total > best else choice
             best = max(best, total)
@@ -43,28 +46,29 @@ def bellman_backup(
 
 @kernel
 def soft_bellman_backup(
-    stage: Stage, discount: float, temperature: float, values: Floats, out: Floats, weights: Floats
+    stage: Stage, discount: float, temperature: float, values: Floats, out: Floats, policy: Floats
 ) -> None:
-    first, reward = stage.pair_offsets.view(np.uint32), stage.reward
-    begin, target, chance = (
+    """The log-sum-exp backup of entropy-regularized planning; ``policy`` becomes its softmax."""
+    pair_offsets, reward = stage.pair_offsets.view(np.uint32), stage.reward
+    entry_offsets, next_state, probability = (
         stage.entry_offsets.view(np.uint32),
         stage.next_state.view(np.uint32),
         stage.probability,
     )
     for state in range(len(values)):
-        pairs, best, mass = range(first[state], first[state + 1]), -np.inf, 0.0
+        pairs, best, partition = range(pair_offsets[state], pair_offsets[state + 1]), -np.inf, 0.0
         for pair in pairs:
             total = 0.0
-            for entry in range(begin[pair], begin[pair + np.uint32(1)]):
-                total += chance[entry] * values[target[entry]]
-            weights[pair] = reward[pair] + discount * total
-            best = max(best, weights[pair])
+            for entry in range(entry_offsets[pair], entry_offsets[pair + np.uint32(1)]):
+                total += probability[entry] * values[next_state[entry]]
+            policy[pair] = reward[pair] + discount * total
+            best = max(best, policy[pair])
         for pair in pairs:
-            weights[pair] = np.exp((weights[pair] - best) / temperature)
-            mass += weights[pair]
+            policy[pair] = np.exp((policy[pair] - best) / temperature)
+            partition += policy[pair]
         for pair in pairs:
-            weights[pair] /= mass
-        out[state] = best + temperature * np.log(mass) if mass else 0.0
+            policy[pair] /= partition
+        out[state] = best + temperature * np.log(partition) if partition else 0.0
 
 
 @kernel
@@ -118,19 +122,19 @@ class PolicyRows(NamedTuple):
     begin: Indices
     end: Indices
     reward: Floats
-    target: Indices
-    chance: Floats
+    next_state: Indices
+    probability: Floats
 
 
 def empty_policy_rows(stage: Stage) -> PolicyRows:
-    room, size = offsets(stage.max_by_state(np.diff(stage.entry_offsets))), stage.n_states
+    row_offsets, size = offsets(stage.max_by_state(np.diff(stage.entry_offsets))), stage.n_states
     return PolicyRows(
         np.full(size, -1, dtype=np.int32),
-        room,
-        room.copy(),
+        row_offsets,
+        row_offsets.copy(),
         np.zeros(size),
-        np.empty(room[-1], dtype=np.int32),
-        np.empty(room[-1]),
+        np.empty(row_offsets[-1], dtype=np.int32),
+        np.empty(row_offsets[-1]),
     )
 
 
@@ -141,32 +145,35 @@ def evaluate_policy_by_sweeps(
     chosen: Indices,
     rows: PolicyRows,
     values: Floats,
-    goal: float,
-    most: int,
+    tolerance: float,
+    max_sweeps: int,
 ) -> tuple[Floats, int]:
-    """Sweeps under one policy, until the changes differ by at most ``goal``; and their number."""
+    """Sweeps under one policy, until the changes differ by at most ``tolerance``; and their number."""
     begin, end = rows.begin.view(np.uint32), rows.end.view(np.uint32)
-    reward, target, chance = rows.reward, rows.target.view(np.uint32), rows.chance
+    reward, next_state, probability = rows.reward, rows.next_state.view(np.uint32), rows.probability
     for state, pair in enumerate(chosen):
         if pair != rows.pair[state]:
-            place = np.uint64(begin[state])
+            slot = np.uint64(begin[state])
             for entry in range(
                 np.uint32(stage.entry_offsets[pair]), np.uint32(stage.entry_offsets[pair + 1])
             ):
-                target[place], chance[place] = stage.next_state[entry], stage.probability[entry]
-                place += np.uint64(1)
-            rows.pair[state], end[state], reward[state] = pair, place, stage.reward[pair]
+                next_state[slot], probability[slot] = (
+                    stage.next_state[entry],
+                    stage.probability[entry],
+                )
+                slot += np.uint64(1)
+            rows.pair[state], end[state], reward[state] = pair, slot, stage.reward[pair]
     out, sweeps = np.empty(len(values)), 0
-    while sweeps < most:
+    while sweeps < max_sweeps:
         low, high = np.inf, -np.inf
         for state in range(len(values)):
             total = 0.0
             for entry in range(begin[state], end[state]):
-                total += chance[entry] * values[target[entry]]
+                total += probability[entry] * values[next_state[entry]]
             out[state] = reward[state] + discount * total
             change = out[state] - values[state]
             low, high = change if change < low else low, change if change > high else high
         values, out, sweeps = out, values, sweeps + 1
-        if high - low <= goal:
+        if high - low <= tolerance:
             break
     return values, sweeps

@@ -10,9 +10,9 @@ from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.planning import occupancy_lp, optimism, planner
 from multiagentic.planning.kernels import forward_occupancy
 from multiagentic.planning.optimism import (
-    Estimates,
+    EmpiricalModel,
     ExplorationBonus,
-    optimistic_value_iteration,
+    optimistic_backup,
     play_episode,
 )
 from multiagentic.planning.regret import Regret, replicate_runs
@@ -33,52 +33,91 @@ def ucb_vi(
     rng: Seed = None,
     jobs: int | None = None,
 ) -> Regret:
-    """Learn by optimism in a model that the learner does not know, and measure the exact regret.
+    """Learn an unknown model by UCB-VI (optimistic value iteration), and measure the exact regret.
 
-    An action tried n times gets ``bonus`` × (2 s / √n + the rewards' range / n), where s is the
-    standard deviation of its reward plus the next value. ``noise`` is that of normal noise on the
-    rewards that the learner sees. Each of the independent ``runs`` plays so many ``episodes`` of up
-    to ``horizon`` steps; ``jobs`` processes share the runs.
+    Parameters
+    ----------
+    mdp : MDP
+        The true model. The learner sees only the episodes that it plays.
+    episodes : int
+        How many each run plays.
+    horizon : int, optional
+        The most steps in an episode. Needed unless the model changes with time.
+    bonus : float, default 1.0
+        An action tried n times gets ``bonus`` × (2 s / √n + the rewards' range / n), where s is
+        the standard deviation of its reward plus the next value: a Bernstein bonus.
+    noise : float, default 0.0
+        The standard deviation of normal noise on the rewards that the learner sees.
+    runs : int, default 1
+        Independent runs, over which the regret has its mean and interval.
+    rng : int or Generator, optional
+        The source of randomness.
+    jobs : int, optional
+        Processes that share the runs.
+
+    Returns
+    -------
+    Regret
+        Its ``learned`` is the ``Plan`` of the first run's last policy.
+
+    References
+    ----------
+    .. [1] Azar, Osband and Munos, Minimax Regret Bounds for Reinforcement Learning.
+
+    Examples
+    --------
+    >>> transitions = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    >>> mdp = MDP(transitions, [[1, 5], [0, 0]], actions=["wait", "sell"])
+    >>> ucb_vi(mdp, 200, horizon=3, rng=0).learned.value
+    7.0
     """
-    if (horizon := resolve_horizon(model_of(mdp), horizon)) is None:
+    horizon = resolve_horizon(model_of(mdp), horizon)
+    if horizon is None:
         raise InputError("learning needs a horizon: the most steps in an episode")
     task = PlanningTask.of(mdp, None, horizon, 0.0)
-    unrolled, best = unroll(task.model, horizon), task.solve()
+    unrolled = unroll(task.model, horizon)
+    best = task.solve()
     magnitudes.require_scale(unrolled.stage.outcome_reward, "rewards")
-    highest, span = optimism.reward_range(unrolled, unrolled.stage.outcome_reward)
+    max_reward, span = optimism.reward_range(unrolled, unrolled.stage.outcome_reward)
     noise = magnitudes.nonnegative(noise, "noise")
     scale = arrays.number(bonus, "the bonus", 0, 1e6)
-    extra = ExplorationBonus(0.0, 2 * scale, scale * (span + 2 * noise), highest)
+    exploration = ExplorationBonus(
+        hoeffding=0.0,
+        bernstein=2 * scale,
+        lower_order=scale * (span + 2 * noise),
+        max_reward=max_reward,
+    )
 
     def run(episodes: int, seed: int) -> tuple[Floats, Indices]:
-        rng, earned = np.random.default_rng(seed), np.empty(episodes)
-        tally, chosen = (
-            optimism.initial_estimates(unrolled, rng),
-            np.empty(unrolled.stage.n_states, dtype=np.int32),
-        )
+        rng = np.random.default_rng(seed)
+        earned = np.empty(episodes)
+        estimates = optimism.initial_estimates(unrolled, rng)
+        chosen = np.empty(unrolled.stage.n_states, dtype=np.int32)
         for low in range(0, episodes, optimism.CHUNK):
             part = earned[low : low + optimism.CHUNK]
-            _episodes(unrolled.stage, unrolled.start, tally, extra, noise, rng, chosen, part)
+            _run_episodes(
+                unrolled.stage, unrolled.start, estimates, exploration, noise, rng, chosen, part
+            )
         return earned, chosen
 
     earned, chosen = replicate_runs(run, episodes, runs, rng, jobs)
     taken = np.bincount(chosen[chosen >= 0], minlength=len(unrolled.pair)).astype(np.float64)
-    last = occupancy_lp.policy_from_occupancy(task, unrolled, taken)
+    last_policy = occupancy_lp.policy_from_occupancy(task, unrolled, taken)
     optimum = float(task.model.start @ best.values)
     return Regret(
         method="UCB-VI",
         optimum=optimum,
         losses={"policy": np.maximum(optimum - earned, 0)},
-        learned=planner.evaluated_plan(task, last),
+        learned=planner.evaluated_plan(task, last_policy),
         notes=task.model.notes,
     )
 
 
 @kernel
-def _episodes(
+def _run_episodes(
     stage: Stage,
     start: Floats,
-    tally: Estimates,
+    estimates: EmpiricalModel,
     bonus: ExplorationBonus,
     noise: float,
     rng: np.random.Generator,
@@ -87,8 +126,8 @@ def _episodes(
 ) -> None:
     values, mass = np.zeros(len(start)), np.empty(len(start))
     for episode in range(len(earned)):
-        optimistic_value_iteration(stage, tally, bonus, values, chosen)
+        optimistic_backup(stage, estimates, bonus, 0, values, values, chosen, 0)
         for node in range(len(start)):
             mass[node] = start[node]
         earned[episode] = forward_occupancy(stage, chosen, None, mass, mass, None, 0)
-        play_episode(stage, start, chosen, noise, tally, rng)
+        play_episode(stage, start, chosen, noise, estimates, rng)

@@ -1,6 +1,5 @@
 """The linear systems of one policy's Markov chain."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from multiagentic.solvers import ResultWarning
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
+from multiagentic.solvers.results import warn
 
 SWEEPS_BEFORE_FACTORING, MOST_SWEEPS = 2000, 100_000  # before we factor, and before we give up
 _MOST_FILL = 4 * 10**7
@@ -58,27 +57,26 @@ def occupancy_sweeps(
 
 
 def discounted_occupancy(chain: Matrix, start: Floats, discount: float) -> Floats:
-    """Discounted visits to each state, to 10⁻¹⁰ of their total."""
-    for sweep, (found, before) in enumerate(occupancy_sweeps(chain, start, discount)):
-        error = discount / (1 - discount) * np.abs(found - before).sum()
-        if error <= 1e-10 * found.sum():
-            return np.asarray(found)
+    """The discounted occupancy measure of the states, to 10⁻¹⁰ of its total."""
+    for sweep, (occupancy, previous) in enumerate(occupancy_sweeps(chain, start, discount)):
+        error = discount / (1 - discount) * np.abs(occupancy - previous).sum()
+        if error <= 1e-10 * occupancy.sum():
+            return np.asarray(occupancy)
         if sweep == SWEEPS_BEFORE_FACTORING and can_factor(chain):
-            found = lu_factor(chain, discount).solve(start, trans="T").clip(0)
+            occupancy = lu_factor(chain, discount).solve(start, trans="T").clip(0)
             # Near a discount of 1, rounding errs most in the total. But that is known: all that
             # starts is lost to the discount or to a terminal state, whose row is empty.
             lost = 1 - discount * (chain.sum(axis=1) > 0)
-            return np.asarray(found * (start.sum() / (lost @ found)))
-    fault = f"the visits may be off by {error:.2g} in all; lower the discount"
-    warnings.warn(fault, ResultWarning, stacklevel=2)
-    return np.asarray(found)
+            return np.asarray(occupancy * (start.sum() / (lost @ occupancy)))
+    warn(f"the visits may be off by {error:.2g} in all; lower the discount")
+    return np.asarray(occupancy)
 
 
 def distances_to(chain: Matrix, is_goal: Bools) -> Floats:
     """The fewest moves from each state to a goal."""
     if not is_goal.any():
         return np.full(len(is_goal), np.inf)
-    backward = sparse.csr_array(chain.T)
-    backward.indices, backward.indptr = sparse.safely_cast_index_arrays(backward)
+    transposed = sparse.csr_array(chain.T)
+    transposed.indices, transposed.indptr = sparse.safely_cast_index_arrays(transposed)
     goals = np.flatnonzero(is_goal)
-    return np.asarray(csgraph.dijkstra(backward, indices=goals, unweighted=True, min_only=True))
+    return np.asarray(csgraph.dijkstra(transposed, indices=goals, unweighted=True, min_only=True))

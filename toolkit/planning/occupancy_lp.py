@@ -28,11 +28,11 @@ class CostConstraints:
     prices: Floats
     problem: LinearProgram
 
-    def ceiling(self, task: PlanningTask) -> tuple[float, TabularPolicy]:
+    def dual_bound(self, task: PlanningTask) -> tuple[float, TabularPolicy]:
         """No policy within the limits earns more than this, by weak duality; and who attains it."""
-        free = task.lagrangian(self.prices @ self.signs).solve()
-        earned = task.model.start @ free.values + free.error
-        return float(earned + self.prices @ self.bounds), free.policy
+        relaxed = task.lagrangian(self.prices @ self.signs).solve()
+        earned = task.model.start @ relaxed.values + relaxed.error
+        return float(earned + self.prices @ self.bounds), relaxed.policy
 
 
 def flow_constraints(stage: Stage, discount: float) -> Matrix:
@@ -45,7 +45,7 @@ def flow_constraints(stage: Stage, discount: float) -> Matrix:
 def solve_constrained(
     task: PlanningTask, limits: Mapping[Hashable, Any], solver: str | None
 ) -> tuple[TabularPolicy, CostConstraints, float]:
-    """The best policy within the limits, their prices, and the ceiling that these prove."""
+    """The best policy within the limits, their prices, and the upper bound that these prove."""
     if task.is_total_reward or task.temperature:
         raise InputError(
             "limits and solvers need a discount below 1 or a horizon, and no temperature"
@@ -55,11 +55,14 @@ def solve_constrained(
     stage, start = (
         (unrolled.stage, unrolled.start) if unrolled else (task.model.stage_at(0), task.model.start)
     )
-    is_live, costs = np.diff(stage.pair_offsets) > 0, signs @ stage.costs
-    if not is_live.any():
+    can_act = ~stage.is_terminal()
+    costs = signs @ stage.costs
+    if not can_act.any():
         raise InputError("every state is terminal, so there is nothing to decide")
-    most = 2 * (task.horizon or 1 / (1 - task.discount)) * np.abs(costs).max(axis=1)
-    bounds = np.where(most > 0, np.clip(bounds, -most, most), bounds)  # no total comes near those
+    largest_total = 2 * (task.horizon or 1 / (1 - task.discount)) * np.abs(costs).max(axis=1)
+    bounds = np.where(
+        largest_total > 0, np.clip(bounds, -largest_total, largest_total), bounds
+    )  # no total comes near those
     scale, sizes = _scaling_unit(stage.reward), np.array([_scaling_unit(row) for row in costs])
 
     def program(scale: float, sizes: Floats) -> LinearProgram:
@@ -68,13 +71,13 @@ def solve_constrained(
             maximize=True,
             A_ub=sparse.csr_array(costs / sizes[:, None]),
             b_ub=bounds / sizes,
-            A_eq=flow_constraints(stage, task.discount)[is_live],
-            b_eq=start[is_live],
+            A_eq=flow_constraints(stage, task.discount)[can_act],
+            b_eq=start[can_act],
         )
 
     best: tuple[Floats, Floats] | None = None
-    is_stiff = not unrolled and task.discount > _NEAR_ONE
-    solution = None if is_stiff else solve(program(scale, sizes), solver=solver)
+    is_ill_conditioned = not unrolled and task.discount > _NEAR_ONE
+    solution = None if is_ill_conditioned else solve(program(scale, sizes), solver=solver)
     if solution is not None and solution.status == "optimal":
         prices = np.maximum(solution.duals[: len(bounds)], 0) * scale / sizes
         best = np.where(solution.x > 1e-13, solution.x, 0), prices
@@ -85,36 +88,38 @@ def solve_constrained(
         raise SolverError(f"the occupancy program ended as {solution.status}. {advice}")
     if best is None:
         raise InputError(f"no policy keeps within the limits. {_attainable_ranges(task, limits)}")
-    visits, prices = best
-    found = CostConstraints(signs, bounds, prices, program(1, np.ones(len(bounds))))
-    ceiling, fallback = found.ceiling(task)
-    return policy_from_occupancy(task, unrolled, visits, fallback=fallback), found, ceiling
+    occupancy, prices = best
+    constraints = CostConstraints(signs, bounds, prices, program(1, np.ones(len(bounds))))
+    dual_bound, fallback = constraints.dual_bound(task)
+    return (
+        policy_from_occupancy(task, unrolled, occupancy, fallback=fallback),
+        constraints,
+        dual_bound,
+    )
 
 
 def policy_from_occupancy(
     task: PlanningTask,
     unrolled: Unrolled | None,
-    visits: Floats,
+    occupancy: Floats,
     *,
     fallback: TabularPolicy | None = None,
 ) -> TabularPolicy:
     """In proportion to the visits. A state with none follows ``fallback``, or its first action."""
-    rows, before = [], 0
+    rows, pairs_before = [], 0
     for step in range(task.horizon or 1):
-        stage, own = task.model.stage_at(step), visits
+        stage, by_pair = task.model.stage_at(step), occupancy
         if unrolled:
             here = slice(
                 *unrolled.stage.pair_offsets[np.searchsorted(unrolled.step, [step, step + 1])]
             )
-            own = np.zeros(len(stage.reward))
-            own[unrolled.pair[here] - before] = visits[here]
-            before += len(own) if task.model.steps else 0
-        totals = np.bincount(stage.pair_states(), own)[stage.pair_states()]
-        otherwise = fallback or TabularPolicy(
-            [stage.pair_offsets[:-1][np.diff(stage.pair_offsets) > 0]]
-        )
+            by_pair = np.zeros(len(stage.reward))
+            by_pair[unrolled.pair[here] - pairs_before] = occupancy[here]
+            pairs_before += len(by_pair) if task.model.steps else 0
+        totals = np.bincount(stage.pair_states(), by_pair)[stage.pair_states()]
+        default = fallback or TabularPolicy([stage.pair_offsets[:-1][~stage.is_terminal()]])
         rows.append(
-            np.divide(own, totals, out=otherwise.probabilities(stage, step), where=totals > 0)
+            np.divide(by_pair, totals, out=default.probabilities(stage, step), where=totals > 0)
         )
     return TabularPolicy(rows)
 
@@ -150,7 +155,7 @@ def _attainable_ranges(task: PlanningTask, limits: Mapping[Hashable, Any]) -> st
     for name in limits:
         unit = np.array([name == other for other in task.model.costs], dtype=np.float64)
         least, most = (
-            -sign * task.model.start @ task.lagrangian(sign * unit, keep=0).solve().values
+            -sign * task.model.start @ task.lagrangian(sign * unit, reward_weight=0).solve().values
             for sign in (1, -1)
         )
         sentences.append(f"Alone, {name} can be from {least + 0:.6g} to {most + 0:.6g}.")

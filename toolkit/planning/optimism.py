@@ -1,6 +1,6 @@
-"""What an optimistic learner has seen, the policy that it draws from that, and its next episode.
+"""Optimism in the face of uncertainty: a learner's estimates, its backup, and its next episode.
 
-The learner shares the unrolled model's layout, but reads none of its rewards or probabilities: an
+The learner shares the true model's layout, but reads none of its rewards or probabilities: an
 outcome that it has not seen has no weight. A model that is the same at every step is learnt once.
 """
 
@@ -15,81 +15,139 @@ from multiagentic.models.decisions.unrolling import Unrolled
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
-UNTRIED = 1e250  # an untried pair's worth is between this and twice this, at random
+UNTRIED = 1e250  # an untried pair's reward is estimated between this and twice this, at random
 CHUNK = 1000  # episodes between returns to Python, so that an interrupt is heard
 
 
-class Estimates(NamedTuple):
-    pair: Indices  # by unrolled pair: its place among the estimates below
-    entry: Indices  # by unrolled pair: the place of its first outcome in ``chance``
-    left: Floats  # by node: the steps that remain
-    tries: Floats
+class EmpiricalModel(NamedTuple):
+    """What has been seen of a stage. Pairs that are copies of one another share a *slot*."""
+
+    pair_slot: Indices  # by pair
+    entry_slot: Indices  # by pair: where its first outcome stands in ``probability``
+    steps_left: Floats  # by state
+    tries: Floats  # by slot, as are the next three
     reward: Floats
     variance: Floats  # of the reward
-    doubt: Floats  # 1 / √tries
-    chance: Floats
+    radius: Floats  # the confidence radius 1 / √tries, or 0 if untried
+    probability: Floats
 
 
 class ExplorationBonus(NamedTuple):
-    """After n tries a reward gets ``(flat · left + varied · s) / √n + rare / n``.
+    """After n tries a reward gets ``(hoeffding · h + bernstein · s) / √n + lower_order / n``.
 
-    ``left`` is the steps that remain, and s the deviation of reward plus next value so far.
+    Here h is the steps left, and s the standard deviation of reward plus next value so far. No
+    value is taken to be above ``max_reward · h + max_final_value``.
     """
 
-    flat: float
-    varied: float
-    rare: float
-    highest: float  # no step is hoped to bring more
+    hoeffding: float
+    bernstein: float
+    lower_order: float
+    max_reward: float
+    max_final_value: float = 0.0
 
 
-def initial_estimates(unrolled: Unrolled, rng: np.random.Generator) -> Estimates:
-    size, heads = int(unrolled.pair.max()) + 1, unrolled.entry[unrolled.stage.entry_offsets[:-1]]
-    left = (unrolled.horizon - unrolled.step).astype(np.float64)
-    return Estimates(
+def untried_model(
+    pair_slot: Indices,
+    entry_slot: Indices,
+    steps_left: Floats,
+    entries: int,
+    rng: np.random.Generator,
+) -> EmpiricalModel:
+    slots = int(pair_slot.max()) + 1
+    return EmpiricalModel(
+        pair_slot=pair_slot,
+        entry_slot=entry_slot,
+        steps_left=steps_left,
+        tries=np.zeros(slots),
+        reward=UNTRIED * rng.uniform(1, 2, slots),
+        variance=np.zeros(slots),
+        radius=np.zeros(slots),
+        probability=np.zeros(entries),
+    )
+
+
+def initial_estimates(unrolled: Unrolled, rng: np.random.Generator) -> EmpiricalModel:
+    """For an unrolled model, whose copies of one pair share what is seen."""
+    return untried_model(
         unrolled.pair.astype(np.int32),
-        heads.astype(np.int32),
-        left,
-        np.zeros(size),
-        UNTRIED * rng.uniform(1, 2, size),
-        np.zeros(size),
-        np.zeros(size),
-        np.zeros(unrolled.entry.max() + 1),
+        unrolled.entry[unrolled.stage.entry_offsets[:-1]].astype(np.int32),
+        (unrolled.horizon - unrolled.step).astype(np.float64),
+        int(unrolled.entry.max()) + 1,
+        rng,
     )
 
 
 def reward_range(unrolled: Unrolled, rewards: Floats) -> tuple[float, float]:
     """The highest reward of a step, and the range. A step after an early end earns 0."""
-    if ((np.diff(unrolled.stage.pair_offsets) == 0) & (unrolled.step < unrolled.horizon)).any():
+    if (unrolled.stage.is_terminal() & (unrolled.step < unrolled.horizon)).any():
         rewards = np.append(rewards, 0)
     return float(rewards.max()), float(np.ptp(rewards))
 
 
 @kernel
-def optimistic_value_iteration(
-    stage: Stage, tally: Estimates, bonus: ExplorationBonus, values: Floats, chosen: Indices
+def optimistic_backup(
+    stage: Stage,
+    estimates: EmpiricalModel,
+    bonus: ExplorationBonus,
+    steps_taken: int,
+    values: Floats,
+    out: Floats,
+    chosen: Indices,
+    first_state: int,
 ) -> None:
-    """The best pairs under the estimates and their bonuses."""
-    first, begin = stage.pair_offsets.view(np.uint32), stage.entry_offsets.view(np.uint32)
-    target, places = stage.next_state.view(np.uint32), tally.pair.view(np.uint32)
-    heads, reward, variance = tally.entry.view(np.uint32), tally.reward, tally.variance
-    doubts, chance = tally.doubt, tally.chance
-    for node in range(len(values) - 1, -1, -1):
-        best, choice, left = -np.inf, -1, tally.left[node]
-        flat, rare = bonus.flat * left, bonus.rare
-        for pair in range(first[node], first[node + 1]):
-            mean, square, place, seen = 0.0, 0.0, places[pair], np.uint64(heads[pair])
-            for entry in range(begin[pair], begin[pair + np.uint32(1)]):
-                term = chance[seen] * values[target[entry]]
+    """Each state's best pair and its value, under the estimates plus their bonuses.
+
+    A state with no action keeps what ``out`` has. If ``out`` is ``values``, one call solves an
+    unrolled process. These two and ``chosen`` may cover a block of states that begins at
+    ``first_state`` and that no transition leaves.
+    """
+    pair_offsets = stage.pair_offsets.view(np.uint32)
+    entry_offsets = stage.entry_offsets.view(np.uint32)
+    next_state, shift = stage.next_state.view(np.uint32), np.uint32(first_state)
+    pair_slot, entry_slot = (
+        estimates.pair_slot.view(np.uint32),
+        estimates.entry_slot.view(np.uint32),
+    )
+    reward, variance = estimates.reward, estimates.variance
+    radius, probability = estimates.radius, estimates.probability
+    for index in range(len(values) - 1, -1, -1):
+        state = np.uint64(first_state + index)
+        steps_left = estimates.steps_left[state] - steps_taken
+        hoeffding = bonus.hoeffding * steps_left
+        best, choice = -np.inf, -1
+        for pair in range(pair_offsets[state], pair_offsets[state + np.uint64(1)]):
+            slot, outcome = pair_slot[pair], np.uint64(entry_slot[pair])
+            mean, second_moment = 0.0, 0.0
+            for entry in range(entry_offsets[pair], entry_offsets[pair + np.uint32(1)]):
+                value = values[np.uint32(next_state[entry] - shift)]
+                term = probability[outcome] * value
                 mean += term
-                square += term * values[target[entry]]
-                seen += np.uint64(1)
-            deviation = np.sqrt(abs(variance[place] + square - mean * mean))
-            extra = doubts[place] * (flat + bonus.varied * deviation + rare * doubts[place])
-            total = reward[place] + mean + extra
-            choice = int(np.int64(pair)) if total > best else choice
-            best = max(best, total)
-        values[node] = min(best, bonus.highest * left) if choice >= 0 else 0.0
-        chosen[node] = choice
+                second_moment += term * value
+                outcome += np.uint64(1)
+            deviation = np.sqrt(abs(variance[slot] + second_moment - mean * mean))
+            width = hoeffding + bonus.bernstein * deviation + bonus.lower_order * radius[slot]
+            q_value = reward[slot] + mean + radius[slot] * width
+            choice = int(np.int64(pair)) if q_value > best else choice
+            best = max(best, q_value)
+        if choice >= 0:
+            out[np.uint64(index)] = min(best, bonus.max_reward * steps_left + bonus.max_final_value)
+        chosen[np.uint64(index)] = choice
+
+
+@kernel
+def observe(stage: Stage, estimates: EmpiricalModel, pair: int, drawn: int, reward: float) -> None:
+    """Update the running means and variance with one outcome of a pair, by Welford's method."""
+    slot = estimates.pair_slot[pair]
+    estimates.tries[slot] += 1
+    rate = 1 / estimates.tries[slot]
+    error = reward - estimates.reward[slot] if rate < 1 else 0.0
+    estimates.reward[slot] = estimates.reward[slot] + rate * error if rate < 1 else reward
+    estimates.variance[slot] = (1 - rate) * (estimates.variance[slot] + rate * error**2)
+    estimates.radius[slot] = np.sqrt(rate)
+    first_entry = stage.entry_offsets[pair]
+    for entry in range(first_entry, stage.entry_offsets[pair + 1]):
+        outcome = estimates.entry_slot[pair] + entry - first_entry
+        estimates.probability[outcome] += rate * ((entry == drawn) - estimates.probability[outcome])
 
 
 @kernel
@@ -98,27 +156,15 @@ def play_episode(
     start: Floats,
     chosen: Indices,
     noise: float,
-    tally: Estimates,
+    estimates: EmpiricalModel,
     rng: np.random.Generator,
 ) -> None:
-    """One episode in the true model, added to the tally."""
+    """One episode in the true unrolled model, added to the estimates."""
     node = sample_index(start, 0, len(start), rng.random())
     while chosen[node] >= 0:
         pair = chosen[node]
-        low, high, place = (
-            stage.entry_offsets[pair],
-            stage.entry_offsets[pair + 1],
-            tally.pair[pair],
-        )
+        low, high = stage.entry_offsets[pair], stage.entry_offsets[pair + 1]
         drawn = sample_index(stage.probability, low, high, rng.random())
-        earned = stage.outcome_reward[drawn] + (noise * rng.standard_normal() if noise else 0.0)
-        tally.tries[place] += 1
-        share = 1 / tally.tries[place]
-        surprise = earned - tally.reward[place] if share < 1 else 0.0
-        tally.reward[place] = tally.reward[place] + share * surprise if share < 1 else earned
-        tally.variance[place] = (1 - share) * (tally.variance[place] + share * surprise**2)
-        tally.doubt[place] = np.sqrt(share)
-        for entry in range(low, high):
-            seen = tally.entry[pair] + entry - low
-            tally.chance[seen] += share * ((entry == drawn) - tally.chance[seen])
+        reward = stage.outcome_reward[drawn] + (noise * rng.standard_normal() if noise else 0.0)
+        observe(stage, estimates, pair, drawn, reward)
         node = stage.next_state[drawn]

@@ -1,16 +1,15 @@
 """The best policy of a Markov decision process, and the value of any other."""
 
-import warnings
 from collections.abc import Hashable, Mapping
-from typing import Any
 
 from multiagentic.models import MDP
-from multiagentic.models.decisions.policies import TabularPolicy, read_policy
+from multiagentic.models.decisions.policies import PolicyLike, TabularPolicy, read_policy
 from multiagentic.planning import occupancy_lp
 from multiagentic.planning.dynamic_programming import ValuedPolicy
 from multiagentic.planning.result import Plan
 from multiagentic.planning.task import PlanningTask
-from multiagentic.solvers import ResultWarning, magnitudes
+from multiagentic.solvers import magnitudes
+from multiagentic.solvers.results import warn
 
 
 def plan(
@@ -19,22 +18,49 @@ def plan(
     discount: float | None = None,
     horizon: int | None = None,
     temperature: float = 0.0,
-    limits: Mapping[Hashable, Any] | None = None,
+    limits: Mapping[Hashable, float | tuple[float | None, float | None]] | None = None,
     tolerance: float | None = None,
     solver: str | None = None,
 ) -> Plan:
-    """The policy with the highest expected reward over ``horizon`` steps, discounted, or both.
+    """Find the policy with the highest expected total reward.
 
-    A ``temperature`` also rewards the policy's entropy. ``limits`` maps the model's costs to their
-    highest expected totals, or to ``(low, high)``; with these or a ``solver``, the occupancy
-    program is solved. ``tolerance`` bounds the error of discounted values, and is 10⁻¹⁰ of the
-    largest by default.
+    A horizon is solved by backward induction, and a discount by modified policy iteration [1]_.
+    With limits or a solver, we solve the linear program over occupancy measures [2]_.
+
+    Parameters
+    ----------
+    mdp : MDP
+        The model.
+    discount : float, optional
+        The weight of the next step, from 0 to 1. Give this, a horizon, or both.
+    horizon : int, optional
+        The number of steps.
+    temperature : float, default 0.0
+        The weight of the policy's entropy, which makes the best policy a softmax.
+    limits : mapping, optional
+        Some of the model's costs, each with its highest expected total or ``(low, high)``: a
+        constrained MDP.
+    tolerance : float, optional
+        A bound on the error of discounted values; by default 10⁻¹⁰ of the largest.
+    solver : str, optional
+        The solver of the linear program.
+
+    Returns
+    -------
+    Plan
+        The policy, its values and occupancy measure, and a bound on their error.
+
+    References
+    ----------
+    .. [1] Puterman, Markov Decision Processes: Discrete Stochastic Dynamic Programming.
+    .. [2] Altman, Constrained Markov Decision Processes.
 
     Examples
     --------
-    >>> mdp = MDP([[[1, 0], [0, 1]], [[0, 1], [0, 1]]], [[1, 5], [0, 0]], actions=["wait", "sell"])
-    >>> found = plan(mdp, discount=0.9)
-    >>> round(found.value, 6), found.policy[0], found.verify()
+    >>> transitions = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    >>> mdp = MDP(transitions, [[1, 5], [0, 0]], actions=["wait", "sell"])
+    >>> best = plan(mdp, discount=0.9)
+    >>> round(best.value, 6), best.policy[0], best.verify()
     (10.0, 'wait', True)
     >>> plan(mdp, horizon=3).policy[0].tolist()
     ['wait', 'wait', 'sell']
@@ -43,29 +69,54 @@ def plan(
     limits = {} if limits is None else limits
     if isinstance(limits, Mapping) and not limits and solver is None:
         return make_plan(task, task.solve(_checked(tolerance)), is_optimal=True)
-    policy, found, ceiling = occupancy_lp.solve_constrained(task, limits, solver)
+    policy, constraints, dual_bound = occupancy_lp.solve_constrained(task, limits, solver)
     solved = task.evaluate(policy, _checked(tolerance))
-    gap = max(0.0, ceiling - float(task.model.start @ solved.values))
-    return make_plan(task, solved._replace(error=solved.error + gap), is_optimal=True, limits=found)
+    gap = max(0.0, dual_bound - float(task.model.start @ solved.values))
+    return make_plan(
+        task, solved._replace(error=solved.error + gap), is_optimal=True, limits=constraints
+    )
 
 
 def evaluate_policy(
     mdp: MDP,
-    policy: Any,
+    policy: PolicyLike,
     *,
     discount: float | None = None,
     horizon: int | None = None,
     tolerance: float | None = None,
 ) -> Plan:
-    """The values and occupancy of a policy, or of a plan made for any model with the same names.
+    """Find the values and the occupancy measure of a given policy.
 
-    A policy maps each state, or each ``(step, state)``, to an action or to actions' probabilities.
-    It may also be a list of actions by state, or a table of probabilities, states × actions.
-    ``discount``, ``horizon`` and ``tolerance`` are as for ``plan``.
+    Parameters
+    ----------
+    mdp : MDP
+        The model.
+    policy : Plan, mapping, list or table
+        A plan made for any model with the same names; a mapping from each state, or each
+        ``(step, state)``, to an action or to actions' probabilities; a list of actions by state;
+        or a table of probabilities, states × actions.
+    discount : float, optional
+        The weight of the next step, from 0 to 1. Give this, a horizon, or both.
+    horizon : int, optional
+        The number of steps.
+    tolerance : float, optional
+        A bound on the error of discounted values; by default 10⁻¹⁰ of the largest.
+
+    Returns
+    -------
+    Plan
+        As from ``plan``, but not claimed to be optimal.
+
+    Examples
+    --------
+    >>> transitions = [[[1, 0], [0, 1]], [[0, 1], [0, 1]]]
+    >>> mdp = MDP(transitions, [[1, 5], [0, 0]], actions=["wait", "sell"])
+    >>> round(evaluate_policy(mdp, ["sell", "wait"], discount=0.9).value, 6)
+    5.0
     """
     task = PlanningTask.of(mdp, discount, horizon, 0.0)
-    own = read_policy(policy, task.model, task.horizon)
-    return make_plan(task, task.evaluate(own, _checked(tolerance)), is_optimal=False)
+    tabular = read_policy(policy, task.model, task.horizon)
+    return make_plan(task, task.evaluate(tabular, _checked(tolerance)), is_optimal=False)
 
 
 def evaluated_plan(task: PlanningTask, policy: TabularPolicy) -> Plan:
@@ -80,8 +131,7 @@ def make_plan(
     is_optimal: bool,
     limits: occupancy_lp.CostConstraints | None = None,
 ) -> Plan:
-    for note in solved.notes:
-        warnings.warn(note, ResultWarning, stacklevel=3)
+    warn(*solved.notes)
     return Plan(
         value=float(task.model.start @ solved.values),
         error=float(solved.error),
@@ -94,8 +144,6 @@ def make_plan(
 
 
 def _checked(tolerance: float | None) -> float | None:
-    return (
-        None
-        if tolerance is None
-        else magnitudes.nonnegative(tolerance, "the tolerance", limit=magnitudes.COMPARED)
-    )
+    if tolerance is None:
+        return None
+    return magnitudes.nonnegative(tolerance, "the tolerance", limit=magnitudes.COMPARED)

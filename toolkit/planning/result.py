@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from multiagentic import plots
-from multiagentic.models.decisions.policies import TabularPolicy
+from multiagentic.models.decisions.policies import ComputedPolicy, TabularPolicy
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.planning import certificates
 from multiagentic.planning.dynamic_programming import ValuedPolicy
@@ -17,17 +17,27 @@ from multiagentic.planning.occupancy_lp import CostConstraints
 from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import Certificate, InputError, LinearProgram
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.results import Json, Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from multiagentic.plots import AxesLike
 
 MOST_ROWS = 2 * 10**7
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Plan:
-    """A policy with its values, from ``plan`` or ``evaluate_policy``.
+class Plan(Result, ComputedPolicy):
+    """A policy with its value function, from ``plan`` or ``evaluate_policy``.
 
-    ``value`` is the expected total from the start, and is within ``error`` of the truth. Of an
-    optimal plan, it is that close to the optimum too. With a temperature, values include the
-    temperature times the policy's entropy.
+    Attributes
+    ----------
+    value : float
+        The expected total from the start. With a temperature, values include the temperature
+        times the policy's entropy.
+    error : float
+        ``value`` is this close to the truth and, if the plan is optimal, to the optimum.
     """
 
     value: float
@@ -49,7 +59,7 @@ class Plan:
         return pd.Series(self._solved.values, self._model.states, name="value", copy=True)
 
     @cached_property
-    def policy(self) -> Any:
+    def policy(self) -> "pd.Series | pd.DataFrame":
         """Each state's likeliest action (None if it is terminal); over a horizon, a row a step."""
         model, rows = self._model, []
         for step in range(len(self._policy.rows) if self.horizon is None else self.horizon):
@@ -66,26 +76,29 @@ class Plan:
     @cached_property
     def probabilities(self) -> pd.Series:
         """Of each action that the policy takes, by step (over a horizon), state and action."""
-        return self._by_pair(self._weights(), "probability")
+        return self._by_pair(self._probabilities_by_step(), "probability")
 
     @cached_property
     def occupancy(self) -> pd.Series:
-        """The expected, discounted number of times that each of those is taken from the start."""
+        """The occupancy measure: how often each of those is taken from the start, discounted."""
         return self._by_pair(self._task.occupancy(self._policy), "visits")
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """The probabilities and the occupancy as columns, beside the state's value at that step."""
         values = [*self._task.values_backward(self._policy)][::-1] or [self._solved.values]
-        spread = (own[self._model.stage_at(step).pair_states()] for step, own in enumerate(values))
+        by_pair = (
+            by_state[self._model.stage_at(step).pair_states()]
+            for step, by_state in enumerate(values)
+        )
         table = self.probabilities.reset_index()
-        table["value"] = self._by_pair(spread, "value").to_numpy()
+        table["value"] = self._by_pair(by_pair, "value").to_numpy()
         table["visits"] = self.occupancy.to_numpy()
         return table
 
     @cached_property
     def costs(self) -> pd.DataFrame:
-        """Each cost's expected ``total``, and its ``price``: the gain per unit more of limit."""
+        """Each cost's expected ``total``, and its shadow ``price`` per unit of limit."""
         names, limits = self._model.costs, self._limits
         totals = self._task.totals(self._policy)[1:] if names else np.zeros(0)
         prices = limits.prices @ limits.signs if limits else np.zeros(len(names))
@@ -97,51 +110,124 @@ class Plan:
         return self._limits.problem if self._limits else None
 
     def certificate(self) -> Certificate:
-        """Checks Bellman's equations by other code; under limits, that their prices prove it."""
+        """Check Bellman's equations by other code; under limits, that their prices prove the value.
+
+        Returns
+        -------
+        Certificate
+            Whether the check passed, and what it showed.
+        """
         if self._limits:
             return certificates.check_limits(self._task, self._solved, self._limits)
         return certificates.check_values(self._task, self._solved, self._is_optimal)
 
     def verify(self) -> bool:
-        """Whether the values and the policy pass a check that is independent of the search."""
+        """Check the values and the policy independently of the search.
+
+        Returns
+        -------
+        bool
+            Whether ``certificate()`` passes.
+        """
         return bool(self.certificate())
 
-    def to_dict(self) -> dict[str, Any]:
-        """The result as plain data, for JSON."""
-        costs = self.costs.astype(object).where(self.costs.notna(), None)
+    def overview(self) -> pd.DataFrame | None:
+        """Give the policy with its values.
+
+        Returns
+        -------
+        DataFrame or None
+            The rows of ``table``; over a horizon, those that can be reached. None if there are
+            too many steps and states for a table.
+        """
+        if not self._fits_in_table:
+            return None
+        table = self.table
+        if (table["probability"] == 1).all():
+            table = table.drop(columns="probability")
+        return table[table["visits"] > 0] if self.horizon else table
+
+    def describe(self) -> str:
+        """Say what the policy earns, and what it costs.
+
+        Returns
+        -------
+        str
+            A line for the value, and one for each cost.
+        """
+        starts = np.flatnonzero(self._model.start)
+        start = self._model.states[starts[0]] if len(starts) == 1 else "the start"
+        entropy = ", entropy included" if self._task.temperature else ""
+        quality = "the best" if self._is_optimal else "right"
+        lines = [
+            f"From {start}, this policy has the value {self.value:.8g}{entropy}, which is "
+            f"{quality} to within {self.error:.1g}."
+        ]
+        for name, cost in self.costs.iterrows():
+            line = f"It expects {name} of {cost.total:.6g} in all"
+            if self._limits:
+                line += f"; one unit more of the limit is worth {cost.price:.6g}"
+            lines.append(f"{line}.")
+        if self.horizon and self._fits_in_table:
+            lines.append("States that it cannot be in at a step are not shown.")
+        return "\n".join(lines)
+
+    def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
+        """Draw each state's value, with its likeliest first action if the states are few.
+
+        Parameters
+        ----------
+        ax : Axes, optional
+            Where to draw. By default, in a new figure.
+
+        Returns
+        -------
+        Figure
+            The figure that was drawn in.
+        """
+        states = self._model.states
+        figure, (panel,) = plots.figure(size=(7.0, plots.height(len(states))), ax=ax)
+        if len(states) <= plots.MOST_BARS:
+            plots.bars(panel, self._labels_with_actions(), {"value": self._solved.values})
+            panel.set_xlabel("value")
+        else:
+            plots.bars(panel, states.tolist(), {"value": self._solved.values})
+            panel.set_ylabel("value")
+        panel.set_title(f"From the start: {self.value:.6g}")
+        return figure
+
+    def _labels_with_actions(self) -> list[Any]:
+        stage = self._model.stage_at(0)
+        actions = self.policy.iloc[0] if self.horizon else self.policy
+        probabilities = stage.max_by_state(self._policy.probabilities(stage, 0))
+        labels = []
+        for state, action, probability in zip(
+            self._model.states, actions, probabilities, strict=True
+        ):
+            if action is None:
+                labels.append(state)
+            elif probability < 0.995:
+                labels.append(f"{state}: {action} {probability:.0%}")
+            else:
+                labels.append(f"{state}: {action}")
+        return labels
+
+    def _details(self) -> Json:
         return {
             "value": self.value,
             "error": self.error,
             "discount": self._task.discount,
             "horizon": self.horizon,
             "temperature": self._task.temperature,
-            "values": {str(state): value for state, value in self.values.items()},
+            "values": self.values,
             "policy": text_records(self.table),
-            "costs": {str(name): row for name, row in costs.to_dict("index").items()},
+            "costs": self.costs.to_dict("index"),
             "certificate": self.certificate().to_dict(),
-            "notes": list(self.notes),
         }
 
-    def plot(self) -> Any:
-        """Each state's value, with its likeliest first action if the states are few."""
-        states = self._model.states
-        drawing, (axes,) = plots.figure(size=(7.0, plots.height(len(states))))
-        names = states.tolist()
-        if len(states) <= plots.MOST_BARS:
-            first = self.policy.iloc[0] if self.horizon else self.policy
-            stage = self._model.stage_at(0)
-            shares = stage.max_by_state(self._policy.probabilities(stage, 0))
-            names = [
-                s if a is None else f"{s}: {a}" + f" {share:.0%}" * int(share < 0.995)
-                for s, a, share in zip(names, first, shares, strict=True)
-            ]
-        plots.bars(axes, names, {"value": self._solved.values})
-        axes.set(**{"xlabel" if len(states) <= plots.MOST_BARS else "ylabel": "value"})
-        axes.set_title(f"From the start: {self.value:.6g}")
-        return drawing
-
-    def __repr__(self) -> str:
-        return f"<Plan: value {self.value:.10g} ± {self.error:.1g}, {len(self.values):,} states>"
+    @property
+    def _fits_in_table(self) -> bool:
+        return (self.horizon or 1) * len(self._model.states) <= MOST_ROWS
 
     @property
     def _model(self) -> TabularModel:
@@ -151,20 +237,22 @@ class Plan:
     def _policy(self) -> TabularPolicy:
         return self._solved.policy
 
-    def _weights(self) -> Iterable[Floats]:
-        if (self.horizon or 1) * len(self._model.states) > MOST_ROWS:
+    def _probabilities_by_step(self) -> Iterable[Floats]:
+        if not self._fits_in_table:
             raise InputError(f"a table by step and state is past the limit of {MOST_ROWS:,} rows")
         return (
             self._policy.probabilities(self._model.stage_at(t), t) for t in range(self.horizon or 1)
         )
 
     def _by_pair(self, amounts: Iterable[Floats], name: str) -> pd.Series:
-        model, found = self._model, []
-        for step, (weights, own) in enumerate(zip(self._weights(), amounts, strict=True)):
-            stage, used = model.stage_at(step), np.flatnonzero(weights)
-            moment = np.full(len(used), step)
-            found.append((moment, stage.pair_states()[used], stage.action[used], own[used]))
-        *codes, numbers = map(np.concatenate, zip(*found, strict=True))
+        model, blocks = self._model, []
+        for step, (probabilities, by_pair) in enumerate(
+            zip(self._probabilities_by_step(), amounts, strict=True)
+        ):
+            stage, used = model.stage_at(step), np.flatnonzero(probabilities)
+            steps = np.full(len(used), step)
+            blocks.append((steps, stage.pair_states()[used], stage.action[used], by_pair[used]))
+        *codes, numbers = map(np.concatenate, zip(*blocks, strict=True))
         levels = [model.step_label(np.arange(self.horizon or 1)), model.states, model.actions]
         index = pd.MultiIndex(levels, codes, names=["step", "state", "action"])
         return pd.Series(numbers, index if self.horizon else index.droplevel("step"), name=name)

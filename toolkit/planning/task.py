@@ -13,15 +13,17 @@ from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.planning import dynamic_programming, markov_chains, total_reward
 from multiagentic.planning.dynamic_programming import ValuedPolicy
-from multiagentic.solvers import InputError, arrays
+from multiagentic.planning.kernels import forward_occupancy
+from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
 
-LARGEST_REWARD = 1e200
 _COARSE = 1e-7  # an error past this share of the start's value, and of a reward, is refined
 
 
 @dataclass(frozen=True)
 class PlanningTask:
+    """A model and what to maximize in it."""
+
     model: TabularModel
     discount: float
     horizon: int | None
@@ -34,9 +36,9 @@ class PlanningTask:
         if discount is None and horizon is None:
             raise InputError("give a discount, such as 0.95, or a horizon in steps")
         discount = arrays.number(1 if discount is None else discount, "the discount", 0, 1)
-        temperature = arrays.number(temperature, "the temperature", 0, LARGEST_REWARD)
-        if any(np.abs(stage.reward).max(initial=0) > LARGEST_REWARD for stage in model.stages):
-            raise InputError(f"a reward is past ±{LARGEST_REWARD:g}; -inf rules an action out")
+        temperature = arrays.number(temperature, "the temperature", 0, magnitudes.SUMMED)
+        if any(np.abs(stage.reward).max(initial=0) > magnitudes.SUMMED for stage in model.stages):
+            raise InputError(f"a reward is past ±{magnitudes.SUMMED:g}; -inf rules an action out")
         task = cls(model, discount, horizon, temperature)
         if task.is_total_reward and temperature:
             raise InputError("a temperature needs a discount below 1, or a horizon")
@@ -46,10 +48,11 @@ class PlanningTask:
     def is_total_reward(self) -> bool:
         return self.horizon is None and self.discount == 1
 
-    def lagrangian(self, prices: Floats, *, keep: float = 1) -> Self:
-        """The task that pays ``keep`` times the rewards, less the costs at these prices."""
+    def lagrangian(self, prices: Floats, *, reward_weight: float = 1) -> Self:
+        """The task that pays the weighted rewards, less the costs at these prices."""
         stages = [
-            one._replace(reward=keep * one.reward - prices @ one.costs) for one in self.model.stages
+            one._replace(reward=reward_weight * one.reward - prices @ one.costs)
+            for one in self.model.stages
         ]
         return self.with_stages(*stages)
 
@@ -64,19 +67,19 @@ class PlanningTask:
         if self.is_total_reward:
             return total_reward.policy_iteration(self.model.stage_at(0), self.model.states)
         stage = self.model.stage_at(0)
-        found = dynamic_programming.modified_policy_iteration(
+        solved = dynamic_programming.modified_policy_iteration(
             stage, self.discount, self.temperature, tolerance
         )
-        if tolerance is not None or found.notes:
-            return found
-        scale = abs(float(self.model.start @ found.values))
-        if found.error > _COARSE * scale:
-            scale = max(scale - found.error, dynamic_programming.typical_size(stage.reward))
-            if found.error > _COARSE * scale:
+        if tolerance is not None or solved.notes:
+            return solved
+        scale = abs(float(self.model.start @ solved.values))
+        if solved.error > _COARSE * scale:
+            scale = max(scale - solved.error, dynamic_programming.typical_size(stage.reward))
+            if solved.error > _COARSE * scale:
                 return dynamic_programming.refine(
-                    stage, self.discount, self.temperature, found, scale
+                    stage, self.discount, self.temperature, solved, scale
                 )
-        return found
+        return solved
 
     def evaluate(self, policy: TabularPolicy, tolerance: float | None = None) -> ValuedPolicy:
         if self.horizon:
@@ -95,38 +98,47 @@ class PlanningTask:
         values = np.zeros(len(self.model.states))
         for step in reversed(range(self.horizon or 0)):
             stage = self.model.stage_at(step)
-            worths = stage.reward + self.discount * (stage.transition_matrix() @ values)
+            q_values = stage.reward + self.discount * (stage.transition_matrix() @ values)
             values = dynamic_programming.policy_average(
-                stage, policy.probabilities(stage, step), worths, self.temperature
+                stage, policy.probabilities(stage, step), q_values, self.temperature
             )
             yield values
 
     def occupancy(self, policy: TabularPolicy) -> Iterator[Floats]:
-        """Each pair's discounted visits: at each step of a finite horizon, or else in all."""
+        """The discounted occupancy measure by pair: at each step of a horizon, or else in all."""
+        if not self.horizon:
+            yield self._total_occupancy(policy)
+            return
         mass = self.model.start
-        for step in range(self.horizon or 1):
+        for step in range(self.horizon):
             stage = self.model.stage_at(step)
-            weights = policy.probabilities(stage, step)
-            if self.is_total_reward:
-                mass = total_reward.occupancy(stage, weights, mass)
-            elif not self.horizon:
-                mass = markov_chains.discounted_occupancy(
-                    stage.policy_matrix(weights) @ stage.transition_matrix(), mass, self.discount
-                )
-            yield (visits := mass[stage.pair_states()] * weights)
-            mass = self.discount * (stage.transition_matrix().T @ visits)
+            probabilities = policy.probabilities(stage, step)
+            next_mass, by_pair = np.zeros(len(mass)), np.zeros(len(probabilities))
+            forward_occupancy(stage, None, probabilities, mass, next_mass, by_pair, 0)
+            yield by_pair
+            mass = self.discount * next_mass
+
+    def _total_occupancy(self, policy: TabularPolicy) -> Floats:
+        stage, start = self.model.stage_at(0), self.model.start
+        probabilities = policy.probabilities(stage, 0)
+        if self.is_total_reward:
+            by_state = total_reward.occupancy(stage, probabilities, start)
+        else:
+            chain = stage.policy_matrix(probabilities) @ stage.transition_matrix()
+            by_state = markov_chains.discounted_occupancy(chain, start, self.discount)
+        return by_state[stage.pair_states()] * probabilities
 
     def totals(self, policy: TabularPolicy) -> Floats:
         """The expected reward, then each expected cost."""
-        found = np.zeros(1 + len(self.model.costs))
+        totals = np.zeros(1 + len(self.model.costs))
         if self.is_total_reward:
             stage = self.model.stage_at(0)
             return total_reward.expected_totals(
                 stage, policy.probabilities(stage, 0), self.model.start
             )
-        for step, visits in enumerate(self.occupancy(policy)):
-            found += (
+        for step, occupancy in enumerate(self.occupancy(policy)):
+            totals += (
                 np.vstack([self.model.stage_at(step).reward, self.model.stage_at(step).costs])
-                @ visits
+                @ occupancy
             )
-        return found
+        return totals

@@ -1,4 +1,7 @@
-"""Total reward with no discount and no horizon, for processes that can be brought to an end."""
+"""Total reward with no discount and no horizon, for processes that can be brought to an end.
+
+This is the stochastic shortest path problem, in which a policy that ends is called proper.
+"""
 
 import numpy as np
 import pandas as pd
@@ -22,51 +25,59 @@ def policy_iteration(stage: Stage, states: pd.Index) -> ValuedPolicy:
     A strict improvement can only stop ending by finding a loop of positive reward. The result is
     the best policy that ends, and is refused if looping for ever could beat it.
     """
-    matrix, owners = stage.transition_matrix(), stage.pair_states()
-    links = stage.policy_matrix(np.ones(len(owners))) @ matrix
-    is_over = _earns_nothing_more(links, stage.max_by_state(np.abs(stage.reward)))
+    matrix, pair_states = stage.transition_matrix(), stage.pair_states()
+    links = stage.policy_matrix(np.ones(len(pair_states))) @ matrix
+    is_finished = _earns_nothing_more(links, stage.max_by_state(np.abs(stage.reward)))
 
     def refuse(is_at_fault: Bools, fault: str) -> None:
         if is_at_fault.any():
             state = name_at(states, is_at_fault.argmax())
             raise InputError(f"with a discount of 1, state {state!r} {fault}; {_ADVICE}")
 
-    moves = markov_chains.distances_to(links, is_over)
-    refuse(np.isinf(moves), "never leads to an end")
+    distance = markov_chains.distances_to(links, is_finished)
+    refuse(np.isinf(distance), "never leads to an end")
     nearest = (
-        np.minimum.reduceat(moves[stage.next_state], stage.entry_offsets[:-1]) if len(owners) else 0
+        np.minimum.reduceat(distance[stage.next_state], stage.entry_offsets[:-1])
+        if len(pair_states)
+        else 0
     )
-    keenness = np.where(nearest < moves[owners], 1 / (1 + matrix @ moves), 0)
-    chosen = TabularPolicy([keenness]).most_likely_pairs(stage, 0)
+    progress = np.where(nearest < distance[pair_states], 1 / (1 + matrix @ distance), 0)
+    chosen = TabularPolicy([progress]).most_likely_pairs(stage, 0)
     for _ in range(_MOST_ROUNDS):
-        mixer = stage.policy_matrix(
-            TabularPolicy([chosen]).probabilities(stage, 0) * ~is_over[owners]
+        policy_matrix = stage.policy_matrix(
+            TabularPolicy([chosen]).probabilities(stage, 0) * ~is_finished[pair_states]
         )
-        chain = mixer @ matrix
-        refuse(np.isinf(markov_chains.distances_to(chain, is_over)), "can earn without limit")
+        chain = policy_matrix @ matrix
+        refuse(np.isinf(markov_chains.distances_to(chain, is_finished)), "can earn without limit")
         if not markov_chains.can_factor(chain):
             raise InputError(f"this model is too large for a discount of 1; {_ADVICE}")
         system = markov_chains.lu_factor(chain, 1.0)
-        values, lengths = system.solve(mixer @ stage.reward), system.solve(1.0 * ~is_over)
-        values[is_over] = 0
-        worths = stage.reward + matrix @ values
-        residual = np.abs(mixer @ worths - values).max()
-        noise = residual + rounding_error(stage) * np.abs(values).max()
-        refuse(~((lengths > -0.5) & (lengths < 1e9)), "takes too long to end")
-        error = float(2 * noise * max(1, lengths.max()))
-        if not (is_better := stage.max_by_state(worths) > values + error).any():
-            can_loop = _can_loop(stage, (worths >= values[owners] - error) & ~is_over[owners])
+        values, expected_steps = (
+            system.solve(policy_matrix @ stage.reward),
+            system.solve(1.0 * ~is_finished),
+        )
+        values[is_finished] = 0
+        q_values = stage.reward + matrix @ values
+        residual = np.abs(policy_matrix @ q_values - values).max()
+        rounding = residual + rounding_error(stage) * np.abs(values).max()
+        refuse(~((expected_steps > -0.5) & (expected_steps < 1e9)), "takes too long to end")
+        error = float(2 * rounding * max(1, expected_steps.max()))
+        is_better = stage.max_by_state(q_values) > values + error
+        if not is_better.any():
+            can_loop = _can_loop(
+                stage, (q_values >= values[pair_states] - error) & ~is_finished[pair_states]
+            )
             refuse(can_loop & (values < -error), "does better by never ending")
             return ValuedPolicy(values, TabularPolicy([chosen]), error)
-        chosen = np.where(is_better, TabularPolicy([worths]).most_likely_pairs(stage, 0), chosen)
+        chosen = np.where(is_better, TabularPolicy([q_values]).most_likely_pairs(stage, 0), chosen)
     raise InputError(f"with a discount of 1, {_MOST_ROUNDS:,} rounds did not settle; {_ADVICE}")
 
 
-def occupancy(stage: Stage, weights: Floats, start: Floats) -> Floats:
+def occupancy(stage: Stage, probabilities: Floats, start: Floats) -> Floats:
     """Expected visits under a policy that ends, for as long as any reward can come."""
-    mixer = stage.policy_matrix(weights)
-    chain, amounts = mixer @ stage.transition_matrix(), mixer @ np.abs(stage.reward)
-    can_end = np.isfinite(markov_chains.distances_to(chain, np.diff(stage.pair_offsets) == 0))
+    policy_matrix = stage.policy_matrix(probabilities)
+    chain, amounts = policy_matrix @ stage.transition_matrix(), policy_matrix @ np.abs(stage.reward)
+    can_end = np.isfinite(markov_chains.distances_to(chain, stage.is_terminal()))
     is_counted = can_end | ~_earns_nothing_more(chain, amounts)
     chain = sparse.diags_array(1.0 * is_counted) @ chain
     return np.asarray(
@@ -74,19 +85,19 @@ def occupancy(stage: Stage, weights: Floats, start: Floats) -> Floats:
     )
 
 
-def expected_totals(stage: Stage, weights: Floats, start: Floats) -> Floats:
+def expected_totals(stage: Stage, probabilities: Floats, start: Floats) -> Floats:
     """The expected reward, then each cost. A cost that can go on for ever has the total NaN."""
-    mixer, found = stage.policy_matrix(weights), []
-    chain = mixer @ stage.transition_matrix()
+    policy_matrix, totals = stage.policy_matrix(probabilities), []
+    chain = policy_matrix @ stage.transition_matrix()
     is_reached = np.isfinite(markov_chains.distances_to(sparse.csr_array(chain.T), start > 0))
     for amounts in (stage.reward, *stage.costs):
-        is_over = _earns_nothing_more(chain, mixer @ np.abs(amounts)) | ~is_reached
-        if np.isinf(markov_chains.distances_to(chain, is_over)).any():
-            found.append(np.nan)
+        is_finished = _earns_nothing_more(chain, policy_matrix @ np.abs(amounts)) | ~is_reached
+        if np.isinf(markov_chains.distances_to(chain, is_finished)).any():
+            totals.append(np.nan)
             continue
-        system = markov_chains.lu_factor(sparse.diags_array(1.0 * ~is_over) @ chain, 1.0)
-        found.append(start @ system.solve(mixer @ amounts))
-    return np.array(found)
+        system = markov_chains.lu_factor(sparse.diags_array(1.0 * ~is_finished) @ chain, 1.0)
+        totals.append(start @ system.solve(policy_matrix @ amounts))
+    return np.array(totals)
 
 
 def _earns_nothing_more(links: Matrix, amounts: Floats) -> Bools:
@@ -96,13 +107,13 @@ def _earns_nothing_more(links: Matrix, amounts: Floats) -> Bools:
 
 def _can_loop(stage: Stage, is_allowed: Bools) -> Bools:
     """The states from which the allowed pairs can go on for ever."""
-    sources, owners = sparse.csr_array(stage.transition_matrix().T), stage.pair_states()
-    left = np.bincount(owners[is_allowed], minlength=stage.n_states)
-    lost = np.flatnonzero(left == 0)
-    while len(lost):
-        pairs = np.unique(sources[lost].indices)
+    sources, pair_states = sparse.csr_array(stage.transition_matrix().T), stage.pair_states()
+    allowed_count = np.bincount(pair_states[is_allowed], minlength=stage.n_states)
+    stuck = np.flatnonzero(allowed_count == 0)
+    while len(stuck):
+        pairs = np.unique(sources[stuck].indices)
         pairs = pairs[is_allowed[pairs]]
         is_allowed[pairs] = False
-        np.subtract.at(left, owners[pairs], 1)
-        lost = np.unique(owners[pairs][left[owners[pairs]] == 0])
-    return np.asarray(left > 0)
+        np.subtract.at(allowed_count, pair_states[pairs], 1)
+        stuck = np.unique(pair_states[pairs][allowed_count[pair_states[pairs]] == 0])
+    return np.asarray(allowed_count > 0)

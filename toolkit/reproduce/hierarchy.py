@@ -47,7 +47,7 @@ def rooms(run: Run) -> None:
     left.set(yscale="log", xlabel="rooms", ylabel=f"regret after {EPISODES:,} episodes")
     left.legend(frameon=False)
     for regret in found[-1][::2]:
-        regret.plot(axes=right)
+        regret.plot(ax=right)
     right.set_title(f"{counts[-1]} rooms")
     run.save(drawing, "rooms")
     ratios = mean[2] / mean[0]
@@ -78,7 +78,7 @@ def rooms(run: Run) -> None:
             published="√K regret",
             statement=f"With {bonus} bonus, Hier-UCB-VI learns within {EPISODES:,} episodes",
             measured=f"an episode loses {early:.2f} at first, and {late:.2f} in the last tenth",
-            note="The loss must fall tenfold." + cause * bool(theory),
+            note="The loss must fall tenfold." + (cause if theory else ""),
             figure=None if theory else "rooms",
         )
 
@@ -127,7 +127,7 @@ def constructions(run: Run) -> None:
     )
     good = Maze(corridor(3))
     steps: dict[str, Any] = {"low_steps": good.low_steps, "high_steps": good.high_steps}
-    poor = Hierarchy(good.mdp, good._given[0], goals=lambda state: [state], **steps)
+    poor = Hierarchy(good.mdp, good.regions, goals=lambda state: [state], **steps)
     losses = hier_ucb_vi([poor, good], EPISODES, rng=run.seed).losses["policy"][0]
     run.claim(
         losses[-EPISODES // 10 :].mean() < 0.1 * good.best.value,
@@ -171,7 +171,7 @@ def _errors(seed: int) -> list[list[tuple[float, float]]]:
     rng, found = np.random.default_rng(seed), []
     for *_, has_tolls, feedback in _CASES:
         hierarchy, features = routes(rng, has_tolls)
-        weights = rng.normal(0, 0.15, 3 + has_tolls)
+        weights = rng.normal(0, 0.15, 4 if has_tolls else 3)
         jobs = (Comparisons(hierarchy, features, low=n, high=n, rng=rng) for n in SIZES)
         results = [job.rate(weights, feedback=feedback, rng=rng).result() for job in jobs]
         errors = [float(np.linalg.norm(one.table["weight"] - weights)) for one in results]

@@ -136,7 +136,7 @@ def experiment(run: Run) -> None:
     drawing, (left, right) = plots.figure(2, size=(5.5, 4.2))
     curves = [np.add(*one.losses.values()).cumsum(axis=1).mean(axis=0) for one in (unpaid, paid)]
     for regret, curve in zip((unpaid, paid), curves, strict=True):
-        regret.plot(axes=left)
+        regret.plot(ax=left)
         right.loglog(np.arange(1, EPISODES + 1), curve)
     right.set(xlabel="episodes", ylabel="mean regret so far")
     run.save(drawing, "experiment")

@@ -24,11 +24,11 @@ def game(rows: Sequence[tuple[Any, ...]]) -> MarkovGame:
     return MarkovGame.from_table(pd.DataFrame(rows, columns=list(_COLUMNS), dtype=object))
 
 
-def knapsack(values: Sequence[int], weights: Sequence[int], room: int) -> MarkovGame:
+def knapsack(values: Sequence[int], weights: Sequence[int], capacity: int) -> MarkovGame:
     """Figure 9.1. The follower takes an item only if the leader makes leaving it as bad."""
     rows: list[tuple[Any, ...]] = [
         ("door", None, "enter", "item 0", 1, 0, 0),
-        ("door", None, "refuse", None, 1, 0, -room),
+        ("door", None, "refuse", None, 1, 0, -capacity),
     ]
     for i, (value, weight) in enumerate(zip(values, weights, strict=True)):
         later = f"item {i + 1}" if i + 1 < len(values) else None
@@ -45,12 +45,13 @@ def knapsack(values: Sequence[int], weights: Sequence[int], room: int) -> Markov
 def needle(code: Sequence[int], *, reach: float = 1.0) -> MarkovGame:
     """Figures 9.3 and 9.4: a sure H - 1/2, or a point for each digit of the code that is right.
 
-    Trying the code succeeds with the chance ``reach``, and else gives the sure reward.
+    Trying the code succeeds with the probability ``reach``, and else gives the sure reward.
     """
     size = len(code)
     rows: list[tuple[Any, ...]] = [("door", None, "enter", 0, reach, 0, 0)]
-    for action, chance in (("enter", 1 - reach), ("refuse", 1)):
-        rows += [("door", None, action, "sure 0", chance, 0, 0)] * (chance > 0)
+    for action, probability in (("enter", 1 - reach), ("refuse", 1)):
+        if probability > 0:
+            rows.append(("door", None, action, "sure 0", probability, 0, 0))
     for i, digit in enumerate(code):
         is_last, sure = i + 1 == size, 1 - 0.5 / size
         rows.append((f"sure {i}", None, None, None if is_last else f"sure {i + 1}", 1, sure, sure))
@@ -77,9 +78,9 @@ def two_arms(rng: np.random.Generator, share: float) -> MarkovGame:
     earns 1 and the others up to 0.2, and all lead anywhere.
     """
     size, steps = 3, 5
-    chances, rewards = rng.dirichlet(np.ones(size), (size, 3)), rng.uniform(0, 0.2, (size, 3))
+    probabilities, rewards = rng.dirichlet(np.ones(size), (size, 3)), rng.uniform(0, 0.2, (size, 3))
     rewards[np.arange(size), rng.integers(3, size=size)] = 1
-    sure = share * plan(MDP(chances, rewards), horizon=steps).value / steps
+    sure = share * plan(MDP(probabilities, rewards), horizon=steps).value / steps
     rows: list[tuple[Any, ...]] = [
         ("door", None, "enter", "0.0", 1, 0, 0),
         ("door", None, "refuse", "sure 0", 1, 0, 0),
@@ -98,7 +99,7 @@ def two_arms(rng: np.random.Generator, share: float) -> MarkovGame:
                 p,
                 *[rewards[s, a]] * 2,
             )
-            for (s, a, t), p in np.ndenumerate(chances)
+            for (s, a, t), p in np.ndenumerate(probabilities)
         ]
     return game(rows)
 

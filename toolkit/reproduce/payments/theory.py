@@ -53,13 +53,11 @@ def _subsets(size: int) -> Ints:
 
 def _reduced(seed: int) -> tuple[bool, bool, bool]:
     values, weights = np.random.default_rng(seed).integers(1, 30, (2, 7))
-    subsets, room, total = _subsets(7), int(weights.sum() // 2), int(values.sum())
-    packed = (subsets @ values)[subsets @ weights <= room].max()
-    unpaid = lead(stackelberg.knapsack(values, weights, room), payment="none", method="milp")
-    game, is_balanced = (
-        stackelberg.knapsack(values, 2 * values, total),
-        total / 2 in subsets @ values,
-    )
+    subsets, capacity, total = _subsets(7), int(weights.sum() // 2), int(values.sum())
+    packed = (subsets @ values)[subsets @ weights <= capacity].max()
+    unpaid = lead(stackelberg.knapsack(values, weights, capacity), payment="none", method="milp")
+    game = stackelberg.knapsack(values, 2 * values, total)
+    is_balanced = total / 2 in subsets @ values
     paid = [lead(game, payment=kind, method="milp").value for kind in ("trajectory", "upfront")]
     is_decided = all((abs(value - total / 2) < 1e-6) == is_balanced for value in paid)
     return bool(abs(unpaid.value - packed) < 1e-6), is_decided, is_balanced
@@ -72,7 +70,7 @@ def needles(run: Run) -> None:
         ("Theorem 49", "stochastic tree", stackelberg.scattered_needle(code)),
         ("Theorem 50", "deterministic graph", stackelberg.needle(code)),
     ):
-        entering = sum(_entry(game, guess, 0.0) for guess in _subsets(size))
+        entering = sum(_entry_probability(game, guess, 0.0) for guess in _subsets(size))
         losses = [
             learn_to_lead(game, 2000, method="indicator", payment=payment, runs=20, rng=rng)
             for payment in ("none", "trajectory")
@@ -88,10 +86,10 @@ def needles(run: Run) -> None:
             note="Each of the leader's policies is tried, and just one must make the follower "
             "enter. The others then teach the leader nothing.",
         )
-    sizes, chances = np.array([4, 6, 8, 10] if run.full else [4, 6, 8]), []
+    sizes, probabilities = np.array([4, 6, 8, 10] if run.full else [4, 6, 8]), []
     for game, guesses in ((stackelberg.needle([0] * n), _subsets(n)) for n in sizes):
-        chances.append(np.mean([_entry(game, guess, 1.0) for guess in guesses]))
-    rate = -np.polyfit(sizes, np.log(chances), 1)[0]
+        probabilities.append(np.mean([_entry_probability(game, guess, 1.0) for guess in guesses]))
+    rate = -np.polyfit(sizes, np.log(probabilities), 1)[0]
     run.claim(
         rate >= 1 / 8,
         source="Theorem 51",
@@ -104,7 +102,7 @@ def needles(run: Run) -> None:
     )
 
 
-def _entry(game: MarkovGame, guess: Ints, temperature: float) -> float:
+def _entry_probability(game: MarkovGame, guess: Ints, temperature: float) -> float:
     response = best_response(game, dict(enumerate(guess)), temperature=temperature).response
     return float(response.get((0, "door", "enter"), 0))
 
@@ -127,7 +125,9 @@ def misreporting(run: Run) -> None:
 def _misreported(seed: int) -> tuple[float, float]:
     rng = np.random.default_rng(seed)
     leader, true = rng.uniform(-1, 1, (2, 1, 4))
-    lie = rng.dirichlet(np.full(4, 0.3)) * rng.choice([-1, 1], 4) * (size := rng.uniform(0.05, 1))
+    direction = rng.dirichlet(np.full(4, 0.3)) * rng.choice([-1, 1], 4)
+    size = rng.uniform(0.05, 1)
+    lie = direction * size
     honest, fooled = (lead(MarkovGame.one_step(leader, one)) for one in (true, true + lie))
     play: pd.DataFrame = fooled.table
     gets = fooled.follower_value - play["chance"] @ lie[play["follower_action"]]

@@ -5,8 +5,8 @@ from game_support import COLUMNS, Oracle, game_of, layered, tree
 from support import reference
 
 import multiagentic as ma
-from multiagentic.payments import local
-from multiagentic.payments.offers import PAYMENTS, Terms
+from multiagentic.payments import penalty_method
+from multiagentic.payments.profiles import PAYMENTS, PaymentScheme
 
 
 @pytest.mark.parametrize("solver", [None, "cvxpy:clarabel", "ortools"])
@@ -110,20 +110,24 @@ def test_units_change_nothing(payment, ours, theirs):
 
 @pytest.mark.parametrize("payment", PAYMENTS[:2])
 def test_gradients_against_finite_differences(payment):
-    board, terms, rng = game_of(layered(1))._board, Terms(payment, 0.7), np.random.default_rng(0)
+    graph, scheme, rng = (
+        game_of(layered(1))._graph,
+        PaymentScheme(payment, 0.7),
+        np.random.default_rng(0),
+    )
     point = [
-        rng.dirichlet([1, 1], len(board.leader.node) // 2).ravel(),
-        rng.random(len(board.node)),
+        rng.dirichlet([1, 1], len(graph.leader.node) // 2).ravel(),
+        rng.random(len(graph.node)),
     ]
-    gradients = local.objective(board, terms, *point, 2.0, 0.3)[1:3]
+    gradients = penalty_method.objective(graph, scheme, *point, 2.0, 0.3)[1:3]
     for _ in range(5):
         steps = [
             np.outer(rng.normal(size=len(point[0]) // 2), [1, -1]).ravel(),
             rng.normal(size=len(point[1])),
         ]
         high, low = (
-            local.objective(
-                board, terms, *(x + h * d for x, d in zip(point, steps, strict=True)), 2.0, 0.3
+            penalty_method.objective(
+                graph, scheme, *(x + h * d for x, d in zip(point, steps, strict=True)), 2.0, 0.3
             )[0]
             for h in (1e-6, -1e-6)
         )

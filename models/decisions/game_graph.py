@@ -1,4 +1,4 @@
-"""A Markov game laid out by step, with each player's options numbered."""
+"""A Markov game unrolled into an acyclic graph, with each player's moves numbered."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,96 +16,104 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
 
-class Grid(NamedTuple):
-    """What kernels read. A node's pairs are its leader's options by its follower's, row by row."""
+class GameArrays(NamedTuple):
+    """What kernels read. A node's pairs are its leader's moves by its follower's, row by row."""
 
     stage: Stage
     start: Floats
-    rows: Indices  # node n has the leader's options rows[n]:rows[n + 1]
-    columns: Indices
+    leader_offsets: Indices  # node n has the leader's moves from [n] up to [n + 1]
+    follower_offsets: Indices
 
 
 @dataclass(frozen=True, kw_only=True)
-class Side:
-    """One player's *options*: an option is an action at a node. A policy weights the options."""
+class PlayerMoves:
+    """A *move* is an action at a node. A policy gives their probabilities."""
 
     title: str
     names: pd.Index
-    first: Indices  # by node
-    node: Ints  # by option
-    action: Ints  # by option
+    offsets: Indices  # by node
+    node: Ints  # by move
+    action: Ints  # by move
     of_pair: Ints
     reward: Floats  # by pair
 
     @property
     def has_choice(self) -> Any:
-        """By option."""
-        return np.diff(self.first)[self.node] > 1
+        """By move."""
+        return np.diff(self.offsets)[self.node] > 1
 
     def pure(self, pairs: Any) -> Floats:
-        """The policy that takes part in these pairs, and elsewhere takes its first option."""
-        picked = self.first[:-1].copy()
-        options = self.of_pair[pairs[pairs >= 0]]
-        picked[self.node[options]] = options
-        return np.asarray(1.0 * (np.arange(len(self.node)) == picked[self.node]))
+        """The policy that takes part in these pairs, and elsewhere takes its first move."""
+        picked = self.offsets[:-1].copy()
+        moves = self.of_pair[pairs[pairs >= 0]]
+        picked[self.node[moves]] = moves
+        return np.asarray(np.arange(len(self.node)) == picked[self.node], dtype=np.float64)
 
     def rounded(self, policy: Floats) -> Floats:
-        """The policy that always takes this one's likeliest option."""
-        order, found = np.lexsort((-policy, self.node)), np.zeros(len(policy))
-        found[order[self.first[:-1][np.diff(self.first) > 0]]] = 1
-        return found
+        """The policy that always takes this one's likeliest move."""
+        order = np.lexsort((-policy, self.node))
+        rounded = np.zeros(len(policy))
+        rounded[order[self.offsets[:-1][np.diff(self.offsets) > 0]]] = 1
+        return rounded
 
 
 @dataclass(frozen=True, kw_only=True)
-class Board:
+class GameGraph:
+    """The nodes are states at steps, and a node's pairs are its joint actions."""
+
     model: TabularModel
     unrolled: Unrolled
     node: Ints  # by pair
-    leader: Side
-    follower: Side
+    leader: PlayerMoves
+    follower: PlayerMoves
 
     @classmethod
     def of(
         cls, model: TabularModel, unrolled: Unrolled, leading: pd.Index, following: pd.Index
-    ) -> "Board":
+    ) -> "GameGraph":
         """A joint action's number is the leader's times ``len(following)``, plus the follower's."""
-        stage, sides = unrolled.stage, []
+        stage, players = unrolled.stage, []
         node, actions = stage.pair_states(), np.divmod(stage.action, len(following))
         for title, names, action, reward in (
             ("leader", leading, actions[0], stage.reward),
             ("follower", following, actions[1], stage.costs[0]),
         ):
             keys, of_pair = np.unique(node * len(names) + action, return_inverse=True)
-            where, which = np.divmod(keys, len(names))
-            first = offsets(np.bincount(where, minlength=stage.n_states))
-            sides.append(
-                Side(
+            move_node, move_action = np.divmod(keys, len(names))
+            move_offsets = offsets(np.bincount(move_node, minlength=stage.n_states))
+            players.append(
+                PlayerMoves(
                     title=title,
                     names=names,
-                    first=first,
-                    node=where,
-                    action=which,
+                    offsets=move_offsets,
+                    node=move_node,
+                    action=move_action,
                     of_pair=of_pair,
                     reward=reward,
                 )
             )
-        board = cls(model=model, unrolled=unrolled, node=node, leader=sides[0], follower=sides[1])
-        wanted = np.diff(sides[0].first).astype(np.int64) * np.diff(sides[1].first)
-        if len(odd := np.flatnonzero(wanted != np.diff(stage.pair_offsets))):
+        graph = cls(
+            model=model, unrolled=unrolled, node=node, leader=players[0], follower=players[1]
+        )
+        expected = np.diff(players[0].offsets).astype(np.int64) * np.diff(players[1].offsets)
+        incomplete = np.flatnonzero(expected != np.diff(stage.pair_offsets))
+        if len(incomplete):
             raise InputError(
-                f"{board.name(odd[0])} has {np.diff(stage.pair_offsets)[odd[0]]} of the {wanted[odd[0]]} "
+                f"{graph.describe_node(incomplete[0])} has {np.diff(stage.pair_offsets)[incomplete[0]]} of the {expected[incomplete[0]]} "
                 "pairs of its players' actions. They move at once, so list every pair; if they "
                 "take turns, give each turn a state"
             )
-        return board
+        return graph
 
     @property
     def stage(self) -> Stage:
         return self.unrolled.stage
 
     @property
-    def grid(self) -> Grid:
-        return Grid(self.stage, self.unrolled.start, self.leader.first, self.follower.first)
+    def arrays(self) -> GameArrays:
+        return GameArrays(
+            self.stage, self.unrolled.start, self.leader.offsets, self.follower.offsets
+        )
 
     @property
     def is_deterministic(self) -> bool:
@@ -124,14 +132,14 @@ class Board:
     def is_cooperative(self) -> bool:
         return bool(np.array_equal(self.leader.reward, self.follower.reward))
 
-    def name(self, node: int) -> str:
+    def describe_node(self, node: int) -> str:
         state, step = (
             name_at(self.model.states, self.unrolled.state[node]),
             self.unrolled.step[node],
         )
         return f"state {state!r} at step {self.model.step_label(step)}"
 
-    def places(self, nodes: Any) -> dict[str, Any]:
+    def node_columns(self, nodes: Any) -> dict[str, Any]:
         """The columns that say where and when some nodes are."""
         step, state = self.unrolled.step[nodes], self.unrolled.state[nodes]
         return {"step": self.model.step_label(step), "state": self.model.states[state]}
@@ -148,10 +156,10 @@ class Board:
         return list(map(slice, edges[:-1], edges[1:]))
 
     def backward(self, reward: Floats, values: Floats) -> Iterator[tuple[slice, Floats]]:
-        """Each step's pairs and their worths, last first. The caller fills in ``values``."""
+        """Each step's pairs and their action values, last first. The caller fills in ``values``."""
         stage = self.stage
         for pairs in reversed(self.layers()):
-            begin = stage.entry_offsets[pairs.start : pairs.stop + 1]
-            entries = slice(begin[0], begin[-1])
-            later = stage.probability[entries] * values[stage.next_state[entries]]
-            yield pairs, reward[pairs] + np.bincount(row_indices(begin), later)
+            entry_offsets = stage.entry_offsets[pairs.start : pairs.stop + 1]
+            entries = slice(entry_offsets[0], entry_offsets[-1])
+            next_values = stage.probability[entries] * values[stage.next_state[entries]]
+            yield pairs, reward[pairs] + np.bincount(row_indices(entry_offsets), next_values)

@@ -20,7 +20,9 @@ def test_the_response_is_the_best_with_ties_to_the_leader(seed, payment):
     table = layered(seed, whole=True, chance=seed % 2)
     oracle, game = Oracle(table), game_of(table)
     policy = mixed_policy(oracle, seed)
-    is_reached = np.isin([state for state, *_ in oracle.triples], game._board.places(...)["state"])
+    is_reached = np.isin(
+        [state for state, *_ in oracle.triples], game._graph.node_columns(...)["state"]
+    )
     pay = np.random.default_rng(seed).integers(0, 2, len(oracle.triples)) * is_reached
     payments = pd.DataFrame(oracle.triples, columns=COLUMNS[:3]).assign(amount=pay)[pay > 0]
     plays = oracle.plays(policy)
@@ -75,9 +77,9 @@ def test_one_upfront_sum_serves_paths_that_meet():
 def test_verify_rejects_a_response_that_is_not_best():
     game = ma.MarkovGame.one_step([[0, 5]], [[1, 0]])
     found = ma.lead(game)
-    short = dataclasses.replace(found._offer, pay=0.999 * found._offer.pay)
+    short = dataclasses.replace(found._profile, pay=0.999 * found._profile.pay)
     assert found.verify()
-    assert "gains 0.001" in dataclasses.replace(found, _offer=short).certificate().detail
+    assert "gains 0.001" in dataclasses.replace(found, _profile=short).certificate().detail
     assert not dataclasses.replace(found, value=4.001).verify()
 
 
