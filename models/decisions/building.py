@@ -200,8 +200,8 @@ def _require_rows_where_reached(model: TabularModel, last_with_rows: int) -> Non
         lacking = reached[(counts == 0) & (reached <= last_with_rows)]
         if len(lacking):
             raise InputError(
-                f"state {name_at(model.states, lacking[0])!r} can be reached at step {step}, but has "
-                "rows only for other steps"
+                f"state {name_at(model.states, lacking[0])!r} can be reached at step {step}, but "
+                "has rows only for other steps"
             )
         reached = np.unique(stage.next_state[gather_rows(stage.entry_offsets, pairs)[0]])
 

@@ -98,10 +98,11 @@ class GameGraph:
         expected = np.diff(players[0].offsets).astype(np.int64) * np.diff(players[1].offsets)
         incomplete = np.flatnonzero(expected != np.diff(stage.pair_offsets))
         if len(incomplete):
+            first = incomplete[0]
             raise InputError(
-                f"{graph.describe_node(incomplete[0])} has {np.diff(stage.pair_offsets)[incomplete[0]]} of the {expected[incomplete[0]]} "
-                "pairs of its players' actions. They move at once, so list every pair; if they "
-                "take turns, give each turn a state"
+                f"{graph.describe_node(first)} has {np.diff(stage.pair_offsets)[first]} of the "
+                f"{expected[first]} pairs of its players' actions. They move at once, so list "
+                "every pair; if they take turns, give each turn a state"
             )
         return graph
 

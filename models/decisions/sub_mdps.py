@@ -13,8 +13,10 @@ from multiagentic.solvers.arrays import Bools, Ints
 
 
 class SubMDPs(NamedTuple):
-    """``stage`` holds each *kind* of region in turn: its own states, then the states just outside
-    it, which have no actions. Those are its *places*. A terminal state is outside every region.
+    """The regions of a process. Isomorphic regions are of one *kind*.
+
+    ``stage`` holds each kind in turn: its own states, then the states just outside it, which have
+    no actions. Those are its *places*. A terminal state is outside every region.
     """
 
     stage: Stage
@@ -104,7 +106,7 @@ def partition(stage: Stage, region: Ints, *, share: bool) -> tuple[SubMDPs, Ints
 
 
 def _coloured_graph(stage: Stage, rewards: Any, states: Ints, size: int) -> Any:
-    """A graph on the places whose ``colour`` is from four rounds of colour refinement."""
+    """A graph on the places, each with its ``colour`` after four rounds of colour refinement."""
     graph = nx.DiGraph()
     place_of = {state: place for place, state in enumerate(states.tolist())}
     for place, state in enumerate(states):
@@ -116,7 +118,8 @@ def _coloured_graph(stage: Stage, rewards: Any, states: Ints, size: int) -> Any:
     for place, state in enumerate(states[:size]):
         for pair in range(*stage.pair_offsets[state : state + 2]):
             for entry in range(*stage.entry_offsets[pair : pair + 2]):
-                move = f"{stage.action[pair]} {stage.probability[entry]:.12g} {rewards[entry] + 0:.12g}"
+                reward = rewards[entry] + 0  # -0.0 is written as 0
+                move = f"{stage.action[pair]} {stage.probability[entry]:.12g} {reward:.12g}"
                 moves.setdefault((place, place_of[stage.next_state[entry]]), []).append(move)
     graph.add_edges_from((*ends, {"moves": str(sorted(labels))}) for ends, labels in moves.items())
     colours = dict(graph.nodes("role"))

@@ -5,6 +5,7 @@ import pytest
 from support import EXAMPLES
 
 import multiagentic as ma
+from multiagentic.ask_tell import AskTell
 from multiagentic.hierarchy import design
 from multiagentic.reproduce.hierarchy import routes
 
@@ -82,3 +83,35 @@ def test_ask_and_tell_across_saves():
     Path("r.json").write_text(Path("r.json").read_text().replace('"gap"', '"gone"'))
     with pytest.raises(ma.InputError, match="damaged"):
         ma.Comparisons.load("r.json", maze, maze.features)
+
+
+def test_undo_leaves_the_job_as_if_the_answer_had_never_been_told():
+    maze = ma.read_maze(EXAMPLES / "office.txt")
+    job, fresh = (ma.Comparisons(maze, maze.features, low=3, high=4, rng=0) for _ in range(2))
+    assert isinstance(job, AskTell)
+    with pytest.raises(ma.InputError, match="no answer to undo"):
+        job.undo()
+    job.tell(job.ask().index, ["first", "second", "first"])
+    job.tell(job.ask(count=1).index, ["skip"])
+    assert (job.undo(), job.undo()) == (4, 3)
+    with pytest.raises(ma.InputError, match="has not been asked"):
+        job.tell([4], ["first"])  # it was drawn up from the answer that is gone
+    job.save("r.json")
+    job = ma.Comparisons.load("r.json", maze, maze.features)
+    assert job.ask().index.tolist() == [3]
+    job.tell([3], ["second"])
+    fresh.tell([1, 2, 3], ["first", "second", "second"])
+    assert job.ask().equals(fresh.ask())
+    assert job.result().to_dict() == fresh.result().to_dict()
+
+
+def test_undoing_a_late_low_level_answer_keeps_the_lists_that_were_judged():
+    maze = ma.read_maze(EXAMPLES / "office.txt")
+    job = ma.Comparisons(maze, maze.features, low=2, high=3, rng=0)
+    job.tell([1, 2], ["skip", "first"])
+    lists = job.ask()
+    job.tell([3, 1], ["first", "second"])
+    assert job.undo() == 1
+    assert job.ask().index.tolist() == [1]
+    job.tell([1], ["first"])
+    assert job.ask().equals(lists.iloc[1:])

@@ -280,8 +280,10 @@ def initiation_set(options: GoalOptions, start: Any) -> Any:
 
 
 def _spare_steps(stage: Stage, moves: int) -> int:
-    """If moves are random, as many again; and more where even the surest move can go nowhere, so
-    that all are made 999 times in 1,000.
+    """The steps to add to a path of so many moves, if moves are random.
+
+    As many again; and more where even the surest move can go nowhere, so that all are made 999
+    times in 1,000.
     """
     if len(stage.probability) == len(stage.reward):
         return 0

@@ -81,7 +81,7 @@ def plan_task(
     policy: Indices,
 ) -> Floats:
     """Backward induction towards a goal. Fills in ``policy``, and returns the places' values."""
-    first = np.int64(regions.kind_offsets[kind])
+    first = int(np.int64(regions.kind_offsets[kind]))
     size = regions.kind_offsets[kind + 1] - first
     stage, is_final = regions.stage, regions.is_final
     next_values, values = np.zeros(size), np.zeros(size)
@@ -104,18 +104,19 @@ def evaluate_option(
 
     The expected visits to its pairs are added to ``occupancy``.
     """
-    first = np.int64(regions.kind_offsets[kind])
+    first = int(np.int64(regions.kind_offsets[kind]))
     stage, is_final = regions.stage, regions.is_final
     mass = np.zeros((len(policy) + 1, regions.kind_offsets[kind + 1] - first))
     mass[0, start] = 1
+    n_inside = mass.shape[1]
+    while n_inside and policy[0, n_inside - 1] < 0:  # the places outside come last
+        n_inside -= 1
     reward, idle_steps = 0.0, 0.0
     for step in range(len(policy)):
         reward += forward_occupancy(
             stage, policy[step], None, mass[step], mass[step + 1], occupancy, first
         )
-        for place in range(mass.shape[1] - 1, -1, -1):  # the places outside come last
-            if policy[step, place] >= 0:
-                break
+        for place in range(n_inside, mass.shape[1]):
             mass[step + 1, place] += mass[step, place]
             idle_steps += mass[step, place] * (1 - is_final[first + place])
     return mass[-1], reward, idle_steps

@@ -88,7 +88,7 @@ class Contract(Result):
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """Each joint action that is played or paid for: its probability (``probability``) and ``amount``."""
+        """Each joint action played or paid for: its probability (``chance``) and ``amount``."""
         graph, profile = self._graph, self._profile
         pairs = np.flatnonzero((profile.occupancy > 0) | (profile.pay > 0))
         columns = graph.node_columns(graph.node[pairs])
@@ -169,7 +169,8 @@ class Contract(Result):
         )
         if can_deviate.any():
             node = int(np.flatnonzero(can_deviate)[-1])
-            fault = f"in {graph.describe_node(node)} the follower gains {regret[node]:.3g} by another course"
+            where = graph.describe_node(node)
+            fault = f"in {where} the follower gains {regret[node]:.3g} by another course"
             return Certificate(False, "feasibility", fault)
         cost = scheme.kappa * (profile.pay.sum() if scheme.is_upfront else start @ paid)
         value = start @ leader_values - cost

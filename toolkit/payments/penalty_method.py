@@ -98,7 +98,7 @@ def local_search(
 def _gradient_ascent(
     graph: GameGraph, scheme: PaymentScheme, policy: Floats, first_round: int
 ) -> Iterator[StrategyProfile]:
-    """Projected gradient steps, scaled by each node's probability, as the smoothing is taken away."""
+    """Projected gradient steps, scaled by each node's occupancy, as the smoothing fades."""
     leader, pay = graph.leader, np.zeros(len(graph.node))
     follower_scale, leader_scale = np.std(graph.follower.reward) or 1, np.std(leader.reward) or 1
     for temperature, factor in zip(

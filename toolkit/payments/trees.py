@@ -12,8 +12,10 @@ from multiagentic.solvers.arrays import Floats, Ints
 def best_path(
     graph: GameGraph, scheme: PaymentScheme, solver: str | None, margin: float = 0.0
 ) -> StrategyProfile:
-    """Off the path the leader punishes. A path then costs its follower's best deviation, less
-    what the path itself gives, so the paper's program for each path is not needed.
+    """The leader's best path, with punishment off it.
+
+    A path costs its follower's best deviation, less what the path itself gives, so the paper's
+    program for each path is not needed.
     """
     policy, punished = bounds.punishment_policy(graph, mixed=True, solver=solver)
     leader, follower, child = graph.leader, graph.follower, graph.stage.next_state

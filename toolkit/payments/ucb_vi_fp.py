@@ -95,8 +95,10 @@ def _run_episodes(
     chosen: Indices,
     outcomes: Floats,
 ) -> None:
-    """A row of ``outcomes`` is an episode's reward, the pay earned and offered, and the reward that
-    its policy would bring unpaid. Plans use ``estimates``, and what happens is added to ``observed``.
+    """Plan with ``estimates``, and add what happens to ``observed``.
+
+    A row of ``outcomes`` is an episode's reward, the pay earned and offered, and the reward that
+    its policy would bring unpaid.
     """
     stage, reward = game.stage, game.stage.reward
     values, played = np.zeros(len(chosen)), np.empty(len(chosen), dtype=np.int32)

@@ -148,7 +148,7 @@ def evaluate_policy_by_sweeps(
     tolerance: float,
     max_sweeps: int,
 ) -> tuple[Floats, int]:
-    """Sweeps under one policy, until the changes differ by at most ``tolerance``; and their number."""
+    """Iterative policy evaluation until the span of the changes is small; and the sweeps taken."""
     begin, end = rows.begin.view(np.uint32), rows.end.view(np.uint32)
     reward, next_state, probability = rows.reward, rows.next_state.view(np.uint32), rows.probability
     for state, pair in enumerate(chosen):

@@ -26,8 +26,10 @@ _CASES = (
 
 def corridor(rooms: int) -> str:
     """A row of equal rooms of three by three."""
-    wall, floor = "#" * (4 * rooms + 1), "#..." * rooms + "#"
-    return "\n".join([wall, floor, "#S" + "..+." * (rooms - 1) + ".E#", floor, wall])
+    wall = "".ljust(4 * rooms + 1, "#")
+    floor = "#" + "#".join("..." for _ in range(rooms)) + "#"
+    doors = "+".join("..." for _ in range(rooms))
+    return "\n".join([wall, floor, f"#S{doors[1:-1]}E#", floor, wall])
 
 
 def reproduce(run: Run) -> None:
