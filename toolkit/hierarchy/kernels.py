@@ -7,6 +7,7 @@ import numpy as np
 from multiagentic.models.decisions.ragged import Indices
 from multiagentic.models.decisions.simulation import sample_index
 from multiagentic.models.decisions.sub_mdps import SubMDPs
+from multiagentic.planning.inlining import inlined_kernel
 from multiagentic.planning.kernels import forward_occupancy
 from multiagentic.planning.optimism import (
     EmpiricalModel,
@@ -70,7 +71,7 @@ class LearnerState(NamedTuple):
     high_values: Floats  # by step and state
 
 
-@kernel
+@inlined_kernel
 def plan_task(
     regions: SubMDPs,
     kind: int,
@@ -79,13 +80,18 @@ def plan_task(
     bonus: ExplorationBonus,
     intrinsic: IntrinsicReward,
     policy: Indices,
-) -> Floats:
-    """Backward induction towards a goal. Fills in ``policy``, and returns the places' values."""
+    work: Floats,
+) -> None:
+    """Backward induction towards a goal.
+
+    It fills in ``policy``, and leaves the places' values in the first of the two rows of ``work``.
+    """
     first = int(np.int64(regions.kind_offsets[kind]))
     size = regions.kind_offsets[kind + 1] - first
     stage, is_final = regions.stage, regions.is_final
-    next_values, values = np.zeros(size), np.zeros(size)
-    next_values[goal] = intrinsic.kappa
+    next_values, values = work[0][:size], work[1][:size]
+    for place in range(size):
+        next_values[place] = intrinsic.kappa if place == goal else 0.0
     for step in range(len(policy) - 1, -1, -1):
         optimistic_backup(stage, estimates, bonus, step, next_values, values, policy[step], first)
         for place in range(size):
@@ -93,36 +99,40 @@ def plan_task(
                 next_values[place] = values[place]
             else:
                 next_values[place] += intrinsic.idle * (1 - is_final[first + place])
-    return next_values
 
 
-@kernel
+@inlined_kernel
 def evaluate_option(
-    regions: SubMDPs, kind: int, start: int, policy: Indices, occupancy: Floats
-) -> tuple[Floats, float, float]:
-    """The distribution of an option's last place, its expected reward, and its idle steps.
+    regions: SubMDPs, kind: int, start: int, policy: Indices, occupancy: Floats, work: Floats
+) -> tuple[float, float]:
+    """An option's expected reward, and its expected idle steps.
 
-    The expected visits to its pairs are added to ``occupancy``.
+    The expected visits to its pairs are added to ``occupancy``. The distribution of its last place
+    is left in the first of the two rows of ``work``.
     """
     first = int(np.int64(regions.kind_offsets[kind]))
     stage, is_final = regions.stage, regions.is_final
-    mass = np.zeros((len(policy) + 1, regions.kind_offsets[kind + 1] - first))
-    mass[0, start] = 1
-    n_inside = mass.shape[1]
+    size = regions.kind_offsets[kind + 1] - first
+    mass, next_mass = work[0][:size], work[1][:size]
+    for place in range(size):
+        mass[place] = 1.0 if place == start else 0.0
+        next_mass[place] = 0.0
+    n_inside = size
     while n_inside and policy[0, n_inside - 1] < 0:  # the places outside come last
         n_inside -= 1
     reward, idle_steps = 0.0, 0.0
     for step in range(len(policy)):
-        reward += forward_occupancy(
-            stage, policy[step], None, mass[step], mass[step + 1], occupancy, first
-        )
-        for place in range(n_inside, mass.shape[1]):
-            mass[step + 1, place] += mass[step, place]
-            idle_steps += mass[step, place] * (1 - is_final[first + place])
-    return mass[-1], reward, idle_steps
+        reward += forward_occupancy(stage, policy[step], None, mass, next_mass, occupancy, first)
+        for place in range(n_inside, size):
+            next_mass[place] += mass[place]
+            idle_steps += mass[place] * (1 - is_final[first + place])
+        for place in range(size):
+            mass[place] = next_mass[place]
+            next_mass[place] = 0.0
+    return reward, idle_steps
 
 
-@kernel
+@inlined_kernel
 def _replan(
     regions: SubMDPs,
     options: GoalOptions,
@@ -131,17 +141,18 @@ def _replan(
     intrinsic: IntrinsicReward,
     printed_bonus: float,
     learner: LearnerState,
+    work: Floats,
 ) -> None:
     """The policy and the upper bounds of each task in a kind of region that was visited."""
     for task, kind in enumerate(options.kind):
         if not learner.is_stale[kind]:
             continue
         goal, policy = options.place[task], learner.low_policy[task]
-        values = plan_task(regions, kind, goal, estimates, bonus, intrinsic, policy)
-        for place, value in enumerate(values):
+        plan_task(regions, kind, goal, estimates, bonus, intrinsic, policy, work)
+        for place in range(regions.kind_offsets[kind + 1] - regions.kind_offsets[kind]):
             uses = learner.uses[task, place]
             if printed_bonus < 0:
-                bound = value - intrinsic.kappa
+                bound = work[0, place] - intrinsic.kappa
             elif uses:
                 bound = learner.returns[task, place] / uses + printed_bonus / np.sqrt(uses)
             else:
@@ -178,6 +189,7 @@ def run_episodes(
     offsets, tasks = options.offsets.view(np.uint32), options.task.view(np.uint32)
     option_goals, places = options.goal.view(np.uint32), regions.place.view(np.uint32)
     upper_bounds, high_values = learner.upper_bounds, learner.high_values
+    work = np.zeros((2, upper_bounds.shape[1]))
     unused_occupancy = np.zeros(len(stage.reward))
     # Few states can be met at a step, so they are listed. The rows are this step and the next.
     mass = np.zeros((2, len(start)))
@@ -215,13 +227,13 @@ def run_episodes(
                     continue
                 high_policy[step, state] = option
                 task = options.task[option]
-                policy = learner.low_policy[task]
-                last_places, reward, idle_steps = evaluate_option(
-                    regions, options.kind[task], regions.place[state], policy, unused_occupancy
+                kind, policy = options.kind[task], learner.low_policy[task]
+                reward, idle_steps = evaluate_option(
+                    regions, kind, regions.place[state], policy, unused_occupancy, work
                 )
                 value += here * (reward + intrinsic.idle * idle_steps)
-                for place in range(len(last_places)):
-                    flow = here * last_places[place]
+                for place in range(regions.kind_offsets[kind + 1] - regions.kind_offsets[kind]):
+                    flow = here * work[0, place]
                     if flow > 0 and step + 1 < options.high_steps:
                         end = state_at(state, place)
                         if not mass[then, end]:
@@ -255,7 +267,7 @@ def run_episodes(
         return end
 
     for episode in range(len(earned) + 1):
-        _replan(regions, options, estimates, bonus, intrinsic, printed_bonus, learner)
+        _replan(regions, options, estimates, bonus, intrinsic, printed_bonus, learner, work)
         for step in range(options.high_steps - 1, 0, -1):
             for goal in goals:
                 high_values[step, goal] = greedy(step, goal)[1]

@@ -83,7 +83,23 @@ class Levels:
         model = self.known_model._replace(reward=reward)
         no_bonus = ExplorationBonus(0.0, 0.0, 0.0, intrinsic.max_reward, intrinsic.kappa)
         kind, goal = self.options.kind[task], self.options.place[task]
-        return kernels.plan_task(self.regions, kind, goal, model, no_bonus, intrinsic, policy)
+        work = self._work(kind)
+        kernels.plan_task(self.regions, kind, goal, model, no_bonus, intrinsic, policy, work)
+        return np.asarray(work[0])
+
+    def evaluate_option(
+        self, task: int, state: int, policy: Indices
+    ) -> tuple[Floats, Floats, float]:
+        """The occupancy of the regions' pairs, the last place's distribution, and idle steps."""
+        regions, kind = self.regions, self.options.kind[task]
+        occupancy, work = np.zeros(len(regions.stage.reward)), self._work(kind)
+        start = regions.place[state]
+        _, idle_steps = kernels.evaluate_option(regions, kind, start, policy, occupancy, work)
+        return occupancy, work[0], idle_steps
+
+    def _work(self, kind: int) -> Floats:
+        offsets = self.regions.kind_offsets
+        return np.zeros((2, offsets[kind + 1] - offsets[kind]))
 
     def best_low_policy(self, reward: Floats) -> Indices:
         """Definition 45's low-level policies, for a reward on the regions' pairs."""
@@ -98,13 +114,9 @@ class Levels:
         states = row_indices(options.offsets)
         by_cluster = {}
         for cluster, option in zip(*np.unique(options.cluster, return_index=True), strict=True):
-            task, occupancy = options.task[option], np.zeros(len(reward))
-            last_places, _, idle_steps = kernels.evaluate_option(
-                regions,
-                options.kind[task],
-                regions.place[states[option]],
-                low_policy[task],
-                occupancy,
+            task = options.task[option]
+            occupancy, last_places, idle_steps = self.evaluate_option(
+                task, states[option], low_policy[task]
             )
             used, places = np.flatnonzero(occupancy), np.flatnonzero(last_places)
             earned = occupancy @ reward + idle * idle_steps

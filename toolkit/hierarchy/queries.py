@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from multiagentic.hierarchy import design, kernels
+from multiagentic.hierarchy import design
 from multiagentic.hierarchy.hierarchy import initiation_set
 from multiagentic.hierarchy.levels import Levels, OptionModels
 from multiagentic.models.decisions.ragged import row_indices
@@ -110,8 +110,7 @@ class QueryDesigner:
         levels.plan_task(
             task, reward, levels.intrinsic_reward(reward)._replace(idle=0.0), low_policy
         )
-        occupancy = np.zeros(len(reward))
-        kernels.evaluate_option(regions, kind, regions.place[state], low_policy, occupancy)
+        occupancy, _, _ = levels.evaluate_option(task, int(state), low_policy)
         return occupancy @ self.features, (option, state, low_policy)
 
     @cached_property

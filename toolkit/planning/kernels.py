@@ -9,6 +9,7 @@ import numpy as np
 
 from multiagentic.models.decisions.ragged import Indices, offsets
 from multiagentic.models.decisions.stage import Stage
+from multiagentic.planning.inlining import inlined_kernel
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -71,7 +72,7 @@ def soft_bellman_backup(
         out[state] = best + temperature * np.log(partition) if partition else 0.0
 
 
-@kernel
+@inlined_kernel
 def forward_occupancy(
     stage: Stage,
     chosen: Indices | None,

@@ -12,6 +12,7 @@ from multiagentic.models.decisions.ragged import Indices
 from multiagentic.models.decisions.simulation import sample_index
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.unrolling import Unrolled
+from multiagentic.planning.inlining import inlined_kernel
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.compiling import kernel
 
@@ -84,7 +85,7 @@ def reward_range(unrolled: Unrolled, rewards: Floats) -> tuple[float, float]:
     return float(rewards.max()), float(np.ptp(rewards))
 
 
-@kernel
+@inlined_kernel
 def optimistic_backup(
     stage: Stage,
     estimates: EmpiricalModel,
@@ -134,7 +135,7 @@ def optimistic_backup(
         chosen[np.uint64(index)] = choice
 
 
-@kernel
+@inlined_kernel
 def observe(stage: Stage, estimates: EmpiricalModel, pair: int, drawn: int, reward: float) -> None:
     """Update the running means and variance with one outcome of a pair, by Welford's method."""
     slot = estimates.pair_slot[pair]
