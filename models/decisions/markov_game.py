@@ -51,7 +51,7 @@ class MarkovGame:
     Examples
     --------
     >>> MarkovGame.one_step([[2, 4], [1, 3]], [[1, 0], [0, 1]])
-    <MarkovGame: a game of 2 states and 1 steps>
+    <MarkovGame: a tree of 2 states and 1 steps>
     """
 
     def __init__(
