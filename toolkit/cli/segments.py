@@ -72,7 +72,7 @@ def segments(
     keywords = {"feedback": feedback, **learner.keywords()}
     if learner.count is not None:
         regret = ma.learn_segments(mdp, learner.learn, segments=learner.count, **keywords)
-        output.report_regret(regret, saving.out, saving.plot, saving.json)
+        output.report(regret, saving)
     elif learner.price is not None:
         output.report(ma.choose_segments(mdp, learner.learn, learner.price, **keywords), saving)
 
