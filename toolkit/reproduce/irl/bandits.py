@@ -57,8 +57,8 @@ def sweeps(run: Run) -> None:
         "crowd chooses another more often",
         published="δ ≈ 1",
         figure="arms",
-        measured=f"below δ = {tipping_point:.2f}; up to δ = 0.5 the most chosen arm is the best in at most "
-        f"{mean[0, :4, 1].max():.0%} of runs",
+        measured=f"below δ = {tipping_point:.2f}; up to δ = 0.5 the most chosen arm is the "
+        f"best in at most {mean[0, :4, 1].max():.0%} of runs",
         note=f"The tipping point must be within 0.2, and that share of {runs:,} runs under 10%.",
     )
     run.claim(
