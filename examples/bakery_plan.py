@@ -15,4 +15,13 @@ for solver in ("highs", "cvxpy", "ortools"):
     print(f"{solution.solver}: profit {solution.objective:g}. {solution.certificate()}")
 
 print(f"Trays:\n{solution.x.round(6).to_string()}")
-print(f"Another oven hour is worth {solution.duals['oven']:g}.")
+oven = solution.sensitivity().rows.loc["oven"]
+print(f"Another oven hour is worth {oven['dual']:g}, up to {oven['rhs_high']:g} hours.")
+
+solution = ma.solve(plan)
+for hours in (80, 100, 120):
+    solution = ma.solve(plan.with_rhs({"oven": hours}), start=solution)
+    print(f"With {hours} hours the profit is {solution.objective:g}.")
+
+print("And an order for 25 trays of cake?")
+print(ma.solve(plan.with_rows([[0, -1, 0]], [-25])).conflict)

@@ -16,11 +16,11 @@ from multiagentic.solvers.problems import (
     LinearProgram,
     QuadraticProgram,
     SemidefiniteProgram,
-    SetCover,
 )
 from multiagentic.solvers.registry import list_solvers, register_solver
 from multiagentic.solvers.row_generation import generate_rows
 from multiagentic.solvers.sensitivity import Sensitivity
+from multiagentic.solvers.set_cover import SetCover
 from multiagentic.solvers.solution import Solution
 from multiagentic.solvers.solving import solve
 

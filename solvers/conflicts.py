@@ -133,17 +133,18 @@ class Conflict(Result):
         members = f"{_count(len(self.rows), 'row')} and {_count(len(self.bounds), 'bound')}"
         if self.proved:
             even = ", even with fractions for its integers" if is_integer else ""
-            claim = f"No point meets these {members}{even}. The multipliers are a Farkas proof."
+            claim = f"No point meets them all{even}. The multipliers are a Farkas proof."
         elif is_integer:
             claim = (
-                f"No point with whole values for its integers meets these {members}. That is the "
-                "engine's word: no Farkas proof was found, as none exists if fractions would do."
+                "No point with whole values for its integers meets them all. That is the engine's "
+                "word: no Farkas proof was found, and none exists if fractions would do."
             )
         else:
             claim = (
-                f"The engine finds no point that meets these {members}, but no Farkas proof was "
-                "found in floating point. An exact solve settles it."
+                "The engine finds no point that meets them all, but no Farkas proof was found in "
+                "floating point. An exact solve settles it."
             )
+        claim = f"The conflict has {members}. {claim}"
         if not self.irreducible:
             return f"{claim} It was not shown that every one of them is needed."
         how = " with fractions" if is_integer and self.proved else ""

@@ -81,7 +81,7 @@ class ModelSolution(Solution):
         return None if self._compiled is None else self._compiled._program_with_rows()
 
 
-class _QuadraticForm(OSQP):
+class _QuadraticForm(OSQP):  # type: ignore[misc]  # cvxpy has no types
     """Has cvxpy compile a model, integers and all, to ``P``, ``q`` and linear rows."""
 
     MIP_CAPABLE = True
@@ -101,7 +101,7 @@ class _QuadraticForm(OSQP):
         return CvxpySolution(cp.OPTIMAL, value, {inverse_data[self.VAR_ID]: solution.x}, duals, {})
 
 
-class CompiledModel:
+class ModelProgram:
     """A model as a program of ours, and the way back."""
 
     def __init__(self, model: Any) -> None:
@@ -186,21 +186,21 @@ class CompiledModel:
         )
 
 
-def compile_model(model: Any, solver: str | None) -> CompiledModel | None:
+def compile_model(model: Any, solver: str | None) -> ModelProgram | None:
     """The model as a program of ours, or None if it is for the conic engines."""
     if not model.is_dcp():
         raise InputError("the cvxpy model is not convex by cvxpy's rules (DCP)")
     if not model.variables():
         raise InputError("the cvxpy model has no variables")
     if model.is_lp():
-        return CompiledModel(model)
+        return ModelProgram(model)
     for part in (model.objective, *model.constraints):
         _require_semidefinite(part)
     has_checked_cones = any(
         backend.name in ("cvxpy:clarabel", "cvxpy:scs") for backend in named(solver)
     )
     if model.is_qp() and (model.is_mixed_integer() or not has_checked_cones):
-        return CompiledModel(model)
+        return ModelProgram(model)
     return None
 
 

@@ -84,7 +84,7 @@ class Incumbent:
             self.value = self.lp._objective(x)
             size = cost_scale(self.lp) + abs(self.value - self.lp.offset)
             rounding = 1e-14 * abs(self.lp.offset) + 1e-11 * np.abs(self.lp.c) @ np.abs(x)
-            self._tolerance = TOLERANCE * size + rounding
+            self._tolerance = float(TOLERANCE * size + rounding)
 
     def is_above(self, value: float) -> bool:
         return bool(self.value > value + 1e-3 * self._tolerance)
@@ -298,7 +298,7 @@ def _contains(node: LinearProgram, x: Floats | None) -> bool:
 
 
 def _name_rows(lp: LinearProgram, rows: Bools) -> str:
-    names = [str(lp._row_names[row]) for row in np.flatnonzero(rows)]
+    names = [str(lp._row_names[row]) for row in np.flatnonzero(rows).tolist()]
     if len(names) == 1:
         return f"Row {names[0]} has"
     rest = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""

@@ -4,11 +4,10 @@ import copy
 import functools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias, TypedDict, Unpack, cast
+from typing import Any, Self, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 
 from multiagentic.solvers import arrays
 from multiagentic.solvers.aliases import ByName, FilePath, TableLike
@@ -16,6 +15,14 @@ from multiagentic.solvers.arrays import Bools, Floats, Matrix
 from multiagentic.solvers.convexity import positive_semidefinite
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.keywords import require_known
+from multiagentic.solvers.validation import (
+    align_by_label,
+    flatten_symmetric,
+    in_variable_order,
+    read_bounds,
+    read_constraints,
+    read_integrality,
+)
 
 Names: TypeAlias = Iterable[Hashable] | None
 Interval: TypeAlias = Sequence[float | None]
@@ -101,15 +108,15 @@ class LinearProgram:
                 arrays.by_label(given, variables, name)
                 for given, name in ((c, "c"), (bounds, "bounds"), (integer, "integer"))
             )
-        A_ub, b_ub = _aligned(A_ub, b_ub, variables, "ub")
-        A_eq, b_eq = _aligned(A_eq, b_eq, variables, "eq")
+        A_ub, b_ub = align_by_label(A_ub, b_ub, variables, "ub")
+        A_eq, b_eq = align_by_label(A_eq, b_eq, variables, "eq")
         cost = arrays.vector(c, "c")
         n = len(cost)
         if n == 0:
             raise InputError("c is empty: a program needs at least one variable")
-        inequalities, upper_limits = constraints(A_ub, b_ub, "ub", n)
-        equalities, targets = constraints(A_eq, b_eq, "eq", n)
-        lower, upper = _bounds(bounds, n)
+        inequalities, upper_limits = read_constraints(A_ub, b_ub, "ub", n)
+        equalities, targets = read_constraints(A_eq, b_eq, "eq", n)
+        lower, upper = read_bounds(bounds, n)
         m = len(upper_limits) + len(targets)
         vars(self).update(
             c=cost,
@@ -120,7 +127,7 @@ class LinearProgram:
             row_upper=np.concatenate([upper_limits, targets]),
             lower=lower,
             upper=upper,
-            integer=_integrality(integer, n),
+            integer=read_integrality(integer, n),
             maximize=bool(maximize),
             variables=None if variables is None else arrays.names(variables, "variables", size=n),
             rows=None if rows is None else arrays.names(rows, "rows", size=m),
@@ -160,7 +167,9 @@ class LinearProgram:
         LinearProgram
             If rows have names, each new one is ``generated_`` and its position.
         """
-        added, limits = constraints(*_aligned(A, b, self.variables, "ub"), "ub", len(self.c))
+        added, limits = read_constraints(
+            *align_by_label(A, b, self.variables, "ub"), "ub", len(self.c)
+        )
         names = self.rows
         if names is not None:
             names += tuple(f"generated_{len(names) + i}" for i in range(len(limits)))
@@ -202,7 +211,7 @@ class LinearProgram:
             except ValueError:
                 raise InputError(f"the program has no row {name!r}") from None
             if np.ndim(np.asarray(limit)) == 1:
-                (lower[row],), (upper[row],) = _bounds(limit, 1)
+                (lower[row],), (upper[row],) = read_bounds(limit, 1)
                 continue
             value = arrays.vector(limit, f"the limit of {name!r}", size=1)[0]
             if lower[row] == upper[row]:
@@ -318,7 +327,7 @@ class QuadraticProgram(LinearProgram):
         require_known(linear, QuadraticProgram, LinearArguments)
         super().__init__(c, **linear)
         n = len(self.c)
-        hessian = arrays.matrix(_in_order(Q, self.variables), "Q", n)
+        hessian = arrays.matrix(in_variable_order(Q, self.variables), "Q", n)
         if hessian.shape[0] != n:
             raise InputError(f"Q must be {n} by {n}, but its shape is {hessian.shape}")
         sign = -1.0 if self.maximize else 1.0
@@ -330,63 +339,6 @@ class QuadraticProgram(LinearProgram):
                 "give it with seven digits or more"
             )
         vars(self).update(Q=sign * convex)
-
-
-class SetCover(LinearProgram):
-    """Choose sets of least total weight so that every element lies in one of them.
-
-    In the solution, ``x`` is 1 for a chosen set.
-
-    Parameters
-    ----------
-    sets : mapping, sequence or array
-        Each name's elements, or a list of the sets, or an incidence matrix (dense or sparse) with
-        a row for each element and a column for each set.
-    weights : array_like or mapping, optional
-        Each set's weight; 1 by default.
-    elements : iterable of names, optional
-        Those to cover; all that appear by default.
-
-    Examples
-    --------
-    >>> SetCover({"north": ["a", "b"], "south": ["b", "c"]}).rows
-    ('a', 'b', 'c')
-    """
-
-    def __init__(
-        self,
-        sets: "Mapping[Hashable, Iterable[Hashable]] | Iterable[Iterable[Hashable]] | Matrix",
-        *,
-        weights: "ByName | None" = None,
-        elements: Names = None,
-    ) -> None:
-        labels = list(sets) if isinstance(sets, Mapping) else None
-        rows = None if elements is None else arrays.names(elements, "elements")
-        if isinstance(sets, np.ndarray) or sparse.issparse(sets):
-            incidence = arrays.matrix(sets, "sets", np.shape(cast(Floats, sets))[-1])
-            covers = sparse.csr_array(incidence != 0, dtype=float)
-        else:
-            listed = sets.values() if isinstance(sets, Mapping) else sets
-            members = [dict.fromkeys(one) for one in listed]
-            if rows is None:
-                rows = tuple({element: None for one in members for element in one})
-            covers = _incidence(members, rows)
-        m, n = covers.shape
-        if isinstance(weights, Mapping):
-            weights = [weights.get(label) for label in labels or range(n)]
-        cost = np.ones(n) if weights is None else arrays.vector(weights, "weights", size=n)
-        if (cost < 0).any():
-            raise InputError("the weights of a set cover cannot be negative")
-        super().__init__(
-            cost,
-            A_eq=covers,
-            b_eq=np.ones(m),
-            bounds=(0, 1),
-            integer=True,
-            variables=labels,
-            rows=rows,
-        )
-        vars(self).update(row_upper=np.full(m, np.inf))
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -440,10 +392,10 @@ class SemidefiniteProgram:
     ) -> None:
         order = len(np.atleast_2d(arrays.floats(arrays.dense(C), "C")))
         linear = LinearProgram(
-            _flattened([C], "C", order).toarray()[0],
-            A_ub=_flattened(A_ub, "A_ub", order),
+            flatten_symmetric([C], "C", order).toarray()[0],
+            A_ub=flatten_symmetric(A_ub, "A_ub", order),
             b_ub=b_ub,
-            A_eq=_flattened(A_eq, "A_eq", order),
+            A_eq=flatten_symmetric(A_eq, "A_eq", order),
             b_eq=b_eq,
             bounds=(None, None),
             maximize=maximize,
@@ -471,66 +423,3 @@ Problem: TypeAlias = LinearProgram | SemidefiniteProgram
 
 def linear_part(problem: Problem) -> LinearProgram:
     return problem.linear if isinstance(problem, SemidefiniteProgram) else problem
-
-
-def constraints(A: Matrix, b: ArrayLike | None, tag: str, n: int) -> tuple[Matrix, Floats]:
-    """A checked pair ``A_ub, b_ub`` or ``A_eq, b_eq``."""
-    if (A is None) != (b is None):
-        raise InputError(f"A_{tag} and b_{tag} must be given together")
-    if A is None:
-        return np.empty((0, n)), np.empty(0)
-    checked = arrays.matrix(A, f"A_{tag}", n)
-    return checked, arrays.vector(b, f"b_{tag}", size=checked.shape[0])
-
-
-def _aligned(A: Any, b: Any, variables: Names, tag: str) -> tuple[Any, Any]:
-    """A DataFrame's columns go by the variables' names, and a Series of limits by its rows'."""
-    if not hasattr(A, "columns"):
-        return A, b
-    if variables is not None and list(A.columns) != list(range(A.shape[1])):
-        places = dict(zip(A.columns, range(A.shape[1]), strict=True))
-        A = A.iloc[:, arrays.by_label(places, variables, f"A_{tag}")]
-    return A, arrays.by_label(b, A.index, f"b_{tag}")
-
-
-def _bounds(bounds: Any, n: int) -> tuple[Floats, Floats]:
-    pairs = np.asarray((0.0, np.inf) if bounds is None else bounds)
-    if pairs.shape not in ((2,), (1, 2), (n, 2)):
-        raise InputError(f"bounds must be one (low, high) pair or {n} of them")
-    if pairs.dtype == object:
-        pairs = np.where(pairs == np.array(None), [-np.inf, np.inf], pairs)
-    lower, upper = arrays.floats(np.broadcast_to(pairs, (n, 2)).T, "bounds", finite=False)
-    if not ((lower < np.inf) & (upper > -np.inf)).all():
-        raise InputError("a bound is NaN or infinite on the wrong side; use None for no limit")
-    return lower, upper
-
-
-def _integrality(integer: ArrayLike | None, n: int) -> Bools:
-    flags = np.asarray(False if integer is None else integer)
-    if flags.shape not in ((), (n,)) or not ((flags == 0) | (flags == 1)).all():
-        raise InputError(f"integer must be True, False or {n} such flags, one a variable")
-    return np.full(n, flags, dtype=bool)
-
-
-def _in_order(Q: Any, variables: Sequence[Hashable] | None) -> Any:
-    """A DataFrame that is labelled by the variables, in their order."""
-    if hasattr(Q, "columns") and variables and set(Q.columns) == set(variables):
-        return Q.loc[list(variables), list(variables)]
-    return Q
-
-
-def _incidence(members: Sequence[Iterable[Hashable]], elements: Sequence[Hashable]) -> Matrix:
-    row = {element: i for i, element in enumerate(elements)}
-    pairs = [(row[e], j) for j, one in enumerate(members) for e in one if e in row]
-    places = np.array(pairs, dtype=np.int64).reshape(-1, 2).T
-    return sparse.csr_array((np.ones(len(pairs)), places), shape=(len(row), len(members)))
-
-
-def _flattened(squares: Sequence[Matrix], name: str, order: int) -> Matrix:
-    rows = [sparse.csr_array((0, order * order))]
-    for square in squares:
-        checked = sparse.csr_array(arrays.matrix(square, name, order))
-        if checked.shape[0] != order:
-            raise InputError(f"each matrix of {name} must be {order} by {order}")
-        rows.append(((checked + checked.T) / 2).reshape(1, -1))
-    return sparse.vstack(rows, format="csr")

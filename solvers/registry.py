@@ -11,8 +11,9 @@ import numpy as np
 
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.interface import Backend, Settings
-from multiagentic.solvers.problems import LinearProgram, Problem, SetCover
+from multiagentic.solvers.problems import LinearProgram, Problem
 from multiagentic.solvers.results import warn
+from multiagentic.solvers.set_cover import SetCover
 
 KINDS = {
     "lp": "linear program",

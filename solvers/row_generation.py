@@ -11,10 +11,11 @@ from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.dispatch import check_report, feasible_point, solve_checked
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.interface import Backend, Report, Status
-from multiagentic.solvers.problems import LinearProgram, constraints
+from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.registry import candidates
 from multiagentic.solvers.scaling import run_backend
 from multiagentic.solvers.solution import Solution, as_solution
+from multiagentic.solvers.validation import read_constraints
 
 Separation: TypeAlias = Callable[[Floats], tuple[ArrayLike, ArrayLike] | None]
 _FAR = 1e7
@@ -108,7 +109,7 @@ def _generate(
         else:
             return problem, report
         rows, limits = separate(x.copy()) or (None, None)
-        A, b = constraints(rows, limits, "ub", len(x))
+        A, b = read_constraints(rows, limits, "ub", len(x))
         activity = problem.A @ x
         noise = np.maximum(activity - problem.row_upper, problem.row_lower - activity)
         if (A @ x - b).max(initial=0.0) <= max(tolerance, 2 * noise.max(initial=0.0)):

@@ -22,6 +22,7 @@ from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.interface import Report, Status
 from multiagentic.solvers.problems import Problem, SemidefiniteProgram, linear_part
+from multiagentic.solvers.results import warn
 
 
 @dataclass(frozen=True)
@@ -122,9 +123,9 @@ def run(
     dialect = _ENGINES.get(engine, _Dialect())
     clock = Clock(time_limit)
     chosen = dict(dialect.defaults)
-    if time_limit is not None:
-        if dialect.time_limit is None:
-            raise InputError(f"give cvxpy:{engine} its time limit by its own name, in options")
+    if time_limit is not None and dialect.time_limit is None:
+        warn(f"cvxpy:{engine} runs with no time limit; give it one by its own name, in options.")
+    elif time_limit is not None and dialect.time_limit:
         chosen[dialect.time_limit] = max(time_limit, 1e-3)  # several engines read 0 as no limit
     if dialect.gap and model.is_mixed_integer():
         chosen[dialect.gap] = gap or 1e-9
@@ -218,7 +219,7 @@ def solve(problem: Problem, time_limit: float | None, *, engine: str, **settings
         x = cp.vec(cp.Variable((problem.order, problem.order), PSD=True), order="C")
     elif engine == "pdlp":  # cvxpy 1.10 breaks on a variable's own bounds there
         x = cp.Variable(len(lp.c))
-        for sign, limits in ((-1, lp.lower), (1, lp.upper)):
+        for sign, limits in ((-1.0, lp.lower), (1.0, lp.upper)):
             if len(columns := np.flatnonzero(np.isfinite(limits))):
                 bounds.append(sign * x[columns] <= sign * limits[columns])
     else:

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
-from google.protobuf import json_format
+from google.protobuf import json_format  # type: ignore[import-untyped]
 from ortools.math_opt import model_pb2
 from ortools.math_opt.python import mathopt
 from scipy import linalg, sparse

@@ -23,7 +23,7 @@ def test_a_conflict_and_a_ray_are_printed(cli):
     assert "Check of infeasibility passed" in done.out
     assert set(pd.read_csv("conflict.csv")["name"]) == {"oven", "wedding", "shop", "rolls"}
     Path("open.lp").write_text("Maximize\n x\nSubject To\n c: x - 2 y <= 1\nEnd\n")
-    assert "A ray" in cli("solve", "open.lp").out
+    assert "A checked ray" in cli("solve", "open.lp").out
     assert cli("solve", "open.lp", "--json").json["ray"]["x"] == 1
 
 

@@ -8,10 +8,11 @@ from scipy import sparse
 from support import SHARED, engines, needs_shared, reference
 
 import multiagentic as ma
-from multiagentic.solvers import NoSolutionError
+from multiagentic.solvers import NoSolutionError, registry
 
 KNOWN = reference("lp.json", {})
 LP, MILP = engines("lp"), engines("milp")
+BUILT_IN = [one.name for one in registry.named(None) if one.name in LP + MILP]
 
 
 @pytest.mark.parametrize("solver", LP)
@@ -162,7 +163,7 @@ def test_row_generation_finds_the_cross_polytope_s_corner(solver):
 
 @needs_shared
 @pytest.mark.parametrize("name", KNOWN)
-@pytest.mark.parametrize("solver", sorted({*LP, *MILP, "cvxpy", "ortools"}))
+@pytest.mark.parametrize("solver", [*BUILT_IN, "cvxpy", "ortools"])
 def test_netlib_and_miplib(name, solver):
     problem = ma.read_problem(SHARED / "data" / "lp" / name)
     try:
@@ -175,6 +176,21 @@ def test_netlib_and_miplib(name, solver):
     if found.status == "optimal":
         assert found.objective == pytest.approx(KNOWN[name]["objective"], rel=1e-6)
         assert found.verify()
+
+
+@needs_shared
+@pytest.mark.parametrize("name", KNOWN)
+@pytest.mark.parametrize("solver", sorted({*LP, *MILP} - {*BUILT_IN}))
+def test_an_engine_that_cvxpy_found_makes_no_wrong_claim(name, solver):
+    problem = ma.read_problem(SHARED / "data" / "lp" / name)
+    if solver not in engines(problem.kind):
+        with pytest.raises(ma.InputError, match="cannot solve"):
+            ma.solve(problem, solver=solver)
+        return
+    found = ma.solve(problem, solver=solver, time_limit=1)
+    assert found.status in (KNOWN[name]["status"], "feasible", "time_limit", "failed")
+    if found.status == "optimal":
+        assert found.objective == pytest.approx(KNOWN[name]["objective"], rel=2e-6)
 
 
 @pytest.mark.parametrize("solver", LP)

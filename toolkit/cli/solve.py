@@ -219,7 +219,7 @@ def _report(program: "LinearProgram", solution: "Solution", shown: SolutionFlags
     if conflict:
         output.show(conflict.table, title="Rows and bounds in conflict", hint=everything)
     elif found["ray"] is not None:
-        title = "A ray: from any feasible point, the variables can move this way for ever"
+        title = "A checked ray: from any feasible point, the variables can move this way for ever"
         output.show(solution.overview(), title=title, hint=everything)
     elif found["x"] is not None:
         output.show(solution.overview(), title="Variables that are not 0")
