@@ -132,6 +132,8 @@ class ModelProgram:
         self.program = (
             LinearProgram(c, **linear) if is_linear else QuadraticProgram(data["P"], c, **linear)
         )
+        if self.program.integer.any():  # a message may name the rows with a big M
+            self.program = self.program._with(rows=self._with_names().rows)
 
     def read_start(self, start: object) -> Solution | None:
         """Cvxpy adds variables of its own, so only a solution of the same model has them all."""

@@ -110,7 +110,9 @@ def test_a_cvxpy_model(solver, family):
         ]
     )
     model = cp.Problem(cp.Minimize(program.c @ x), [program.A @ x <= program.row_upper])
-    assert ma.solve(model, solver=solver).status == model.status == "optimal"
+    found = ma.solve(model, solver=solver)
+    assert found.status == model.status == "optimal"
+    assert "Rows constraint0[0], constraint0[1]" in found.message
     assert model.value == pytest.approx(optimum)
 
 
