@@ -19,18 +19,21 @@ def model(kind: str, states: int) -> tuple[Any, Any]:
     rng = np.random.default_rng(0)
     if kind == "random":
         targets = rng.integers(states, size=(states * ACTIONS, 5), dtype=np.int32)
-        chances = rng.dirichlet(np.ones(5), states * ACTIONS)
+        probabilities = rng.dirichlet(np.ones(5), states * ACTIONS)
     else:
         side = math.isqrt(states - 1) + 1
-        row, column = np.divmod(np.arange(states := side * side, dtype=np.int32), side)
+        states = side * side
+        row, column = np.divmod(np.arange(states, dtype=np.int32), side)
         moves = [
             np.clip(row + down, 0, side - 1) * side + np.clip(column + right, 0, side - 1)
             for down, right in ((0, -1), (0, 1), (1, 0), (-1, 0))
         ]
         targets = np.repeat(np.transpose(moves), ACTIONS, axis=0)
-        chances = np.tile(np.where(np.eye(ACTIONS), 0.9, 0.1 / 3), (states, 1))
-    begins = np.arange(0, targets.size + 1, targets.shape[1], dtype=np.int32)
-    matrix = sparse.csr_matrix((chances.ravel(), targets.ravel(), begins), (len(targets), states))
+        probabilities = np.tile(np.where(np.eye(ACTIONS), 0.9, 0.1 / 3), (states, 1))
+    row_offsets = np.arange(0, targets.size + 1, targets.shape[1], dtype=np.int32)
+    matrix = sparse.csr_matrix(
+        (probabilities.ravel(), targets.ravel(), row_offsets), (len(targets), states)
+    )
     return matrix, rng.random((states, ACTIONS))
 
 

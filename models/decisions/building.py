@@ -65,7 +65,8 @@ def from_arrays(
                 f"with {S} states and {A} actions, transitions must be {S} × {A} × {S} (state, "
                 f"action, next state) or {S * A} × {S}, not {' × '.join(map(str, given.shape))}"
             )
-        kept, counts = np.flatnonzero(is_available[step]), is_available[step].sum(axis=1)
+        kept = np.flatnonzero(is_available[step])
+        counts = is_available[step].sum(axis=1)
 
         def name(pair: int, kept: Ints = kept, step: int = step) -> str:
             state, action = name_at(states, kept[pair] // A), name_at(actions, kept[pair] % A)

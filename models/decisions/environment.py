@@ -44,7 +44,9 @@ class Environment(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._is_over:
             raise gymnasium.error.ResetNeeded("call reset() to begin an episode")
-        pairs, reward, is_terminal = self._pairs(self._state, self._step), 0.0, True
+        pairs = self._pairs(self._state, self._step)
+        reward = 0.0
+        is_terminal = True
         if pairs:  # an episode can begin in a terminal state
             if int(action) not in pairs:
                 name = name_at(self._model.states, self._state)

@@ -42,7 +42,8 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
         moves.isna() | (moves == ""), A, model.actions.get_indexer(name_index(moves, ""))
     )
     is_used = (state >= 0) & (action >= 0)  # a log may never reach some that are listed
-    keys, values = pd.Index((state * (A + 1) + action)[is_used]), values[is_used]
+    keys = pd.Index((state * (A + 1) + action)[is_used])
+    values = values[is_used]
     if not keys.is_unique:
         twice = given["state"][is_used].iloc[keys.duplicated().argmax()]
         raise InputError(f"the features list state {twice!r} twice")

@@ -73,7 +73,8 @@ class GameGraph:
     ) -> "GameGraph":
         """A joint action's number is the leader's times ``len(following)``, plus the follower's."""
         stage, players = unrolled.stage, []
-        node, actions = stage.pair_states(), np.divmod(stage.action, len(following))
+        node = stage.pair_states()
+        actions = np.divmod(stage.action, len(following))
         for title, names, action, reward in (
             ("leader", leading, actions[0], stage.reward),
             ("follower", following, actions[1], stage.costs[0]),
@@ -134,10 +135,8 @@ class GameGraph:
         return bool(np.array_equal(self.leader.reward, self.follower.reward))
 
     def describe_node(self, node: int) -> str:
-        state, step = (
-            name_at(self.model.states, self.unrolled.state[node]),
-            self.unrolled.step[node],
-        )
+        state = name_at(self.model.states, self.unrolled.state[node])
+        step = self.unrolled.step[node]
         return f"state {state!r} at step {self.model.step_label(step)}"
 
     def node_columns(self, nodes: Any) -> dict[str, Any]:

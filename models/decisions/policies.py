@@ -37,7 +37,8 @@ class TabularPolicy:
         row = self.rows[step if len(self.rows) > 1 else 0]
         if row.dtype.kind != "f":
             return row
-        pairs, pair_states = np.full(stage.n_states, -1), stage.pair_states()
+        pairs = np.full(stage.n_states, -1)
+        pair_states = stage.pair_states()
         modes = np.flatnonzero(row == stage.max_by_state(row)[pair_states])
         states, firsts = np.unique(pair_states[modes], return_index=True)
         pairs[states] = modes[firsts]

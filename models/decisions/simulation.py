@@ -43,7 +43,8 @@ def simulate(
 ) -> pd.DataFrame:
     if episodes * horizon > MOST_STEPS:
         raise InputError(f"episodes × horizon is past the limit of {MOST_STEPS:,} steps")
-    episode, state = np.arange(episodes), rng.choice(len(model.start), episodes, p=model.start)
+    episode = np.arange(episodes)
+    state = rng.choice(len(model.start), episodes, p=model.start)
     records = []
     for step in range(horizon):
         stage = model.stage_at(step)

@@ -146,7 +146,8 @@ def normalize_rows(
 def _explained_by_rounding(row_offsets: Indices, probability: Floats, rows: Ints) -> Floats:
     """How far each of these rows may sum from 1, given the decimals that it is written with."""
     entries, lengths = gather_rows(row_offsets, rows)
-    row, written = row_indices(offsets(lengths)), probability[entries]
+    row = row_indices(offsets(lengths))
+    written = probability[entries]
     allowed = np.zeros(len(rows))
     for unit in (0.001, 0.01):
         is_finer = np.abs(written / unit - np.round(written / unit)) > 1e-4

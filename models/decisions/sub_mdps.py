@@ -63,7 +63,8 @@ def partition(stage: Stage, region: Ints, *, share: bool) -> tuple[SubMDPs, Ints
             for other, representative in similar:
                 match = _isomorphism(representative, graph)
                 if match is not None:
-                    kind, states = other, states[[match[place] for place in range(len(states))]]
+                    kind = other
+                    states = states[[match[place] for place in range(len(states))]]
                     break
             else:
                 similar.append((kind, graph))

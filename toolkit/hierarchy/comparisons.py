@@ -266,7 +266,8 @@ class Comparisons(AskTell):
         stage = levels.model.stage_at(0)
         by_pair = by_pair + stage.transition_matrix() @ (by_state * (stage.is_terminal())[:, None])
         sizes = np.abs(by_pair).max(axis=0)
-        self._names, self._units = names.rename("feature"), np.where(sizes > 0, sizes, 1)
+        self._names = names.rename("feature")
+        self._units = np.where(sizes > 0, sizes, 1)
         self._designer = QueryDesigner(
             levels, by_pair[levels.pair] / self._units, pd.Series(self._units, names)
         )
@@ -313,9 +314,11 @@ class Comparisons(AskTell):
     def _fit(self, *levels: str) -> tuple[Floats, Floats]:
         rows, is_first = self._record.labelled()
         used = np.array([self._questions[row]["level"] in levels for row in rows], dtype=bool)
-        differences, size = self._differences(rows[used]), len(self._names)
+        differences = self._differences(rows[used])
+        size = len(self._names)
         precision = np.r_[np.full(size, _PRECISION), 1e-4]  # the goal's weight is large
-        wins, trials = 1.0 * is_first[used], np.ones(len(differences))
+        wins = 1.0 * is_first[used]
+        trials = np.ones(len(differences))
         weights, hessian = logistic.fit(differences, wins, trials, precision, np.zeros(size + 1))
         return weights[:-1], np.sqrt(np.diag(np.linalg.inv(hessian)))[:-1]
 
@@ -360,8 +363,10 @@ class Preferences(Result):
         float
             What the policy loses against the best hierarchical one.
         """
-        designer, true_weights = self._source._designer, self._source._weights(weights)
-        levels, reward = designer.levels, designer.features @ true_weights
+        designer = self._source._designer
+        true_weights = self._source._weights(weights)
+        levels = designer.levels
+        reward = designer.features @ true_weights
         learned = levels.policy(
             levels.option_models(self.policy._option_models.low_policy, reward),
             self.policy._high_policy,

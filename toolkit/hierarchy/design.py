@@ -60,8 +60,6 @@ def greedy_design(differences: Floats, count: int, asked: Floats) -> Ints:
         best = int(variances.argmax())
         order.append(best)
         update = inverse @ differences[best] / np.sqrt(1 + variances[best])
-        inverse, variances = (
-            inverse - np.outer(update, update),
-            variances - (differences @ update) ** 2,
-        )
+        inverse = inverse - np.outer(update, update)
+        variances = variances - (differences @ update) ** 2
     return np.array(order, dtype=np.int64)

@@ -23,7 +23,9 @@ from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Ints
 from multiagentic.solvers.results import Json, Result
 
-MOST_STATES, MOST_IN_REGION, MOST_CELLS = 50_000, 1000, 5 * 10**7
+MOST_STATES = 50_000
+MOST_IN_REGION = 1000
+MOST_CELLS = 5 * 10**7
 Goals = Mapping[Hashable, Iterable[Hashable]] | Callable[..., Iterable[Hashable]] | None
 
 
@@ -287,7 +289,8 @@ def _spare_steps(stage: Stage, moves: int) -> int:
     """
     if len(stage.probability) == len(stage.reward):
         return 0
-    pair, state = row_indices(stage.entry_offsets), stage.pair_states()
+    pair = row_indices(stage.entry_offsets)
+    state = stage.pair_states()
     leaves = np.bincount(pair, stage.probability * (stage.next_state != state[pair]))
     surest = stage.max_by_state(leaves.astype(np.float64))[state[leaves > 0]].min(initial=1)
     return max(moves, int(np.ceil(special.nbdtrik(0.999, moves, np.clip(surest, 0.1, 0.99)))))
@@ -296,7 +299,8 @@ def _spare_steps(stage: Stage, moves: int) -> int:
 def _build_options(
     regions: SubMDPs, goals: list[Ints], start: Any, low: int | None, high: int | None
 ) -> GoalOptions:
-    option_offsets, place = offsets(list(map(len, goals))), np.concatenate(goals)
+    option_offsets = offsets(list(map(len, goals)))
+    place = np.concatenate(goals)
     state = row_indices(option_offsets)
     region, stage = regions.region[state], regions.stage
     goal, kind = regions.states[regions.region_offsets[region] + place], regions.kind[region]

@@ -186,8 +186,10 @@ def run_episodes(
     """
     stage, sources = regions.stage, np.flatnonzero(start)
     source_probabilities = start[sources]
-    offsets, tasks = options.offsets.view(np.uint32), options.task.view(np.uint32)
-    option_goals, places = options.goal.view(np.uint32), regions.place.view(np.uint32)
+    offsets = options.offsets.view(np.uint32)
+    tasks = options.task.view(np.uint32)
+    option_goals = options.goal.view(np.uint32)
+    places = regions.place.view(np.uint32)
     upper_bounds, high_values = learner.upper_bounds, learner.high_values
     work = np.zeros((2, upper_bounds.shape[1]))
     unused_occupancy = np.zeros(len(stage.reward))

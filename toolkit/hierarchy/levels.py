@@ -60,7 +60,8 @@ class Levels:
 
     def intrinsic_reward(self, reward: Floats) -> IntrinsicReward:
         """The paper's κ, which outweighs all that an episode can bring."""
-        lowest, highest = min(0.0, float(reward.min())), max(0.0, float(reward.max()))
+        lowest = min(0.0, float(reward.min()))
+        highest = max(0.0, float(reward.max()))
         kappa = 2 * self.options.low_steps * self.options.high_steps * (highest - lowest or 1)
         return IntrinsicReward(kappa, lowest, highest)
 
@@ -91,8 +92,10 @@ class Levels:
         self, task: int, state: int, policy: Indices
     ) -> tuple[Floats, Floats, float]:
         """The occupancy of the regions' pairs, the last place's distribution, and idle steps."""
-        regions, kind = self.regions, self.options.kind[task]
-        occupancy, work = np.zeros(len(regions.stage.reward)), self._work(kind)
+        regions = self.regions
+        kind = self.options.kind[task]
+        occupancy = np.zeros(len(regions.stage.reward))
+        work = self._work(kind)
         start = regions.place[state]
         _, idle_steps = kernels.evaluate_option(regions, kind, start, policy, occupancy, work)
         return occupancy, work[0], idle_steps
@@ -103,7 +106,8 @@ class Levels:
 
     def best_low_policy(self, reward: Floats) -> Indices:
         """Definition 45's low-level policies, for a reward on the regions' pairs."""
-        low_policy, intrinsic = self.empty_low_policy(), self.intrinsic_reward(reward)
+        low_policy = self.empty_low_policy()
+        intrinsic = self.intrinsic_reward(reward)
         for task, task_policy in enumerate(low_policy):
             self.plan_task(task, reward, intrinsic, task_policy)
         return low_policy
@@ -142,12 +146,8 @@ class Levels:
     def best_high_policy(self, stage: Stage) -> Any:
         """Steps × states: the best options, with the high level as a process of its own."""
         model = dataclasses.replace(self.model, stages=(stage,), costs=())
-        return np.array(
-            dynamic_programming.backward_induction(
-                model, self.options.high_steps, 1, 0
-            ).policy.rows,
-            dtype=np.int32,
-        )
+        solved = dynamic_programming.backward_induction(model, self.options.high_steps, 1, 0)
+        return np.array(solved.policy.rows, dtype=np.int32)
 
     def occupancy(self, stage: Stage, high_policy: Any) -> Floats:
         """Steps × options: the probability that each is taken."""
@@ -162,9 +162,8 @@ class Levels:
     def policy(
         self, option_models: OptionModels, high_policy: Any | None = None
     ) -> "HierarchicalPolicy":
-        high_policy = (
-            self.best_high_policy(option_models.stage) if high_policy is None else high_policy
-        )
+        if high_policy is None:
+            high_policy = self.best_high_policy(option_models.stage)
         occupancy = self.occupancy(option_models.stage, high_policy)
         value = float(occupancy.sum(axis=0) @ option_models.stage.reward)
         return HierarchicalPolicy(value, self, option_models, high_policy, occupancy)

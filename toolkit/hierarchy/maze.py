@@ -73,7 +73,8 @@ class Maze(Hierarchy):
         self._cells = _cells(text)
         slip = arrays.number(slip, "slip", 0, 0.9)
         row, column = np.nonzero(self._cells != "#")
-        marks, number = self._cells[row, column], np.full(self._cells.shape, -1)
+        marks = self._cells[row, column]
+        number = np.full(self._cells.shape, -1)
         number[row, column] = here = np.arange(len(row))
         there = np.transpose(
             [number[row + down, column + right] for down, right in _MOVES.values()]

@@ -53,9 +53,8 @@ class QueryDesigner:
             high_policy = self.levels.best_high_policy(
                 option_models.stage._replace(reward=by_option @ direction)
             )
-            return self.levels.occupancy(option_models.stage, high_policy).sum(
-                axis=0
-            ) @ by_option, high_policy
+            occupancy = self.levels.occupancy(option_models.stage, high_policy)
+            return occupancy.sum(axis=0) @ by_option, high_policy
 
         return design.candidate_pairs(
             [extreme] * 4, self.features.shape[1], np.random.default_rng(0)
@@ -68,9 +67,7 @@ class QueryDesigner:
     def low_queries(self, count: int, rng: np.random.Generator) -> list[PreferenceQuery]:
         differences, pairs = self.low_pool
         order = design.greedy_design(differences, count, differences[:0])
-        describe = functools.cache(
-            self._describe_trajectory
-        )  # the same few ways come up again and again
+        describe = functools.cache(self._describe_trajectory)  # the same few come up again
         return [
             _query("low", *(describe(*self._sample_trajectory(one, rng)) for one in pairs[i]))
             for i in order
@@ -103,10 +100,8 @@ class QueryDesigner:
         task = options.task[option]
         state = np.searchsorted(options.offsets, option, side="right") - 1
         kind = options.kind[task]
-        low_policy = np.zeros(
-            (options.low_steps, regions.kind_offsets[kind + 1] - regions.kind_offsets[kind]),
-            np.int32,
-        )
+        places = regions.kind_offsets[kind + 1] - regions.kind_offsets[kind]
+        low_policy = np.zeros((options.low_steps, places), np.int32)
         levels.plan_task(
             task, reward, levels.intrinsic_reward(reward)._replace(idle=0.0), low_policy
         )
@@ -179,7 +174,8 @@ class QueryDesigner:
         self, by_option: Floats, state: int, options: tuple[int, ...]
     ) -> _Alternative:
         names, taken = self._names[0], list(options)
-        goals, total = self.levels.options.goal[taken], by_option[taken].sum(axis=0)
+        goals = self.levels.options.goal[taken]
+        total = by_option[taken].sum(axis=0)
         text = f"From {names[state]}, the goals: {'; '.join(names[goal] for goal in goals)}."
         return f"{text} In all: {self._describe_features(total)}", np.append(total, 0), taken
 

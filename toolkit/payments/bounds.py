@@ -32,7 +32,8 @@ def action_gaps(graph: GameGraph, reward: Floats) -> tuple[Floats, float]:
 
 def upper_bound(graph: GameGraph, scheme: PaymentScheme) -> float:
     """No leader earns more, mixed or not: the follower keeps at least its maximin value."""
-    start, maximin = graph.unrolled.start, np.zeros(graph.stage.n_states)
+    start = graph.unrolled.start
+    maximin = np.zeros(graph.stage.n_states)
     for pairs, q_values in graph.backward(graph.follower.reward, maximin):
         nodes, negated = _minimax(graph.follower, pairs, -q_values)
         maximin[nodes] = -negated
@@ -50,7 +51,8 @@ def punishment_policy(
     graph: GameGraph, *, mixed: bool, solver: str | None = None
 ) -> tuple[Floats, Floats]:
     """The leader's policy that holds the follower lowest from every node, and those values."""
-    leader, values = graph.leader, np.zeros(graph.stage.n_states)
+    leader = graph.leader
+    values = np.zeros(graph.stage.n_states)
     policy = np.zeros(len(leader.node))
     for pairs, q_values in graph.backward(graph.follower.reward, values):
         nodes, upper = _minimax(leader, pairs, q_values)
@@ -117,7 +119,8 @@ def _solve_matrix_games(
         b_eq=np.ones(len(nodes)),
         bounds=[(0, 1)] * len(rows) + [(-2, 2)] * len(nodes),
     )
-    if (solution := solve(program, solver=solver)).status not in ("optimal", "feasible"):
+    solution = solve(program, solver=solver)
+    if solution.status not in ("optimal", "feasible"):
         raise SolverError(f"the program of punishment ended as {solution.status}")
     probabilities = np.where(solution.x[: len(rows)] > 1e-9, solution.x[: len(rows)], 0)
     policy[rows] = probabilities / np.bincount(row_node, probabilities)[row_node]

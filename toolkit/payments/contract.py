@@ -298,14 +298,16 @@ def make_contract(
 
 
 def _policy_values(graph: GameGraph, joint: Floats, reward: Floats, extra: Any) -> Floats:
-    values, extra = np.zeros(graph.stage.n_states), np.broadcast_to(extra, len(joint))
+    values = np.zeros(graph.stage.n_states)
+    extra = np.broadcast_to(extra, len(joint))
     for pairs, q_values in graph.backward(reward, values):
         np.add.at(values, graph.node[pairs], joint[pairs] * q_values + extra[pairs])
     return values
 
 
 def _best_values(graph: GameGraph, policy: Floats, reward: Floats, temperature: float) -> Floats:
-    values, follower = np.zeros(graph.stage.n_states), graph.follower
+    values = np.zeros(graph.stage.n_states)
+    follower = graph.follower
     for pairs, q_values in graph.backward(reward, values):
         moves, which = np.unique(follower.of_pair[pairs], return_inverse=True)
         nodes, firsts = np.unique(follower.node[moves], return_index=True)

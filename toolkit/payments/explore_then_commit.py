@@ -27,7 +27,8 @@ def learn_with_payment(
     leads by ``bonus`` times a high-probability bound on the error of a difference of two paths.
     """
     rng = np.random.default_rng(seed)
-    leaves, depth = trees.leaves(graph), graph.unrolled.horizon
+    leaves = trees.leaves(graph)
+    depth = graph.unrolled.horizon
     span = reward_range(graph.unrolled, graph.follower.reward)[1]
     samples = _samples_per_path(len(leaves), episodes, noise / (span or noise or 1))
     counts = np.zeros(len(graph.node) + 1)
@@ -54,7 +55,8 @@ def learn_without_payment(
 ) -> tuple[Floats, Floats]:
     """Algorithm 25: offer each path of a cooperative tree, and repeat those that are taken."""
     rng = np.random.default_rng(seed)
-    leaves, parent_pairs = trees.leaves(graph), trees.parents(graph)
+    leaves = trees.leaves(graph)
+    parent_pairs = trees.parents(graph)
     if len(leaves) > MOST_PATHS_UNPAID:
         raise InputError(
             f"the tree has {len(leaves):,} paths, past the {MOST_PATHS_UNPAID:,} tried"
@@ -69,7 +71,8 @@ def learn_without_payment(
         earned.append(np.full(samples if is_taken else 1, profile.value))
         error = noise * rng.standard_normal() * math.sqrt(len(path) / samples)
         scores.append(profile.value + error if is_taken else -np.inf)
-    best, trials = int(np.argmax(scores)), np.concatenate(earned)
+    best = int(np.argmax(scores))
+    trials = np.concatenate(earned)
     rewards = np.r_[trials, np.full(episodes - len(trials), earned[best][0])]
     policy = graph.leader.pure(trees.path_to(graph, parent_pairs, leaves[best]))
     return np.array([rewards, np.zeros(episodes)]), policy

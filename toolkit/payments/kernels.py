@@ -35,7 +35,9 @@ def follower_response(
                     + column
                     - low
                 )
-                q_value, tie_q_value, scale = reward[pair], tie_reward[pair], abs(reward[pair])
+                q_value = reward[pair]
+                tie_q_value = tie_reward[pair]
+                scale = abs(reward[pair])
                 for entry in range(stage.entry_offsets[pair], stage.entry_offsets[pair + 1]):
                     probability, next_node = stage.probability[entry], stage.next_state[entry]
                     q_value += probability * values[next_node]
@@ -88,15 +90,16 @@ def raise_payments(
     An upfront sum goes on the leader's likeliest action, where it counts most. From no pay, this
     keeps every value of the follower as low as can be, so no trajectory payment costs less.
     """
-    stage, values, q_values = game.stage, np.zeros(len(game.start)), np.zeros(len(is_wanted))
+    stage = game.stage
+    values = np.zeros(len(game.start))
+    q_values = np.zeros(len(is_wanted))
     scales = np.zeros(len(values))
     for node in range(len(values) - 1, -1, -1):
-        low, high, first_row = (
-            game.follower_offsets[node],
-            game.follower_offsets[node + 1],
-            game.leader_offsets[node],
-        )
-        likeliest, pair = first_row, stage.pair_offsets[node]
+        low = game.follower_offsets[node]
+        high = game.follower_offsets[node + 1]
+        first_row = game.leader_offsets[node]
+        likeliest = first_row
+        pair = stage.pair_offsets[node]
         wanted, best_other = -1, -np.inf
         for row in range(first_row, game.leader_offsets[node + 1]):
             likeliest = row if policy[row] > policy[likeliest] else likeliest
@@ -132,7 +135,9 @@ def project_onto_simplices(offsets: Indices, points: Floats) -> Floats:
     """The nearest probabilities, group by group, by Michelot's method."""
     projected = np.empty(len(points))
     for group in range(len(offsets) - 1):
-        members, threshold, count = range(offsets[group], offsets[group + 1]), -np.inf, -1
+        members = range(offsets[group], offsets[group + 1])
+        threshold = -np.inf
+        count = -1
         while len(members):
             total, kept = 0.0, 0
             for i in members:

@@ -78,7 +78,8 @@ def learn_to_lead(
     >>> learn_to_lead(game, 100, rng=0).learned.value
     3.0
     """
-    graph, scheme = graph_of(game), PaymentScheme.of(payment, kappa)
+    graph = graph_of(game)
+    scheme = PaymentScheme.of(payment, kappa)
     method = method or ("optimism" if graph.is_cooperative else "paths")
     tries_paths = arrays.choice(method, "method", LEARNERS) == "paths"
     noise = magnitudes.nonnegative(noise, "noise")

@@ -2,7 +2,7 @@
 
 ``pick`` says which moves the leader takes, ``occupancy`` is the measure of the play that it wants,
 and ``value`` is the follower's best value at each node. Whatever the follower would give up by that
-play must be paid. Upfront payments under chance also need to know where: ``pay`` is then by pair,
+play must be paid. Under random transitions an upfront payment needs a place: ``pay`` is by pair,
 and ``reply`` says which moves the follower takes.
 """
 
@@ -108,11 +108,9 @@ def _program(
         reward + matrix @ highest + max_payment * pays_by_pair - lowest[graph.node], 0
     )
     big_m_below = np.maximum(highest[graph.node] - reward - matrix @ lowest, 0)
-    picks, replies, identity = (
-        _move_incidence(leader),
-        _move_incidence(follower),
-        sparse.eye_array(pairs),
-    )
+    picks = _move_incidence(leader)
+    replies = _move_incidence(follower)
+    identity = sparse.eye_array(pairs)
     # Pairs by nodes: the next node's value less that of the pair's own node.
     gap = matrix - sparse.eye_array(stage.n_states, format="csr")[graph.node]
     variables: dict[str, Any] = {  # the objective, the bounds, and whether they are whole

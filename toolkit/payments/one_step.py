@@ -18,10 +18,13 @@ def optimal_commitment(
     graph: GameGraph, scheme: PaymentScheme, solver: str | None
 ) -> tuple[Floats, float, float]:
     """The policy; a bound on any leader's value; and how loose a solver's tolerance leaves that."""
-    policy, bound, tolerance = np.zeros(len(graph.leader.node)), 0.0, 0.0
+    policy = np.zeros(len(graph.leader.node))
+    bound = 0.0
+    tolerance = 0.0
     for node in np.unique(graph.node):
         rows = slice(*graph.leader.offsets[node : node + 2])
-        pairs, height = slice(*graph.stage.pair_offsets[node : node + 2]), rows.stop - rows.start
+        pairs = slice(*graph.stage.pair_offsets[node : node + 2])
+        height = rows.stop - rows.start
         leader, follower = (
             player.reward[pairs].reshape(height, -1) for player in (graph.leader, graph.follower)
         )
@@ -41,7 +44,8 @@ def _solve_commitment_lp(
     scale = typical_size(follower.max(axis=1, keepdims=True) - follower) or 1
     gains = [(follower - follower[:, [b]]).T / scale for b in range(width)]  # of leaving b
     blocks = [sparse.csr_array(np.c_[gain, -np.ones(width)]) for gain in gains]
-    is_probability, price = np.tile(np.r_[np.ones(height), 0], width), scheme.kappa * scale / unit
+    is_probability = np.tile(np.r_[np.ones(height), 0], width)
+    price = scheme.kappa * scale / unit
     program = LinearProgram(
         np.c_[losses.T, np.full(width, 0 if scheme.is_unpaid else price)].ravel(),
         A_ub=sparse.block_diag(blocks),
@@ -52,7 +56,8 @@ def _solve_commitment_lp(
             0 * is_probability, np.where((is_probability == 0) & scheme.is_unpaid, 0, np.inf)
         ],
     )
-    if (solution := solve(program, solver=solver)).status != "optimal":
+    solution = solve(program, solver=solver)
+    if solution.status != "optimal":
         return np.full(height, 1 / height), 0.0
     joint = solution.x.reshape(width, -1)[:, :-1]
     wanted = joint.sum(axis=1).argmax()

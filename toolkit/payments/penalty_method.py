@@ -19,10 +19,8 @@ from multiagentic.solvers.solving import Clock
 _TEMPERATURES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)  # times the spread of the follower's rewards
 _WEIGHTS = (0.5, 1, 2, 5, 15, 50)
 _STEPS, _FIRST_COLD_ROUND = 25, 2
-_MOST_RANDOM_STARTS, _EFFORT = (
-    20,
-    20_000,
-)  # further starts, the same each time; fewer in a large game
+_MOST_RANDOM_STARTS = 20
+_EFFORT = 20_000  # further starts, the same each time; fewer in a large game
 
 
 def objective(
@@ -38,7 +36,8 @@ def objective(
     penalized = graph.leader.reward - scheme.rate * pay + weight * follower_reward
     price = scheme.kappa if scheme.is_upfront else 0.0
     value = -price * pay.sum()
-    policy_gradient, pay_gradient = np.zeros(len(policy)), np.full(len(pay), -price)
+    policy_gradient = np.zeros(len(policy))
+    pay_gradient = np.full(len(pay), -price)
     reach = np.zeros(graph.stage.n_states)
     for factor, reward, smoothing, slope in (
         (1.0, penalized, weight * temperature, weight - scheme.rate),

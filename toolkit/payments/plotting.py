@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_NODES, MOST_STEPS, MOST_ENTRIES = 40, 8, 200
-_PLAYED, _PAID, _OTHER = plots.COLOURS[0], plots.COLOURS[4], "0.78"
+_PLAYED = plots.COLOURS[0]
+_PAID = plots.COLOURS[4]
+_OTHER = "0.78"
 
 
 def plot(graph: GameGraph, profile: StrategyProfile, ax: "plots.AxesLike | None") -> "Figure":
@@ -33,7 +35,8 @@ def _plot_graph(
     pair = row_indices(stage.entry_offsets)
     tallest = np.bincount(step).max()
     drawing, (axes,) = plots.figure(size=(3 + 2.3 * step[-1], 2.4 + 0.75 * tallest), ax=ax)
-    source, heights = graph.node[pair], np.zeros(stage.n_states)
+    source = graph.node[pair]
+    heights = np.zeros(stage.n_states)
     for moment in range(step[-1] + 1):  # each node lies near those that lead to it
         nodes = np.flatnonzero(step == moment)
         parent_heights = [

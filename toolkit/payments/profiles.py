@@ -87,10 +87,8 @@ def with_best_response(
     temperature: float = 0.0,
 ) -> StrategyProfile:
     pay = np.zeros(len(graph.node)) if pay is None else pay
-    follower_reward, leader_reward = (
-        graph.follower.reward + pay,
-        graph.leader.reward - scheme.rate * pay,
-    )
+    follower_reward = graph.follower.reward + pay
+    leader_reward = graph.leader.reward - scheme.rate * pay
     response, _ = kernels.follower_response(
         graph.arrays, policy, follower_reward, leader_reward, temperature
     )
@@ -147,7 +145,8 @@ def minimum_payments(
         return greedy
     follower, scale = graph.follower, greedy.max()
     leader_probability = policy[graph.leader.of_pair]
-    is_wanted, count = on_path(graph, policy, wanted), len(follower.node)
+    is_wanted = on_path(graph, policy, wanted)
+    count = len(follower.node)
     averaging = sparse.csr_array(
         (leader_probability, (follower.of_pair, np.arange(len(leader_probability))))
     )
@@ -169,9 +168,11 @@ def minimum_payments(
         b_eq=right_side[is_wanted],
         bounds=np.c_[np.r_[np.zeros(len(paid)), -free], np.r_[np.full(len(paid), np.inf), free]],
     )
-    if (solution := solve(program, solver=solver)).status not in ("optimal", "feasible"):
+    solution = solve(program, solver=solver)
+    if solution.status not in ("optimal", "feasible"):
         raise SolverError(f"the program of least payment ended as {solution.status}")
-    pay, amounts = np.zeros(len(leader_probability)), solution.x[: len(paid)]
+    pay = np.zeros(len(leader_probability))
+    amounts = solution.x[: len(paid)]
     pay[paid] = scale * np.where(amounts > 1e-7, amounts, 0)
     repaired = greedy_payments(graph, scheme, policy, wanted, margin=margin, pay=pay)
     return repaired if repaired.sum() < greedy.sum() * (1 - 1e-9) else greedy

@@ -61,7 +61,8 @@ def best_response(
     >>> best_response(game, {"start": 0}, payments={("start", 1): 1.5}).value
     2.5
     """
-    graph, scheme = graph_of(game), PaymentScheme.of(payment, kappa)
+    graph = graph_of(game)
+    scheme = PaymentScheme.of(payment, kappa)
     temperature = magnitudes.nonnegative(temperature, "the temperature", limit=magnitudes.SUMMED)
     pay = _read_payments(graph, payments)
     if scheme.is_unpaid and pay.any():

@@ -22,7 +22,8 @@ def best_path(
     best_deviation = np.full(len(leader.node), -np.inf)
     np.maximum.at(best_deviation, leader.of_pair, follower.reward + punished[child])
     # On arriving by each pair: both players' rewards, their size, and the best deviation passed.
-    sums, parent_pairs = np.zeros((4, len(child) + 1)), parents(graph)
+    sums = np.zeros((4, len(child) + 1))
+    parent_pairs = parents(graph)
     sums[3, -1] = -np.inf
     for pairs in graph.layers():
         before, follower_reward = sums[:, parent_pairs[graph.node[pairs]]], follower.reward[pairs]
@@ -60,14 +61,16 @@ def leaves(graph: GameGraph) -> Ints:
 
 def path_to(graph: GameGraph, parent_pairs: Ints, pair: int) -> Ints:
     path = [pair]
-    while (pair := parent_pairs[graph.node[pair]]) >= 0:
+    while parent_pairs[graph.node[pair]] >= 0:
+        pair = parent_pairs[graph.node[pair]]
         path.append(pair)
     return np.array(path)
 
 
 def path_sums(graph: GameGraph, amounts: Floats) -> Floats:
     """For each pair, the sum of the amounts from the root to it."""
-    sums, parent_pairs = np.zeros(len(amounts) + 1), parents(graph)
+    sums = np.zeros(len(amounts) + 1)
+    parent_pairs = parents(graph)
     for pairs in graph.layers():
         sums[pairs] = sums[parent_pairs[graph.node[pairs]]] + amounts[pairs]
     return sums[:-1]

@@ -71,10 +71,8 @@ def learn(
     exploring_episodes = episodes
     if scheme.is_upfront:
         exploring_episodes = math.ceil(episodes ** (1 / 2 if is_indicator else 2 / 3) - 1e-9)
-    outcomes, chosen = (
-        np.zeros((exploring_episodes, 4)),
-        np.empty(game.stage.n_states, dtype=np.int32),
-    )
+    outcomes = np.zeros((exploring_episodes, 4))
+    chosen = np.empty(game.stage.n_states, dtype=np.int32)
     for low in range(0, exploring_episodes, optimism.CHUNK):
         part = outcomes[low : low + optimism.CHUNK]
         _run_episodes(game, estimates, observed, rules, scheme.is_upfront, rng, chosen, part)
@@ -101,7 +99,8 @@ def _run_episodes(
     its policy would bring unpaid.
     """
     stage, reward = game.stage, game.stage.reward
-    values, played = np.zeros(len(chosen)), np.empty(len(chosen), dtype=np.int32)
+    values = np.zeros(len(chosen))
+    played = np.empty(len(chosen), dtype=np.int32)
     for episode in range(len(outcomes)):
         optimistic_backup(stage, estimates, rules.bonus, 0, values, values, chosen, 0)
         policy, pay = np.zeros(game.leader_offsets[len(chosen)]), np.zeros(len(reward))
@@ -122,10 +121,8 @@ def _run_episodes(
                     pay[k] = min(
                         pay[k], rules.premium * rules.bonus.hoeffding * steps_left * radius
                     )
-                follower_reward[k], leader_reward[k] = (
-                    reward[k] + pay[k],
-                    reward[k] - rules.rate * pay[k],
-                )
+                follower_reward[k] = reward[k] + pay[k]
+                leader_reward[k] = reward[k] - rules.rate * pay[k]
                 outcomes[episode, 2] += pay[k]
         response, _ = follower_response(game, policy, follower_reward, leader_reward, 0.0)
         joint = np.zeros(len(reward))

@@ -30,10 +30,8 @@ def check_values(task: PlanningTask, solved: ValuedPolicy, is_optimal: bool) -> 
         policy_values = dynamic_programming.policy_average(
             stage, solved.policy.probabilities(stage, 0), q_values, task.temperature
         )
-        optimal_values, amplification = (
-            _bellman_maximum(task, stage, q_values),
-            1 if task.is_total_reward else 1 / (1 - task.discount),
-        )
+        optimal_values = _bellman_maximum(task, stage, q_values)
+        amplification = 1 if task.is_total_reward else 1 / (1 - task.discount)
         if task.is_total_reward:  # a policy that never ends can satisfy the equations too
             policy_values = task.evaluate(solved.policy).values
     compared = [policy_values, optimal_values] if is_optimal else [policy_values]
@@ -50,10 +48,8 @@ def check_limits(task: PlanningTask, solved: ValuedPolicy, limits: CostConstrain
     totals, absolute_totals = np.zeros((2, 1 + len(task.model.costs)))
     for step, occupancy in enumerate(task.occupancy(solved.policy)):
         amounts = np.vstack([task.model.stage_at(step).reward, task.model.stage_at(step).costs])
-        totals, absolute_totals = (
-            totals + amounts @ occupancy,
-            absolute_totals + np.abs(amounts) @ occupancy,
-        )
+        totals = totals + amounts @ occupancy
+        absolute_totals = absolute_totals + np.abs(amounts) @ occupancy
     amounts = np.hstack([np.vstack([one.reward, one.costs]) for one in task.model.stages])
     tolerances = TOLERANCE * (
         absolute_totals + [dynamic_programming.typical_size(row) for row in amounts]

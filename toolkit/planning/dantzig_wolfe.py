@@ -60,7 +60,8 @@ def _solve_master(
             b_eq=[1],
             bounds=[(0, None)] * count + [(0, 0 if is_feasible else None)],
         )
-        if (solution := solve(program, solver=solver)).status == "optimal":
+        solution = solve(program, solver=solver)
+        if solution.status == "optimal":
             prices = np.maximum(solution.duals[: len(bounds)], 0) / sizes[1:]
             return (
                 np.maximum(solution.x[:count], 0),

@@ -133,11 +133,13 @@ def refine(
 
     A tolerance that suits one ruinous state would leave no right digit in the others.
     """
-    values, policy = rough.values, rough.policy.rows[0].copy()
+    values = rough.values
+    policy = rough.policy.rows[0].copy()
     relative_rounding = rounding_error(stage)
     for sweep in range(markov_chains.SWEEPS_BEFORE_FACTORING + _MOST_REFININGS):
         new, _ = _backup(stage, discount, temperature, values, policy)
-        change, sizes = np.abs(new - values), np.maximum(np.abs(new), scale)
+        change = np.abs(new - values)
+        sizes = np.maximum(np.abs(new), scale)
         if (change <= max(RELATIVE_TOLERANCE * (1 - discount), relative_rounding) * sizes).all():
             largest = max(np.abs(new).max(), np.abs(values).max(), temperature)
             error = (discount * change.max() + relative_rounding * largest) / (1 - discount)

@@ -23,12 +23,11 @@ def bellman_backup(
     If ``out`` is ``values``, new values are used at once (Gauss–Seidel). A backward sweep then
     solves an unrolled process exactly.
     """
-    pair_offsets, reward = stage.pair_offsets.view(np.uint32), stage.reward
-    entry_offsets, next_state, probability = (
-        stage.entry_offsets.view(np.uint32),
-        stage.next_state.view(np.uint32),
-        stage.probability,
-    )
+    pair_offsets = stage.pair_offsets.view(np.uint32)
+    reward = stage.reward
+    entry_offsets = stage.entry_offsets.view(np.uint32)
+    next_state = stage.next_state.view(np.uint32)
+    probability = stage.probability
     size, changed = len(values), 0
     for i in range(size):
         state = np.uint32(size - 1 - i if backward else i)
@@ -41,7 +40,8 @@ def bellman_backup(
             choice = int(np.int64(pair)) if total > best else choice
             best = max(best, total)
         changed += chosen[state] != choice
-        out[state], chosen[state] = best if choice >= 0 else 0.0, choice
+        out[state] = best if choice >= 0 else 0.0
+        chosen[state] = choice
     return changed
 
 
@@ -50,14 +50,15 @@ def soft_bellman_backup(
     stage: Stage, discount: float, temperature: float, values: Floats, out: Floats, policy: Floats
 ) -> None:
     """The log-sum-exp backup of entropy-regularized planning; ``policy`` becomes its softmax."""
-    pair_offsets, reward = stage.pair_offsets.view(np.uint32), stage.reward
-    entry_offsets, next_state, probability = (
-        stage.entry_offsets.view(np.uint32),
-        stage.next_state.view(np.uint32),
-        stage.probability,
-    )
+    pair_offsets = stage.pair_offsets.view(np.uint32)
+    reward = stage.reward
+    entry_offsets = stage.entry_offsets.view(np.uint32)
+    next_state = stage.next_state.view(np.uint32)
+    probability = stage.probability
     for state in range(len(values)):
-        pairs, best, partition = range(pair_offsets[state], pair_offsets[state + 1]), -np.inf, 0.0
+        pairs = range(pair_offsets[state], pair_offsets[state + 1])
+        best = -np.inf
+        partition = 0.0
         for pair in pairs:
             total = 0.0
             for entry in range(entry_offsets[pair], entry_offsets[pair + np.uint32(1)]):
@@ -91,7 +92,8 @@ def forward_occupancy(
     of states that begins at ``first_state`` and that no transition leaves.
     """
     entry_offsets = stage.entry_offsets.view(np.uint32)
-    next_state, shift = stage.next_state.view(np.uint32), np.uint32(first_state)
+    next_state = stage.next_state.view(np.uint32)
+    shift = np.uint32(first_state)
     expected_reward = 0.0
     for state in range(len(mass)):
         here = mass[state]
@@ -128,7 +130,8 @@ class PolicyRows(NamedTuple):
 
 
 def empty_policy_rows(stage: Stage) -> PolicyRows:
-    row_offsets, size = offsets(stage.max_by_state(np.diff(stage.entry_offsets))), stage.n_states
+    row_offsets = offsets(stage.max_by_state(np.diff(stage.entry_offsets)))
+    size = stage.n_states
     return PolicyRows(
         np.full(size, -1, dtype=np.int32),
         row_offsets,
@@ -150,20 +153,23 @@ def evaluate_policy_by_sweeps(
     max_sweeps: int,
 ) -> tuple[Floats, int]:
     """Iterative policy evaluation until the span of the changes is small; and the sweeps taken."""
-    begin, end = rows.begin.view(np.uint32), rows.end.view(np.uint32)
-    reward, next_state, probability = rows.reward, rows.next_state.view(np.uint32), rows.probability
+    begin = rows.begin.view(np.uint32)
+    end = rows.end.view(np.uint32)
+    reward = rows.reward
+    next_state = rows.next_state.view(np.uint32)
+    probability = rows.probability
     for state, pair in enumerate(chosen):
         if pair != rows.pair[state]:
             slot = np.uint64(begin[state])
             for entry in range(
                 np.uint32(stage.entry_offsets[pair]), np.uint32(stage.entry_offsets[pair + 1])
             ):
-                next_state[slot], probability[slot] = (
-                    stage.next_state[entry],
-                    stage.probability[entry],
-                )
+                next_state[slot] = stage.next_state[entry]
+                probability[slot] = stage.probability[entry]
                 slot += np.uint64(1)
-            rows.pair[state], end[state], reward[state] = pair, slot, stage.reward[pair]
+            rows.pair[state] = pair
+            end[state] = slot
+            reward[state] = stage.reward[pair]
     out, sweeps = np.empty(len(values)), 0
     while sweeps < max_sweeps:
         low, high = np.inf, -np.inf

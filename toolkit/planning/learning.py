@@ -124,7 +124,8 @@ def _run_episodes(
     chosen: Indices,
     earned: Floats,
 ) -> None:
-    values, mass = np.zeros(len(start)), np.empty(len(start))
+    values = np.zeros(len(start))
+    mass = np.empty(len(start))
     for episode in range(len(earned)):
         optimistic_backup(stage, estimates, bonus, 0, values, values, chosen, 0)
         for node in range(len(start)):

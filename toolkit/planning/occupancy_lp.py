@@ -63,7 +63,8 @@ def solve_constrained(
     bounds = np.where(
         largest_total > 0, np.clip(bounds, -largest_total, largest_total), bounds
     )  # no total comes near those
-    scale, sizes = _scaling_unit(stage.reward), np.array([_scaling_unit(row) for row in costs])
+    scale = _scaling_unit(stage.reward)
+    sizes = np.array([_scaling_unit(row) for row in costs])
 
     def program(scale: float, sizes: Floats) -> LinearProgram:
         return LinearProgram(
@@ -108,7 +109,8 @@ def policy_from_occupancy(
     """In proportion to the visits. A state with none follows ``fallback``, or its first action."""
     rows, pairs_before = [], 0
     for step in range(task.horizon or 1):
-        stage, by_pair = task.model.stage_at(step), occupancy
+        stage = task.model.stage_at(step)
+        by_pair = occupancy
         if unrolled:
             here = slice(
                 *unrolled.stage.pair_offsets[np.searchsorted(unrolled.step, [step, step + 1])]

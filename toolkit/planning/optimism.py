@@ -104,11 +104,10 @@ def optimistic_backup(
     """
     pair_offsets = stage.pair_offsets.view(np.uint32)
     entry_offsets = stage.entry_offsets.view(np.uint32)
-    next_state, shift = stage.next_state.view(np.uint32), np.uint32(first_state)
-    pair_slot, entry_slot = (
-        estimates.pair_slot.view(np.uint32),
-        estimates.entry_slot.view(np.uint32),
-    )
+    next_state = stage.next_state.view(np.uint32)
+    shift = np.uint32(first_state)
+    pair_slot = estimates.pair_slot.view(np.uint32)
+    entry_slot = estimates.entry_slot.view(np.uint32)
     reward, variance = estimates.reward, estimates.variance
     radius, probability = estimates.radius, estimates.probability
     for index in range(len(values) - 1, -1, -1):
@@ -117,7 +116,8 @@ def optimistic_backup(
         hoeffding = bonus.hoeffding * steps_left
         best, choice = -np.inf, -1
         for pair in range(pair_offsets[state], pair_offsets[state + np.uint64(1)]):
-            slot, outcome = pair_slot[pair], np.uint64(entry_slot[pair])
+            slot = pair_slot[pair]
+            outcome = np.uint64(entry_slot[pair])
             mean, second_moment = 0.0, 0.0
             for entry in range(entry_offsets[pair], entry_offsets[pair + np.uint32(1)]):
                 value = values[np.uint32(next_state[entry] - shift)]

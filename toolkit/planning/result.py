@@ -65,7 +65,8 @@ class Plan(Result, ComputedPolicy):
         for step in range(len(self._policy.rows) if self.horizon is None else self.horizon):
             stage = model.stage_at(step)
             rows.append(np.r_[stage.action, -1][self._policy.most_likely_pairs(stage, step)])
-        names, chosen = model.actions.to_numpy(), np.array(rows)
+        names = model.actions.to_numpy()
+        chosen = np.array(rows)
         if (chosen < 0).any():
             names = np.append(names.astype(object), np.array([None]))
         if self.horizon is None:
@@ -249,7 +250,8 @@ class Plan(Result, ComputedPolicy):
         for step, (probabilities, by_pair) in enumerate(
             zip(self._probabilities_by_step(), amounts, strict=True)
         ):
-            stage, used = model.stage_at(step), np.flatnonzero(probabilities)
+            stage = model.stage_at(step)
+            used = np.flatnonzero(probabilities)
             steps = np.full(len(used), step)
             blocks.append((steps, stage.pair_states()[used], stage.action[used], by_pair[used]))
         *codes, numbers = map(np.concatenate, zip(*blocks, strict=True))

@@ -119,7 +119,8 @@ class PlanningTask:
             mass = self.discount * next_mass
 
     def _total_occupancy(self, policy: TabularPolicy) -> Floats:
-        stage, start = self.model.stage_at(0), self.model.start
+        stage = self.model.stage_at(0)
+        start = self.model.start
         probabilities = policy.probabilities(stage, 0)
         if self.is_total_reward:
             by_state = total_reward.occupancy(stage, probabilities, start)

@@ -25,7 +25,8 @@ def policy_iteration(stage: Stage, states: pd.Index) -> ValuedPolicy:
     A strict improvement can only stop ending by finding a loop of positive reward. The result is
     the best policy that ends, and is refused if looping for ever could beat it.
     """
-    matrix, pair_states = stage.transition_matrix(), stage.pair_states()
+    matrix = stage.transition_matrix()
+    pair_states = stage.pair_states()
     links = stage.policy_matrix(np.ones(len(pair_states))) @ matrix
     is_finished = _earns_nothing_more(links, stage.max_by_state(np.abs(stage.reward)))
 
@@ -52,10 +53,8 @@ def policy_iteration(stage: Stage, states: pd.Index) -> ValuedPolicy:
         if not markov_chains.can_factor(chain):
             raise InputError(f"this model is too large for a discount of 1; {_ADVICE}")
         system = markov_chains.lu_factor(chain, 1.0)
-        values, expected_steps = (
-            system.solve(policy_matrix @ stage.reward),
-            system.solve(1.0 * ~is_finished),
-        )
+        values = system.solve(policy_matrix @ stage.reward)
+        expected_steps = system.solve(1.0 * ~is_finished)
         values[is_finished] = 0
         q_values = stage.reward + matrix @ values
         residual = np.abs(policy_matrix @ q_values - values).max()
@@ -87,7 +86,8 @@ def occupancy(stage: Stage, probabilities: Floats, start: Floats) -> Floats:
 
 def expected_totals(stage: Stage, probabilities: Floats, start: Floats) -> Floats:
     """The expected reward, then each cost. A cost that can go on for ever has the total NaN."""
-    policy_matrix, totals = stage.policy_matrix(probabilities), []
+    policy_matrix = stage.policy_matrix(probabilities)
+    totals = []
     chain = policy_matrix @ stage.transition_matrix()
     is_reached = np.isfinite(markov_chains.distances_to(sparse.csr_array(chain.T), start > 0))
     for amounts in (stage.reward, *stage.costs):
@@ -107,7 +107,8 @@ def _earns_nothing_more(links: Matrix, amounts: Floats) -> Bools:
 
 def _can_loop(stage: Stage, is_allowed: Bools) -> Bools:
     """The states from which the allowed pairs can go on for ever."""
-    sources, pair_states = sparse.csr_array(stage.transition_matrix().T), stage.pair_states()
+    sources = sparse.csr_array(stage.transition_matrix().T)
+    pair_states = stage.pair_states()
     allowed_count = np.bincount(pair_states[is_allowed], minlength=stage.n_states)
     stuck = np.flatnonzero(allowed_count == 0)
     while len(stuck):

@@ -14,7 +14,10 @@ from multiagentic.models import MDP
 from multiagentic.planning import ucb_vi
 from multiagentic.reproduce.claims import Run
 
-ROOMS, EPISODES, RUNS, SIZES = (2, 4, 8, 12), 4000, 5, (25, 100, 400, 1600)
+ROOMS = (2, 4, 8, 12)
+EPISODES = 4000
+RUNS = 5
+SIZES = (25, 100, 400, 1600)
 _SLACK = 0.1
 # The case; its published exponent; whether the routes have tolls; the rater.
 _CASES = (
@@ -73,7 +76,8 @@ def rooms(run: Run) -> None:
     for theory, bonus in ((None, "our variant's"), (1.0, "Lemma 79's")):
         regret = hier_ucb_vi(maze, EPISODES, theory=theory, runs=runs, rng=run.seed)
         losses = regret.losses["policy"]
-        early, late = losses[:, :10].mean(), losses[:, -EPISODES // 10 :].mean()
+        early = losses[:, :10].mean()
+        late = losses[:, -EPISODES // 10 :].mean()
         run.claim(
             late < 0.1 * early,
             source="Theorem 66",

@@ -78,7 +78,8 @@ def two_arms(rng: np.random.Generator, share: float) -> MarkovGame:
     earns 1 and the others up to 0.2, and all lead anywhere.
     """
     size, steps = 3, 5
-    probabilities, rewards = rng.dirichlet(np.ones(size), (size, 3)), rng.uniform(0, 0.2, (size, 3))
+    probabilities = rng.dirichlet(np.ones(size), (size, 3))
+    rewards = rng.uniform(0, 0.2, (size, 3))
     rewards[np.arange(size), rng.integers(3, size=size)] = 1
     sure = share * plan(MDP(probabilities, rewards), horizon=steps).value / steps
     rows: list[tuple[Any, ...]] = [

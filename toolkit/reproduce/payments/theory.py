@@ -53,7 +53,9 @@ def _subsets(size: int) -> Ints:
 
 def _reduced(seed: int) -> tuple[bool, bool, bool]:
     values, weights = np.random.default_rng(seed).integers(1, 30, (2, 7))
-    subsets, capacity, total = _subsets(7), int(weights.sum() // 2), int(values.sum())
+    subsets = _subsets(7)
+    capacity = int(weights.sum() // 2)
+    total = int(values.sum())
     packed = (subsets @ values)[subsets @ weights <= capacity].max()
     unpaid = lead(stackelberg.knapsack(values, weights, capacity), payment="none", method="milp")
     game = stackelberg.knapsack(values, 2 * values, total)
@@ -64,7 +66,8 @@ def _reduced(seed: int) -> tuple[bool, bool, bool]:
 
 
 def needles(run: Run) -> None:
-    size, rng = 12 if run.full else 8, np.random.default_rng(run.seed)
+    size = 12 if run.full else 8
+    rng = np.random.default_rng(run.seed)
     code = rng.integers(2, size=size).tolist()
     for source, kind, game in (
         ("Theorem 49", "stochastic tree", stackelberg.scattered_needle(code)),
@@ -86,7 +89,8 @@ def needles(run: Run) -> None:
             note="Each of the leader's policies is tried, and just one must make the follower "
             "enter. The others then teach the leader nothing.",
         )
-    sizes, probabilities = np.array([4, 6, 8, 10] if run.full else [4, 6, 8]), []
+    sizes = np.array([4, 6, 8, 10] if run.full else [4, 6, 8])
+    probabilities = []
     for game, guesses in ((stackelberg.needle([0] * n), _subsets(n)) for n in sizes):
         probabilities.append(np.mean([_entry_probability(game, guess, 1.0) for guess in guesses]))
     rate = -np.polyfit(sizes, np.log(probabilities), 1)[0]
