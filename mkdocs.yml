@@ -39,6 +39,6 @@ nav:
   - What causes what: [causal-models.md, discovery.md, rewards.md, experiments-to-rewards.md]
   - How to plan with others:
       [planning.md, payments.md, inverse-rl.md, hierarchy.md, segments.md, black-swans.md]
-  - For every job: [solvers.md, input.md, limits.md, commands.md]
+  - For every job: [solvers.md, exact.md, program-files.md, input.md, limits.md, commands.md]
   - Evidence: [reproduction.md, papers.md, performance.md]
   - Working on it: [architecture.md]

@@ -27,17 +27,24 @@ def hierarchy(rooms: int, episodes: int) -> Work:
 def numpy_hierarchy(rooms: int, episodes: int) -> Work:
     """Moves are sure, so the episode that is played is also its exact value."""
     levels = Maze(corridor(rooms))._levels
-    regions, options, kappa = levels.regions, levels.options, levels.stakes(np.ones(1)).kappa
-    stage, owner = regions.stage, np.repeat(np.arange(len(regions.region)), np.diff(options.first))
+    regions, options, kappa = (
+        levels.regions,
+        levels.options,
+        levels.intrinsic_reward(np.ones(1)).kappa,
+    )
+    stage, owner = (
+        regions.stage,
+        np.repeat(np.arange(len(regions.region)), np.diff(options.offsets)),
+    )
     live = np.flatnonzero(np.diff(stage.pair_offsets))
-    aims = np.eye(stage.n_states)[regions.edges[options.kind] + options.place]
+    aims = np.eye(stage.n_states)[regions.kind_offsets[options.kind] + options.place]
 
     def work() -> float:
         rng, visits = np.random.default_rng(0), np.zeros(len(stage.reward))
         unvisited = 1e9 * rng.uniform(1, 2, len(visits))
         for _ in range(episodes):
             values, moves = kappa * aims, []
-            for left in range(1, options.low + 1):
+            for left in range(1, options.low_steps + 1):
                 action_values = (
                     stage.reward + 1 / np.maximum(visits, 1) + values[:, stage.next_state]
                 )
@@ -46,24 +53,28 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
                 )
                 values[:, live] = np.minimum(action_values.max(axis=2), left + kappa)
                 moves.append(action_values.argmax(axis=2))
-            starts = regions.edges[options.kind[options.task]] + regions.place[owner]
+            starts = regions.kind_offsets[options.kind[options.task]] + regions.place[owner]
             optimistic_values, later, option_values = (
                 values[options.task, starts] - kappa,
                 np.zeros(len(regions.region)),
                 [],
             )
-            for left in range(1, options.high + 1):
+            for left in range(1, options.high_steps + 1):
                 option_values.append(optimistic_values + later[options.goal])
                 later = np.minimum(
-                    np.maximum.reduceat(option_values[-1], options.first[:-1]), left * options.low
+                    np.maximum.reduceat(option_values[-1], options.offsets[:-1]),
+                    left * options.low_steps,
                 )
             state, earned = levels.model.start.argmax(), 0.0
             for by_option in reversed(option_values):
                 option = (
-                    options.first[state]
-                    + by_option[options.first[state] : options.first[state + 1]].argmax()
+                    options.offsets[state]
+                    + by_option[options.offsets[state] : options.offsets[state + 1]].argmax()
                 )
-                place, low = starts[option], regions.edges[options.kind[options.task[option]]]
+                place, low = (
+                    starts[option],
+                    regions.kind_offsets[options.kind[options.task[option]]],
+                )
                 for move in reversed(moves):
                     if stage.pair_offsets[place] < stage.pair_offsets[place + 1]:
                         pair = (
@@ -72,7 +83,7 @@ def numpy_hierarchy(rooms: int, episodes: int) -> Work:
                         )
                         visits[pair] += 1
                         place, earned = stage.next_state[pair], earned + stage.reward[pair]
-                state = regions.home[regions.homes[regions.region[state]] + place - low]
+                state = regions.states[regions.region_offsets[regions.region[state]] + place - low]
         return round(earned)
 
     return work

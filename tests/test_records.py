@@ -4,7 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -25,13 +24,13 @@ def test_a_batch_is_told_whole_or_not_at_all():
 
 
 def test_a_record_comes_back():
-    record, bits = records.Record([7, "x", 9]), np.random.default_rng(0).random((3, 5)) < 0.5
+    record = records.Record([7, "x", 9])
     record.pending = [1, 2]
     record.tell([2, 0], [-1, 0])
-    record.save("r.json", "job", {"bits": records.pack(bits)})
+    record.save("r.json", "job", {"own": {"sizes": [1.5, None]}})
     with records.opened("r.json", "job") as (loaded, state):
         assert (loaded.ids, loaded.answers, loaded.pending) == ((7, "x", 9), {2: -1, 0: 0}, [1])
-        assert (records.unpack(state["bits"]) == bits).all()
+        assert state == {"own": {"sizes": [1.5, None]}}
 
 
 def reopened(path):

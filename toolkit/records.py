@@ -2,15 +2,13 @@
 
 Format 1 is a JSON object with ``format`` ("multiagentic record"), ``version``, ``job``, the rows'
 ``ids``, the ``answers`` in order as pairs of a position and 1 (yes), -1 (no) or 0 (declined), the
-positions that are ``pending``, and the job's own ``state``. A matrix of labels is kept as its
-``shape`` and its ``bits``, row after row with the first bit highest, in Base64.
+positions that are ``pending``, and the job's own ``state``.
 
 No writer may lose another's answers. A command holds ``locked`` from reading a record to saving it,
 so two commands take turns. A program that saves over a file which has changed since it read it is
 refused, and what it would have written is kept in a file beside that one.
 """
 
-import base64
 import contextlib
 import hashlib
 import itertools
@@ -153,12 +151,3 @@ def opened(path: str | os.PathLike[str], job: str) -> Iterator[tuple[Record, dic
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {fault}") from error
-
-
-def pack(labels: Bools) -> dict[str, Any]:
-    return {"shape": labels.shape, "bits": base64.b64encode(np.packbits(labels).tobytes()).decode()}
-
-
-def unpack(packed: dict[str, Any]) -> Bools:
-    bits = np.unpackbits(np.frombuffer(base64.b64decode(packed["bits"]), dtype=np.uint8))
-    return bits[: np.prod(packed["shape"])].reshape(packed["shape"]).view(bool)

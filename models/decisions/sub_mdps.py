@@ -28,22 +28,6 @@ class SubMDPs(NamedTuple):
     region: Indices  # by state, or -1 if it is terminal
     place: Indices  # by state, counted within its kind
 
-    # <benchmark>
-    # Read by benchmarks/coarse.py.
-    @property
-    def edges(self) -> Indices:
-        return self.kind_offsets
-
-    @property
-    def homes(self) -> Indices:
-        return self.region_offsets
-
-    @property
-    def home(self) -> Indices:
-        return self.states
-
-    # </benchmark>
-
 
 def partition(stage: Stage, region: Ints, *, share: bool) -> tuple[SubMDPs, Ints]:
     """The regions, and for each of their pairs the model's pair that it was copied from."""

@@ -91,7 +91,7 @@ def game(
       source, target     the edges of a graph, with an optional weight
 
     Example: multiagentic game examples/towns.csv --method nucleolus
-    """  # noqa: D301 (the backspace keeps the table's lines apart)
+    """
     from multiagentic.credit import analysis, files
 
     outputs.require_writable(file, stability.check)

@@ -98,25 +98,6 @@ def report(result: "Result", flags: "Output") -> None:
     say(*result.describe().splitlines(), *result.notes)
 
 
-def report_regret(regret: Any, out: Path | None, plot: Path | None, json: bool) -> None:
-    save(regret, out, plot)
-    if json:
-        return print_json(regret.to_dict())
-    table = regret.table
-    if len(regret.losses) == 1:  # the one loss is the regret itself
-        table = table.drop(columns=list(regret.losses))
-    shown = table.iloc[:: -max(1, len(table) // 10)].iloc[::-1].dropna(axis=1)
-    show(shown.map(lambda cell: float(f"{cell:.6g}") if isinstance(cell, float) else cell))
-    say(
-        f"The learner ({regret.method}) lost {regret.total:.6g} in all against the optimum, which "
-        f"earns {regret.optimum:.6g} an episode. The first run's last policy earns "
-        f"{regret.learned.value:.6g}.",
-    )
-    if table["low"].notna().any():
-        say("Low and high are a 95% interval over the runs.")
-    say(*regret.notes)
-
-
 def _cell(value: Any, digits: int) -> str:
     if isinstance(value, float):
         return "" if value != value else f"{value + 0.0:.{digits if abs(value) < 1e4 else 12}g}"

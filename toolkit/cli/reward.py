@@ -96,7 +96,7 @@ def reward(
     \b
     Example: multiagentic reward examples/support.csv --outcome loyalty
              --graph examples/support-graph.csv --fixed experience
-    """  # noqa: D301 (the backspace keeps the example's lines apart)
+    """
     from multiagentic.incentives import files
     from multiagentic.incentives.study import RewardStudy
 

@@ -137,7 +137,7 @@ def teams(
       weight, game                       optional
 
     Example: multiagentic teams examples/league.csv --weight minutes --best 3
-    """  # noqa: D301 (the backspace keeps the table's lines apart)
+    """
     from multiagentic.tables.table import Format
     from multiagentic.teams import files
 

@@ -37,22 +37,6 @@ class GoalOptions(NamedTuple):
     low_steps: int  # the steps of an option
     high_steps: int  # the options of an episode
 
-    # <benchmark>
-    # Read by benchmarks/coarse.py.
-    @property
-    def first(self) -> Indices:
-        return self.offsets
-
-    @property
-    def low(self) -> int:
-        return self.low_steps
-
-    @property
-    def high(self) -> int:
-        return self.high_steps
-
-    # </benchmark>
-
 
 class IntrinsicReward(NamedTuple):
     """What the low level earns beside the model's rewards, and a bound on those."""

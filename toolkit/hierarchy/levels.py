@@ -65,10 +65,6 @@ class Levels:
         kappa = 2 * self.options.low_steps * self.options.high_steps * (highest - lowest or 1)
         return IntrinsicReward(kappa, lowest, highest)
 
-    # <benchmark>
-    stakes = intrinsic_reward  # read by benchmarks/coarse.py
-    # </benchmark>
-
     def empty_low_policy(self) -> Indices:
         shape = (
             len(self.options.kind),

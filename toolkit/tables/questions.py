@@ -1,8 +1,7 @@
 """Files of questions and their answers, and of candidate models' predictions."""
 
 import os
-from collections.abc import Container, Hashable, Sequence
-from pathlib import Path
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -71,24 +70,6 @@ def read_answers(
     advice = "To pass over a row, write skip" if skips else ""
     signs[~is_skipped] = _signs(table, ANSWER, cells[~is_skipped], advice)
     return _positions(table, id, ids).tolist(), signs.tolist()
-
-
-def require_no_new_answers(
-    path: Path,
-    id: str,
-    known: Container[int],
-    ids: Sequence[Hashable],
-    format: Format,
-    *,
-    skips: bool = False,
-) -> None:
-    """Before questions replace a file: it must not hold answers that would be lost."""
-    try:
-        rows = read_answers(path, id, ids, format, skips=skips)[0] if path.exists() else []
-    except InputError as error:
-        raise InputError(f"--ask would overwrite a file that may be needed: {error}") from None
-    if any(row not in known for row in rows):
-        raise InputError(f"{path} has answers that are not in the record; give --tell {path}")
 
 
 def read_predictions(
