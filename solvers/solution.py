@@ -262,7 +262,7 @@ class Solution(Result):
         try:
             conflict = self.conflict
         except SolverError as error:
-            message = f"{message} There is no conflict: {error}.".strip()
+            message = f"{message} {self._without_conflict(error)}".strip()
         return {
             "status": self.status.value,
             "objective": self.objective if has_point else None,
@@ -280,6 +280,14 @@ class Solution(Result):
             "exact_objective": self.exact.objective_text if self.exact else None,
             "certificate": self.certificate(),
         }
+
+    def _without_conflict(self, error: SolverError) -> str:
+        if self.exact is None or self.exact.farkas is None:
+            return f"There is no conflict: {error}."
+        names = self._linear_program("conflict")._row_names
+        used = [str(name) for name, weight in zip(names, self.exact.farkas, strict=True) if weight]
+        rows = f" The exact proof adds up the rows {', '.join(used[:20])}." if used else ""
+        return f"It is infeasible by less than a floating-point engine's tolerance.{rows}"
 
     def _program_with_rows(self) -> LinearProgram | None:
         """The program whose rows and bounds explain a failure."""

@@ -13,6 +13,7 @@ from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.dispatch import first_success
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.interface import Report, Settings, Status
+from multiagentic.solvers.magnitudes import COMPARED
 from multiagentic.solvers.problems import LinearProgram, Problem, linear_part
 from multiagentic.solvers.registry import candidates, ignored_settings, with_settings
 from multiagentic.solvers.solution import Solution, as_solution, read_point
@@ -151,6 +152,8 @@ def _solve_exactly(
     sign = -1.0 if problem.maximize else 1.0
     report = Report(Status(found.status))
     if found.objective is not None:
+        if max(map(abs, [found.objective, *(found.x or ()), *(found.duals or ())])) > COMPARED:
+            raise InputError(f"the exact optimum reaches over {COMPARED:g}; rescale the program")
         duals = sign * np.array(found.duals, dtype=float)
         point = np.array(found.x, dtype=float)
         report = Report(Status.OPTIMAL, point, duals, sign * float(found.objective))

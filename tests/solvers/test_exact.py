@@ -240,3 +240,17 @@ def test_the_command_saves_a_certificate_that_proves_only_its_own_file(cli, prob
     done = cli("solve", "plan.mps", "--verify", "proof.json")
     assert (done.status, f"Check of {claim} passed" in done.out) == (0, True)
     assert cli("solve", "other.lp", "--verify", "proof.json").status == 1
+
+
+def test_an_infeasibility_below_the_tolerance_is_explained():
+    limits = {"A_ub": [[1], [-1]], "b_ub": [1, -1.000000000001], "rows": ["most", "least"]}
+    found = ma.solve(ma.LinearProgram([1], **limits), exact=True).to_dict()
+    assert found["status"] == "infeasible"
+    assert "adds up the rows most, least" in found["message"]
+
+
+def test_an_optimum_past_any_float_is_refused():
+    chain = 1e-9 * np.eye(40) - np.eye(40, k=-1)
+    program = ma.LinearProgram(np.eye(40)[-1], A_eq=chain, b_eq=np.eye(40)[0])
+    with pytest.raises(ma.InputError, match="rescale the program"):
+        ma.solve(program, exact=True)

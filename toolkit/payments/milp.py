@@ -24,6 +24,7 @@ from multiagentic.solvers.solving import Clock
 MOST_PAIRS = 20_000
 _WIDEST_RATIO = 1e4  # the largest loss that a solver can weigh against an ordinary one
 _LATE, _TIED, _FAILED = "ran out of time", "could not tell a near tie", "failed in its solver"
+_LEFT_A_GAP = "stopped before it closed its gap"
 
 
 def solve_milp(
@@ -65,7 +66,9 @@ def solve_milp(
         if profile.value >= bound - tolerance:
             return profile, max(bound, profile.value), ""
         if solution.status != "optimal" or leader_gaps.max() <= _WIDEST_RATIO * unit:
-            return profile, bound, _TIED if solution.status == "optimal" else _LATE
+            if solution.status == "optimal":
+                return profile, bound, _TIED
+            return profile, bound, _LATE if clock.left() == 0 else _LEFT_A_GAP
         unit *= 100
 
 
