@@ -37,19 +37,19 @@ def test_a_folder_without_the_data(cli):
 def test_valuation_with_small_removal_experiments(cli, monkeypatch):
     small = [
         dataclasses.replace(s, rows=20, budgets=(60, 90), repeats=2)
-        for s in removal.settings(False)
+        for s in removal.experiments(False)
     ]
     monkeypatch.setattr(removal, "settings", lambda full: small)
     assert_whole(cli("reproduce", "valuation", "--json").json, 10)
 
 
 @pytest.mark.parametrize(("lead", "verdict"), [(0.1, "reproduced"), (-0.1, "differs")])
-@pytest.mark.parametrize("setting", removal.settings(False), ids=lambda setting: setting.name)
+@pytest.mark.parametrize("setting", removal.experiments(False), ids=lambda setting: setting.name)
 def test_a_verdict_follows_the_scores(setting, lead, verdict):
     run = Run(job="valuation", full=False, data=None, out=Path(), seed=0, jobs=1, cluster=None)
     scores = np.random.default_rng(0).normal(0.8, 0.01, (5, len(setting.budgets), 5, 2, 11))
     scores[:, :, 0, 1] += lead
-    removal._judge(run, setting, scores)
+    removal._claim_ranking(run, setting, scores)
     assert run.claims[0].verdict == verdict
     assert ("is behind truncated Shapley at 5,000" in run.claims[0].note) == (lead < 0)
 

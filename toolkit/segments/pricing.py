@@ -159,6 +159,8 @@ def choose_segments(
     if "segments" in options:
         raise InputError(_LIST_CANDIDATES)
     require_known(options, choose_segments, SegmentLearnerKeywords)
+    if (policies := options.get("policies")) is not None:
+        options["policies"] = list(policies)  # each candidate goes through them
     learner = SegmentLearnerOptions(**options)
     horizon = required_horizon(mdp, horizon)
     price = magnitudes.nonnegative(price, "the price", limit=magnitudes.SUMMED)
