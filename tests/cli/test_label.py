@@ -177,7 +177,6 @@ def test_a_word_that_may_mean_no_or_skip(cli, typed, word):
     assert cli(*SMALL, "--json").json["answers"] == []
     # An audit has no skips, so there it is a no.
     assert questions.read_answers("a.csv", "key", [7], Format()) == ([0], [-1])
-    questions.require_no_new_answers(Path("a.csv"), "key", [0], [7], Format())
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

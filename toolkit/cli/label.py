@@ -96,6 +96,7 @@ def label(
 
     Example: multiagentic label examples/tumours.csv --candidates examples/tumour_models.csv
     """
+    from multiagentic import records
     from multiagentic.labeling.pool_file import open_exchange
 
     format = reading.format()
@@ -114,7 +115,17 @@ def label(
         "ignore": options.listed(pool.ignore),
         "categorical": options.listed(pool.categorical),
     }
-    exchange = open_exchange(file, candidates, record, format, fixed, learner.method, costs.budget)
+    with records.locked(record):
+        exchange = open_exchange(
+            file, candidates, record, format, fixed, learner.method, costs.budget
+        )
+        _exchange_files(exchange, questions, record)
+    if not (questions.ask or questions.tell or outputs.json):
+        _ask_at_the_terminal(exchange, record)
+    _report(exchange, record, outputs)
+
+
+def _exchange_files(exchange: "LabelingExchange", questions: Questions, record: Path) -> None:
     if questions.undo:
         exchange.notes.append(exchange.undo())
     if questions.tell:
@@ -123,9 +134,6 @@ def label(
         exchange.send(questions.ask, questions.batch, record)
     else:
         exchange.job.save(record)
-    if not (questions.ask or questions.tell or outputs.json):
-        _ask_at_the_terminal(exchange, record)
-    _report(exchange, record, outputs)
 
 
 def _ask_at_the_terminal(exchange: "LabelingExchange", record: Path) -> None:
@@ -137,20 +145,16 @@ def _ask_at_the_terminal(exchange: "LabelingExchange", record: Path) -> None:
     while prompt := exchange.prompt():
         print()
         output.say(tally_sentence(exchange.job.result()), *prompt)
-        if not _take_reply(exchange):
+        if not _take_reply(exchange, record):
             break
-        exchange.job.save(record)
     print()
 
 
-def _take_reply(exchange: "LabelingExchange") -> bool:
+def _take_reply(exchange: "LabelingExchange", record: Path) -> bool:
     """Read words until one is accepted. False if the labeler quits."""
     while (word := _next_word()) not in ("q", "quit"):
         try:
-            if word in ("u", "undo"):
-                output.say(exchange.undo())
-            else:
-                exchange.reply(word)
+            output.say(exchange.reply(word, record))
             return True
         except ma.InputError as error:
             output.say(f"Sorry, {error}.")

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Hashable
+from collections.abc import Container, Hashable, Iterable
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from multiagentic import records
 from multiagentic.exchange import Answer, Exchange
 from multiagentic.labeling.session import Labeling
 from multiagentic.models.answers import readings
@@ -104,14 +105,38 @@ class LabelingExchange(Exchange):
         lines = [f"  {name}: {text}" for name, text in texts.items()]
         return [*lines, f"{self.id_column} {self.job._record.ids[cell]}?"]
 
-    def reply(self, word: str) -> None:
-        """Record what was typed at the last prompt."""
+    def reply(self, word: str, record: Path) -> str:
+        """Act on what was typed at the last prompt, save, and give what to say of it.
+
+        The record is not locked while the labeler thinks, so answers that another command has
+        added since are taken in first.
+        """
+        prompted = self.job._record.pending[:1]
+        with records.locked(record):
+            history = self.job._state.history
+            if self.job._record.is_stale(record):
+                self.job = self._job = Labeling.load(record)
+                self.job._record.pending = prompted
+            news = "Another command has changed the answers. " if self._differs(history) else ""
+            if word not in ("u", "undo"):
+                self.job._tell_cells(prompted, [self._sign_of(word)])
+            elif news:
+                news += "Nothing was undone, since the last answer may not be yours."
+            else:
+                news = self.undo()
+            self.job.save(record)
+        return news.strip()
+
+    def _differs(self, history: Iterable[tuple[int, int]]) -> bool:
+        return list(map(tuple, history)) != list(map(tuple, self.job._state.history))
+
+    def _sign_of(self, word: str) -> int:
         if word in UNCLEAR:
             raise InputError(unclear(word))
         sign = int(readings(word))
         if not sign and word not in SKIPS:
             raise InputError(f"{word!r} is none of these")
-        self.job._tell_cells(self.job._record.pending[:1], [sign])
+        return sign
 
     def _queries(self) -> list[_Query]:
         """All that a file may answer. Repeats come first, so that a row named ``a #2`` wins."""

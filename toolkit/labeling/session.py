@@ -269,6 +269,7 @@ class Labeling(AskTell):
             history = saved["votes"] if job._state.settings.is_noisy else record.answers.items()
             job._tell_cells([cell for cell, _ in history], [sign for _, sign in history])
             job._record.pending = record.pending
+            job._record.digests = record.digests
             job._source = dict(saved["source"])
             saved_method = arrays.choice(saved["method"], "method", METHODS)
             job._state = dataclasses.replace(
