@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 # A strict editable install links each file, so adding or removing one needs a new install.
 FOLDERS := $(shell find toolkit models solvers -type d -not -name __pycache__)
 
-.PHONY: setup test lint manual demo benchmark
+.PHONY: setup test quick lint manual demo benchmark
 
 setup: $(VENV)/.installed
 
@@ -18,6 +18,9 @@ $(VENV)/.installed: pyproject.toml $(FOLDERS) | $(BIN)/python
 
 test: setup
 	$(BIN)/pytest -q -n 2 tests --pyargs multiagentic
+
+quick: setup
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "not slow" tests
 
 lint: setup
 	$(BIN)/ruff check .

@@ -3,7 +3,8 @@
 Each side runs in a process of its own, on one thread. The best of up to four runs counts: fewer
 once the repeats have taken 5 s, and one if it takes over 20 s. Compiling is the extra time of a
 first run, on a cache that starts empty for each kind of work. Cases on real data run if MESSAGES,
-STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and ecoli70 files.
+STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and ecoli70 files, and NETLIB a folder
+with 25fv47.mps.
 """
 
 import importlib
@@ -29,6 +30,28 @@ CASES = {
     "solvers": [
         ("Transport LP, 10,000 variables", "linear_program", [100], "scipy_linprog", "SciPy"),
         ("Transport LP, 99,856 variables", "linear_program", [316], "scipy_linprog", "SciPy"),
+        (
+            "Knapsack, 1% gap",
+            "solving:knapsack",
+            [100, 0.01],
+            "solving:highspy_knapsack",
+            "highspy",
+        ),
+        *[
+            (
+                "25fv47, ten new right-hand sides",
+                "solving:resolves",
+                [f"{os.environ.get('NETLIB')}/25fv47.mps", False],
+                "solving:highspy_resolves",
+                "highspy",
+            ),
+            ("25fv47, proved exactly", "exact:netlib", ["25fv47"], "exact:highs_netlib", "HiGHS"),
+            ("25fv47, its certificate checked", "exact:verify", ["25fv47"]),
+        ]
+        * ("NETLIB" in os.environ),
+        ("Transport LP, 99,856 variables, exactly", "exact:transport", [316]),
+        ("Reading it from MPS", "exact:read", [316, "mps"], "exact:highs_read", "highspy"),
+        ("Reading it from LP", "exact:read", [316, "lp"], "exact:highs_read", "highspy"),
     ],
     "credit": [
         ("Least core, 14 players", "least_core", [14], "pydvl_table", "pyDVL"),
