@@ -3,8 +3,8 @@
 Each side runs in a process of its own, on one thread. The best of up to four runs counts: fewer
 once the repeats have taken 5 s, and one if it takes over 20 s. Compiling is the extra time of a
 first run, on a cache that starts empty for each kind of work. Cases on real data run if MESSAGES,
-STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and ecoli70 files, and NETLIB a folder
-with 25fv47.mps.
+STINTS, CREDIT, COMPAS and ECOLI name the SMS, NBA, credit, COMPAS and ecoli70 files, and
+NETLIB a folder with 25fv47.mps.
 """
 
 import importlib
@@ -39,9 +39,9 @@ CASES = {
         ),
         *[
             (
-                "25fv47, ten new right-hand sides",
+                "25fv47, and ten new right-hand sides",
                 "solving:resolves",
-                [f"{os.environ.get('NETLIB')}/25fv47.mps", False],
+                [f"{os.environ.get('NETLIB')}/25fv47.mps", True],
                 "solving:highspy_resolves",
                 "highspy",
             ),
