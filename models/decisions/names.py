@@ -23,6 +23,12 @@ def name_at(names: pd.Index, position: Any) -> Hashable:
     return name
 
 
+def some_names(names: Any, most: int = 4) -> str:
+    """The first few, and how many more there are."""
+    shown = ", ".join(map(str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
 def positions_of(names: pd.Index, wanted: Any, what: str) -> Ints:
     """Where each wanted name stands in ``names``. An error blames ``what`` for an unknown one."""
     wanted = name_index(wanted, "")

@@ -18,6 +18,7 @@ from multiagentic.blackswan.hitting_time import HittingTime
 from multiagentic.models import MDP, Person
 from multiagentic.models.choices.distortions import ROUNDING
 from multiagentic.models.choices.prospect_theory import cumulative_weights, derivative
+from multiagentic.models.decisions.estimation import model_or_estimate
 from multiagentic.models.decisions.policies import TabularPolicy, read_policy
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.planning.result import text_records
@@ -293,7 +294,7 @@ class BlackSwans(Result):
 
 
 def black_swans(
-    mdp: MDP,
+    mdp: MDP | pd.DataFrame,
     *,
     policy: "PolicyLike | None" = None,
     person: Person | None = None,
@@ -309,8 +310,8 @@ def black_swans(
 
     Parameters
     ----------
-    mdp : MDP
-        The true model, which is the same at every step.
+    mdp : MDP or DataFrame
+        The true model, which is the same at every step; or a log, or its ``estimate_mdp``.
     policy : Plan, mapping, Series, DataFrame or array, optional
         As for ``evaluate_policy``. By default the optimal one.
     person : Person, optional
@@ -349,7 +350,7 @@ def black_swans(
     >>> found.table["loss"].tolist(), round(found.mean_time)
     ([50000.0], 2000)
     """
-    events = Events.of(mdp, person, discount, horizon)
+    events = Events.of(model_or_estimate(mdp), person, discount, horizon)
     margin = magnitudes.nonnegative(margin, "the margin", limit=magnitudes.SUMMED)
     rare = arrays.number(rare, "rare", 0, 1)
     tolerance = arrays.number(tolerance, "the tolerance", 0, 1)

@@ -24,6 +24,7 @@ class ModelFlags(FlagGroup):
     discount: Annotated[float | None, flag("The weight of the next step.", metavar="SHARE")] = None
     horizon: options.Horizon = None
     start: options.Start = None
+    complete: Annotated[bool, flag("No episode of a log was cut short.", "--complete")] = False
     after: Annotated[Path | None, flag("A changed model, to adapt to.", metavar="FILE")] = None
 
     def objective(self) -> dict[str, Any]:
@@ -73,12 +74,13 @@ def blackswan(
 ) -> None:
     """Find the rare losses that a biased planner overlooks, and what they cost.
 
-    FILE is a transition table, as for 'plan'. The table of --choices has the columns trial,
-    lottery, outcome, probability and chosen; with no FILE, the fit is the result.
+    FILE is a transition table or a log, as for 'plan'. The table of --choices has the columns
+    trial, lottery, outcome, probability and chosen; with no FILE, the fit is the result.
 
     Example: multiagentic blackswan examples/boiler.csv --discount 0.99
     """
     from multiagentic.blackswan.perception import VIEWS
+    from multiagentic.planning.log_files import read_model_or_log
     from multiagentic.solvers import arrays
 
     saving.require_writable(file, model.after, biases.choices)
@@ -90,7 +92,9 @@ def blackswan(
             raise ma.InputError("give a transition table as FILE, or only --choices")
         return _report_fit(_fit(biases.choices, biases.seed, reading), saving)
 
-    mdp = ma.read_mdp(file, start=options.starts(model.start), **reading.keywords())
+    with output.notes_only():
+        start = options.starts(model.start)
+        mdp = read_model_or_log(file, reading.format(), start=start, complete=model.complete)
     after = ma.read_mdp(model.after, start=mdp.start, **reading.keywords()) if model.after else None
     fit = _fit(biases.choices, biases.seed, reading) if biases.choices else None
     person = (fit.person if fit else ma.Person()).blinded(biases.blind)

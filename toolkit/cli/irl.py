@@ -92,12 +92,13 @@ def _imitate(
 ) -> "Imitation":
     from multiagentic.irl import files
     from multiagentic.planning.files import errors_naming
+    from multiagentic.planning.log_files import log_in
 
     if flags.rewarded and flags.method not in (None, "max-entropy"):
         raise ma.InputError("--rewarded needs max-entropy, the method that learns a reward")
     numbers = files.read_feature_table(features, ["state"], side_format) if features else None
     mdp = files.read_dynamics(flags.transitions, side_format) if flags.transitions else None
-    log = files.trajectories_in(table)
+    log = log_in(table)
     with errors_naming(table.path):
         return ma.inverse_rl(
             log, features=numbers, mdp=mdp, complete=flags.complete, **flags.keywords()

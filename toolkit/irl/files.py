@@ -12,7 +12,7 @@ from multiagentic.planning.files import errors_naming, name_column, read_transit
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, require_one_spelling
+from multiagentic.tables.table import Format, Table
 
 LOG_COLUMNS = ("step", "state", "action")
 ARM_COLUMNS = ("arm", "choice")  # either will do
@@ -25,16 +25,6 @@ def read_behaviour(path: FilePath, format: Format) -> Table:
     if table.has(*LOG_COLUMNS) or any(map(table.has, ARM_COLUMNS)):
         return table
     return read_table(path, layouts, format)
-
-
-def trajectories_in(table: Table) -> pd.DataFrame:
-    columns = filter(table.has, ("agent", "episode", "state", "action", "next_state"))
-    frame = pd.DataFrame({name: name_column(table, name) for name in columns})
-    with errors_naming(table.path):
-        for name in ("agent", "state", "action"):
-            if name in frame:
-                require_one_spelling(frame[name].unique().tolist())
-    return frame.assign(step=table.numbers("step"))
 
 
 def counts_in(table: Table, arms: pd.Index) -> pd.Series:
