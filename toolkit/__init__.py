@@ -69,7 +69,7 @@ if TYPE_CHECKING:
         least_payment,
         read_markov_game,
     )
-    from multiagentic.planning import evaluate_policy, plan, read_mdp, ucb_vi
+    from multiagentic.planning import estimate_mdp, evaluate_policy, plan, read_mdp, ucb_vi
     from multiagentic.segments import choose_segments, learn_segments, segment_rewards
     from multiagentic.solvers import (
         InputError,
@@ -128,6 +128,7 @@ __all__ = [
     "deficits",
     "disclose",
     "essential_graph",
+    "estimate_mdp",
     "evaluate_policy",
     "fit_person",
     "fit_scm",
@@ -235,7 +236,7 @@ _NAMES = {
         "meek_closure",
     ),
     "payments": ("best_response", "lead", "learn_to_lead", "least_payment", "read_markov_game"),
-    "planning": ("evaluate_policy", "plan", "read_mdp", "ucb_vi"),
+    "planning": ("estimate_mdp", "evaluate_policy", "plan", "read_mdp", "ucb_vi"),
     "segments": ("choose_segments", "learn_segments", "segment_rewards"),
     "solvers": (
         "InputError",
