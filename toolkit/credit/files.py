@@ -1,18 +1,22 @@
 """Games and payoffs from tables. The columns say which kind of game a file holds."""
 
 import functools
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multiagentic.models.games.game import Game
-from multiagentic.solvers import InputError
+from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.keywords import require_known
+from multiagentic.solvers.results import warn
+from multiagentic.tables.names import fold_names, require_one_spelling
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, require_one_spelling
+from multiagentic.tables.table import Format, Table
 
 _NAMES = ("name", "player")
 _AMOUNTS = ("weight", "claim", "cost")
@@ -23,6 +27,7 @@ _LAYOUTS = [
     *((name, amount) for name in _NAMES for amount in _AMOUNTS),
 ]
 _EMPTY_COALITION = ("", "{}", "∅")
+_MOST_PLAYERS_IN_FRACTIONS = 18  # a table of fractions takes some microseconds a coalition
 
 
 def read_game(
@@ -136,10 +141,33 @@ def _by_player(table: Table, amount: str) -> dict[Hashable, Any]:
     return dict(zip(names, table.amounts(amount, of=names), strict=True))
 
 
+def _fold_players(table: Table, names: pd.Series) -> pd.Series:
+    folded, notes = fold_names(names, f"the players of {table.path}", keep_case=True)
+    warn(*notes)
+    return folded
+
+
+def _machine_numbers(amounts: list[Any]) -> list[Any]:
+    """Integers if all are whole, and else floats, which stand for their shortest decimals."""
+    if not all(abs(amount) < magnitudes.SQUARED for amount in amounts):
+        return amounts  # the game refuses them
+    if all(amount == int(amount) and abs(amount) < 2**62 for amount in amounts):
+        return [int(amount) for amount in amounts]
+    for amount in amounts:
+        if not isinstance(amount, float) and Fraction(repr(float(amount))) != amount:
+            warn(
+                f"With over {_MOST_PLAYERS_IN_FRACTIONS} players and unlisted coalitions, values "
+                f"such as {amount} are rounded to 16 digits."
+            )
+            break
+    return [float(amount) for amount in amounts]
+
+
 def _game_of_edges(table: Table, kind: str | None) -> Game:
     import networkx as nx
 
-    sources, targets = table.text("source"), table.text("target")
+    ends = _fold_players(table, pd.concat({end: table.text(end) for end in ("source", "target")}))
+    sources, targets = ends.loc["source"], ends.loc["target"]
     weights: Sequence[Any] = [1] * len(sources)
     if table.has("weight"):
         weights = table.amounts("weight", of=sources + "–" + targets)
@@ -162,6 +190,9 @@ def _game_of_coalitions(table: Table, kind: str | None, missing: Any, sampled: b
         () if cell in _EMPTY_COALITION else tuple(map(str.strip, cell.split("+")))
         for cell in text.tolist()
     ]
+    typed = pd.Series([name for names_in_cell in coalitions for name in names_in_cell], dtype=str)
+    folded = iter(_fold_players(table, typed).tolist())
+    coalitions = [tuple(itertools.islice(folded, len(members))) for members in coalitions]
     first_rows: dict[frozenset[str], int] = {}
     for row, names_in_cell, value in zip(text.index, coalitions, values, strict=True):
         members = frozenset(names_in_cell)
@@ -175,6 +206,8 @@ def _game_of_coalitions(table: Table, kind: str | None, missing: Any, sampled: b
     players = list(dict.fromkeys(name for names_in_cell in coalitions for name in names_in_cell))
     require_one_spelling(players)
     if not sampled:
+        if missing is not None and len(players) > _MOST_PLAYERS_IN_FRACTIONS:
+            missing, *values = _machine_numbers([missing, *values])
         return Game.from_coalitions(
             zip(coalitions, values, strict=True), kind=kind, missing=missing
         )

@@ -19,6 +19,7 @@ from multiagentic.own_code import load
 from multiagentic.solvers import InputError
 from multiagentic.tables import questions
 from multiagentic.tables.datasets import Roles, read_dataset
+from multiagentic.tables.names import fold_names
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
@@ -60,8 +61,8 @@ class PopulationFile:
         table, categorical = self.table, self.columns.categorical
         others = [name for name in table.frame.columns if name not in self.features]
         roles = Roles(target=None, ignore=others, categorical=categorical)
-        data = read_dataset(table.path, roles, table.format)
-        self.notes += data.notes
+        data = read_dataset(table, roles, table.format)
+        self.notes += [note for note in data.notes if note not in self.notes]
         X = data.features[self.features].set_axis(self.ids)
         for name in X.select_dtypes(exclude="number"):
             if (texts := X[name].str.casefold()).isin(["true", "false"]).all():
@@ -70,7 +71,8 @@ class PopulationFile:
 
     def groups(self, of: str | None, against: str | None) -> dict[str, Any]:
         table, columns = self.table, self.columns
-        group = table.text(columns.group)
+        group, notes = fold_names(table.text(columns.group), f"the column {columns.group!r}")
+        self.notes += notes
         unknown = set(MISSING_LABELS) - {spelling(of), spelling(against)}
         if (is_missing := group.str.casefold().isin(unknown)).any():
             raise table.error(is_missing.idxmax(), columns.group, "the group is missing")

@@ -13,8 +13,10 @@ from multiagentic.models.decisions.tabular import StartLike, TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.keywords import require_known
+from multiagentic.solvers.results import warn
+from multiagentic.tables.names import fold_names, require_one_spelling
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format, Table, require_one_spelling
+from multiagentic.tables.table import Format, Table
 
 _NEXT = ("next_state", "next")
 
@@ -72,26 +74,38 @@ def read_transitions(
     costs: Sequence[str],
     format: Format,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The columns under our names, indexed by row number, and a note on any that were not used."""
+    """The columns under our names, indexed by row number, and notes on how they were read."""
     table = read_table(path, [("state", *actions, one, *rewards) for one in _NEXT], format)
     next_column = next(one for one in _NEXT if table.has(one))
-    frame = pd.DataFrame(
-        {"state": name_column(table, "state"), "next_state": name_column(table, next_column)}
-    )
+    ends = {"state": _typed_names(table, "state"), "next_state": _typed_names(table, next_column)}
+    states, notes = fold_names(pd.concat(ends), "the states", keep_case=True)
+    frame = pd.DataFrame({end: states.loc[end] for end in ends})
     for name in actions:
-        frame[name] = name_column(table, name)
+        where = f"the column {name!r}"
+        frame[name], found = fold_names(_typed_names(table, name), where, keep_case=True)
+        notes += found
     numeric = [*rewards, *costs, *filter(table.has, ("probability", "step"))]
     for name in numeric:
         frame[name] = _numbers(table, name)
     with errors_naming(path):
-        for names in (pd.concat([frame["state"], frame["next_state"]]), *map(frame.get, actions)):
+        for names in (states, *map(frame.get, actions)):
             require_one_spelling(names.unique().tolist())
     used = {table.column(name) for name in ("state", next_column, *actions, *numeric)}
     unused = [name for name in table.frame.columns if name not in used]
-    return frame, [f"These columns were not used: {', '.join(unused)}."] if unused else []
+    if unused:
+        notes.append(f"These columns were not used: {', '.join(unused)}.")
+    return frame, notes
 
 
 def name_column(table: Table, column: str) -> pd.Series:
+    """Names, each in one spelling. Notes on the spellings are given as warnings."""
+    where = f"the column {column!r} of {table.path}"
+    names, notes = fold_names(_typed_names(table, column), where, keep_case=True)
+    warn(*notes)
+    return names
+
+
+def _typed_names(table: Table, column: str) -> pd.Series:
     """Text. pandas writes whole numbers as 2.0 in a column with gaps, which is still the name 2."""
     return table.text(column, required=False).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 

@@ -14,11 +14,13 @@ import pandas as pd
 from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Ints, key
+from multiagentic.tables.names import fold_names, name_keys
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import NUMBER_LIKE, Format, Table
 
 MAX_CLASSES = 20  # in a target of whole numbers; with more, the task is regression
 MAX_CATEGORIES = 500
+_MAX_INDICATORS = 2 * 10**7  # rows times classes or categories, where those are over MAX_CATEGORIES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +53,7 @@ class Dataset:
 
 
 def read_dataset(
-    path: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Table,
     roles: Roles,
     format: Format,
     *,
@@ -59,7 +61,8 @@ def read_dataset(
     like: Dataset | None = None,
 ) -> Dataset:
     """``like`` is the training set whose features a test file must have."""
-    table = read_table(path, [(roles.target,) if roles.target else ()], format)
+    layout = (roles.target,) if roles.target else ()
+    table = source if isinstance(source, Table) else read_table(source, [layout], format)
     notes: list[str] = []
     table.warn_of_copies()
     kinds = like.kinds if like else _feature_kinds(table, roles, notes)
@@ -154,7 +157,8 @@ def _impute(names: list[str], parts: Sequence[pd.DataFrame]) -> dict[str, list[A
 def _one_hot(columns: list[pd.Series]) -> list[Any]:
     from sklearn.preprocessing import OneHotEncoder
 
-    folded = [column.str.casefold().to_numpy(dtype=object)[:, None] for column in columns]
+    folded = [name_keys(column).to_numpy(dtype=object)[:, None] for column in columns]
+    _require_few_kinds(columns[0], f"the column {columns[0].name!r}", "categories", "Leave it out")
     encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False, dtype=bool)
     encoder.set_output(transform="default").fit(folded[0])
     return [encoder.transform(column) for column in folded]
@@ -231,14 +235,20 @@ def _bad_number_advice(name: str) -> str:
 
 
 def _read_categories(table: Table, name: str, notes: list[str]) -> pd.Series:
-    """Spellings that differ only in case become the first of them."""
-    cells = table.text(name, required=False)
-    first = cells.groupby(cells.str.normalize("NFKC").str.casefold()).transform("first")
-    differs = cells != first
-    if differs.any():
-        row = differs.idxmax()
-        notes.append(f"In the column {name!r}, {cells[row]!r} counts as {first[row]!r}.")
-    return first
+    cells, found = fold_names(table.text(name, required=False), f"the column {name!r}")
+    notes += found
+    return cells
+
+
+def _require_few_kinds(cells: pd.Series, what: str, kinds: str, advice: str) -> None:
+    """A model holds a number for each row and kind."""
+    count = cells.nunique()
+    if count > MAX_CATEGORIES and count * len(cells) > _MAX_INDICATORS:
+        raise InputError(
+            f"{what} has {count:,} {kinds} in {len(cells):,} rows. With over {MAX_CATEGORIES} "
+            f"{kinds}, the limit is {_MAX_INDICATORS:,} for {kinds} times rows. {advice}, or join "
+            f"rare {kinds} into one"
+        )
 
 
 def _read_target(
@@ -268,4 +278,7 @@ def _read_target(
             target = target.astype(np.int64) if is_whole else target.astype(str)
     if target.nunique() < 2:
         raise InputError(f"{table.path}: the target {name!r} has only one value")
+    if classifies:
+        advice = "Check that it is the right column"
+        _require_few_kinds(target, f"{table.path}: the target {name!r}", "classes", advice)
     return target, classifies

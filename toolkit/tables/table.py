@@ -16,6 +16,9 @@ from multiagentic.models.answers import MISSING_NUMBERS
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, key
 from multiagentic.solvers.results import warn
+from multiagentic.tables.names import require_one_spelling
+
+__all__ = ["NUMBER_LIKE", "Format", "Table", "require_one_spelling"]
 
 _MIN_PASTED_ROWS = 20  # rows that repeat others at one distance are then no accident
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
@@ -45,15 +48,6 @@ class Format:
             raise InputError(f"the separator must be one character, not {self.separator!r}")
         if self.decimal not in (".", ",") or self.thousands == self.decimal:
             raise InputError("the decimal mark must be . or , and differ from the thousands mark")
-
-
-def require_one_spelling(players: list[str]) -> None:
-    """Names that differ only in case are more often a slip than two players."""
-    first: dict[str, str] = {}
-    for name in players:
-        other = first.setdefault(name.casefold(), name)
-        if other != name and len(name) > 1:
-            raise InputError(f"the names {other!r} and {name!r} differ only in case; use one")
 
 
 @dataclass(frozen=True, eq=False)

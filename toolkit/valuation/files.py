@@ -17,6 +17,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from multiagentic.own_code import load_model
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.datasets import Dataset, Roles, encode, read_dataset, split_rows
+from multiagentic.tables.names import name_keys
 from multiagentic.tables.table import Format
 
 MODELS = {
@@ -80,12 +81,14 @@ def read_input(
         raise InputError("--raw is for a model of your own: --model module:attribute")
 
     data = read_dataset(path, roles, format, classifies=_classifies(task, model, user_model))
+    notes = list(data.notes)
     rows = split_rows(data.target, data.classifies, (test_share, holdout), seed)
     frames = [data.features.iloc[part] for part in rows]
     targets = [data.target.iloc[part] for part in rows]
     if test:
         test_data = read_dataset(test, roles, format, like=data)
         frames[1], targets[1] = test_data.features, test_data.target
+        notes += [f"{test}: {note}" for note in test_data.notes]
     split = {
         "train": len(frames[0]),
         "test": len(frames[1]),
@@ -99,7 +102,6 @@ def read_input(
 
     groups: Any
     matrices, groups = (frames, None) if raw else encode(data.kinds, frames)
-    notes = list(data.notes)
     ys, labels = targets, None
     if data.classifies:
         ys, labels = _encode_labels(targets, keep=user_model is not None)
@@ -191,7 +193,7 @@ def _encode_labels(targets: list[pd.Series], *, keep: bool) -> tuple[list[Any], 
     """Classes as 0, 1, … in sorted order, and their labels; with ``keep``, in one spelling."""
     labels = pd.concat(targets)
     is_numeric = pd.api.types.is_numeric_dtype(labels)
-    keys = labels if is_numeric else labels.astype(str).str.casefold()
+    keys = labels if is_numeric else name_keys(labels)
     _, first, codes = np.unique(keys.to_numpy(), return_index=True, return_inverse=True)
     names = (labels if is_numeric else labels.astype(str)).to_numpy()[first]
     ends = np.cumsum([len(part) for part in targets[:-1]])
