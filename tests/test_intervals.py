@@ -1,8 +1,10 @@
+import itertools
+
 import numpy as np
 import pytest
 from scipy import stats
 
-from multiagentic.intervals import interval
+from multiagentic.intervals import betting_interval, betting_lower_bound, interval
 
 
 @pytest.mark.parametrize("count", [2, 5, 40])
@@ -17,3 +19,21 @@ def test_it_is_the_interval_of_a_t_test(count):
 
 def test_one_run_has_none():
     assert np.isnan(interval([3.0])[1:]).all()
+
+
+@pytest.mark.parametrize("mean", [0.1, 0.5, 0.9])
+def test_betting_errs_at_any_time_no_more_than_its_risk(mean):
+    """The exact chance, over every sequence of eight coins, that some bound is above the mean."""
+    chance = 0.0
+    for coins in map(np.array, itertools.product([0.0, 1.0], repeat=8)):
+        bets = 1 + np.r_[0, coins[:-1]]
+        bounds = [betting_lower_bound(coins[:t], bets[:t], risk=0.5) for t in range(9)]
+        chance += (max(bounds) > mean) * np.where(coins, mean, 1 - mean).prod()
+    assert 0 < chance <= 0.5
+
+
+def test_betting_is_nearly_as_narrow_as_a_normal_tail_bound():
+    coins = (np.arange(5000) % 10 == 0) * 1.0
+    margin = np.sqrt(2 * 0.09 * np.log(40) / 5000)
+    low, high = betting_interval(coins, margin / 0.09)
+    assert (0.1 - low, high - 0.1) == pytest.approx((margin, margin), rel=0.08)
