@@ -54,7 +54,12 @@ def test_a_decimal_comma_needs_its_flag():
     assert_clean(read(text, decimal=","))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_names_the_encoding(encoding):
+    assert_clean(read("\ufeff" + CLEAN.replace("\n", "\r\n"), encoding))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
 def test_another_encoding_needs_its_flag(encoding):
     with pytest.raises(ma.InputError, match=r"game.csv, row \d.*--encoding"):
         read(CLEAN, encoding)

@@ -1,5 +1,6 @@
 """Flags that belong together: one argument of the command, and one heading of its help."""
 
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -7,6 +8,8 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 
 from typer.core import TyperCommand
+
+from multiagentic.cli import caches
 
 
 class FlagGroup:
@@ -17,6 +20,10 @@ class FlagGroup:
 
     heading: ClassVar[str]
     __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def in_force(self) -> contextlib.AbstractContextManager[None]:
+        """Held while the command runs, for flags that act on more than the command itself reads."""
+        return contextlib.nullcontext()
 
 
 def expand(command: Callable[..., None]) -> tuple[Callable[..., None], type[TyperCommand]]:
@@ -33,11 +40,15 @@ def expand(command: Callable[..., None]) -> tuple[Callable[..., None], type[Type
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
+        caches.redirect_unwritable()
         filled = {
             name: group(**{one.name: given.pop(one.name) for one in dataclasses.fields(group)})
             for name, group in groups.items()
         }
-        command(**given, **filled)
+        with contextlib.ExitStack() as stack:
+            for group in filled.values():
+                stack.enter_context(group.in_force())
+            command(**given, **filled)
 
     class GroupedHelp(TyperCommand):
         def format_options(self, ctx: Any, formatter: Any) -> None:

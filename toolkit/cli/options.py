@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import multiagentic
+from multiagentic.cli import output
 from multiagentic.cli.groups import FlagGroup
 
 if TYPE_CHECKING:
@@ -21,7 +23,8 @@ def flag(text: str, *names: str, metavar: str | None = None) -> Any:
 
 Names = list[str] | None
 TableFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A CSV, TSV, xlsx or Parquet file.")
+    Path,
+    typer.Argument(metavar="FILE", help="A CSV, TSV, xlsx or Parquet file; - for standard input."),
 ]
 Json = Annotated[bool, flag("Print the result as JSON, and nothing else.", "--json")]
 Out = Annotated[Path | None, flag("Write a .csv, .tsv, .xlsx or .parquet table.", metavar="FILE")]
@@ -46,7 +49,7 @@ class Reading(FlagGroup):
     separator: Annotated[
         str | None, flag("If not a comma, semicolon, bar or tab.", metavar="CHAR")
     ] = None
-    decimal: Annotated[str, flag("The decimal mark, if not a point.", metavar="CHAR")] = "."
+    decimal: Annotated[str, flag("The decimal mark, also of tables written.", metavar="CHAR")] = "."
     thousands: Annotated[str | None, flag("The mark between thousands.", metavar="CHAR")] = None
     encoding: Encoding = "utf-8"
     no_header: Annotated[bool, flag("There is no header; columns are 1, 2, …", "--no-header")] = (
@@ -77,6 +80,10 @@ class Reading(FlagGroup):
         from multiagentic.tables.table import Format
 
         return Format(**self.keywords())
+
+    def in_force(self) -> AbstractContextManager[None]:
+        """Tables are written with the decimal mark that they are read with."""
+        return output.writing_with(self.decimal, self.separator if self.decimal == "," else None)
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,29 @@ import shutil
 import textwrap
 import warnings
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import multiagentic
 
 if TYPE_CHECKING:
-    from multiagentic.cli.options import Output
     from multiagentic.solvers.results import Result
 
 _MOST_ROWS = 60
 _ENDS = 10  # rows shown at each end of a longer table
+_marks: ContextVar[tuple[str, str | None]] = ContextVar("marks", default=(".", None))
+
+
+class Destinations(Protocol):
+    """The flags ``--out``, ``--plot`` and ``--json``."""
+
+    @property
+    def out(self) -> Path | None: ...
+    @property
+    def plot(self) -> Path | None: ...
+    @property
+    def json(self) -> bool: ...
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -67,10 +79,23 @@ def notes_only() -> Iterator[None]:
         yield
 
 
+@contextlib.contextmanager
+def writing_with(decimal: str, separator: str | None) -> Iterator[None]:
+    """The decimal mark of each table that ``write`` saves, and the separator of a CSV file."""
+    token = _marks.set((decimal, separator))
+    try:
+        yield
+    finally:
+        _marks.reset(token)
+
+
 def write(table: Any, out: Path) -> None:
+    from multiagentic.tables.table import Format
     from multiagentic.tables.writing import write_table
 
-    write_table(table, out)
+    decimal, separator = _marks.get()
+    is_csv = out.suffix.lower() == ".csv"
+    write_table(table, out, Format(decimal=decimal, separator=separator if is_csv else None))
 
 
 def draw(drawing: Any, plot: Path) -> None:
@@ -87,7 +112,7 @@ def save(result: Any, out: Path | None, plot: Path | None) -> None:
         draw(result.plot(), plot)
 
 
-def report(result: "Result", flags: "Output") -> None:
+def report(result: "Result", flags: Destinations) -> None:
     """Save what was asked for; then print the result's JSON, or its table and sentences."""
     save(result, flags.out, flags.plot)
     if flags.json:

@@ -184,7 +184,7 @@ def _game_of_edges(table: Table, kind: str | None) -> Game:
 def _game_of_coalitions(table: Table, kind: str | None, missing: Any, sampled: bool | None) -> Game:
     column = "value" if table.has("value") else "cost"
     kind = kind or ("profit" if column == "value" else "cost")
-    text = table.text("coalition", required=False)
+    text = table.names("coalition")
     values = table.amounts(column, of="coalition " + text)
     coalitions = [
         () if cell in _EMPTY_COALITION else tuple(map(str.strip, cell.split("+")))

@@ -107,7 +107,7 @@ def name_column(table: Table, column: str) -> pd.Series:
 
 def _typed_names(table: Table, column: str) -> pd.Series:
     """Text. pandas writes whole numbers as 2.0 in a column with gaps, which is still the name 2."""
-    return table.text(column, required=False).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return table.names(column).str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
 
 
 def start_as_text(start: Any) -> Any:

@@ -1,9 +1,9 @@
 """The decorator for small kernels that other kernels call in their inner loops."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
-import numba
+from multiagentic.solvers.compiling import cached
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -14,7 +14,4 @@ def inlined_kernel(function: F) -> F:
     It then counts no references to its arguments. For a stage's many arrays, that counting takes
     longer than a backup of a small region.
     """
-    compiler = numba.njit(
-        cache=True, error_model="numpy", no_cfunc_wrapper=True, forceinline=True, _nrt=False
-    )
-    return cast(F, compiler(function))
+    return cached(function, forceinline=True, _nrt=False)

@@ -12,7 +12,8 @@ import pandas as pd
 
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import key
-from multiagentic.tables.reading import MAX_BYTES, read_table
+from multiagentic.tables.delimited import read_text
+from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
 # The headers that the two ends of an edge may have.
@@ -46,13 +47,10 @@ def read_network(path: str | os.PathLike[str], encoding: str) -> dict[str, Any]:
     """The arguments of a ``LinearSCM``."""
     path = Path(path)
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is past the limit of {MAX_BYTES / 1e9:g} GB")
-        text = path.read_text(encoding=encoding).removeprefix("\ufeff")
-        found = json.loads(unicodedata.normalize("NFC", text))
+        found = json.loads(unicodedata.normalize("NFC", read_text(path, encoding)))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
-    except (UnicodeError, LookupError, json.JSONDecodeError) as error:
+    except json.JSONDecodeError as error:
         raise InputError(f"{path} is not JSON in {encoding}: {error}") from None
     try:
         cpds = {node: found["cpds"][node] for node in found["nodes"]}

@@ -18,13 +18,21 @@ from multiagentic.solvers.arrays import Floats, key
 from multiagentic.solvers.results import warn
 from multiagentic.tables.names import require_one_spelling
 
-__all__ = ["NUMBER_LIKE", "Format", "Table", "require_one_spelling"]
+__all__ = ["NUMBER_LIKE", "UNSAVED_FORMULA", "Format", "Table", "require_one_spelling"]
 
 _MIN_PASTED_ROWS = 20  # rows that repeat others at one distance are then no accident
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?"
 _RATIO = r"[-+]?[0-9]+/0*[1-9][0-9]*"
 # What a person would call a number, though it may not be written as the format says.
 NUMBER_LIKE = r"[-+−(]?[$€£¥]? ?-?[0-9][0-9.,'’ \u00a0\u202f]*(?:[eE][-+]?[0-9]+)?[%$€£¥)-]?"
+UNSAVED_FORMULA = "#UNSAVED!"  # what stands in a table for a formula that has no value
+_NOT_AVAILABLE = "#N/A"  # the one error of a spreadsheet that is a way to write "missing"
+_SPREADSHEET_ERRORS = (
+    *("#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"),
+    *("#BLOCKED!", "#BUSY!", "#CALC!", "#CONNECT!", "#ERROR!", "#FIELD!", "#SPILL!", "#UNKNOWN!"),
+    "#GETTING_DATA",
+    UNSAVED_FORMULA,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,6 +121,9 @@ class Table:
         if cells.dtype != "str" or cells.hasnans:
             cells = cells.astype(object).where(cells.notna(), "").astype(str)
         text = cells.str.strip()
+        self._refuse_errors(text, column, _SPREADSHEET_ERRORS)
+        if required:
+            self._refuse_errors(text, column, [_NOT_AVAILABLE])
         if text.str.contains("[^ -~]").any():
             is_full_width = text.str.fullmatch("[－＋．０-９]+")  # as East Asian keyboards type
             text = text.str.normalize("NFC").mask(
@@ -121,6 +132,12 @@ class Table:
         if required and (text == "").any():
             raise self.error((text == "").idxmax(), column, "the cell is empty")
         return text.str.replace(r"^'([-+=@])", r"\1", regex=True)
+
+    def names(self, column: str) -> pd.Series:
+        """Text, in which a cell may be empty but no lookup may have failed."""
+        text = self.text(column, required=False)
+        self._refuse_errors(text, column, [_NOT_AVAILABLE])
+        return text
 
     def distinct(self, column: str) -> pd.Series:
         """Names, none of which may stand twice."""
@@ -164,6 +181,16 @@ class Table:
                 valid.idxmin(), column, "", f" (for {of[valid.idxmin()]})"
             )
         return [int(cell) if cell.isdigit() else Fraction(cell) for cell in text.tolist()]
+
+    def _refuse_errors(self, text: pd.Series, column: str, codes: Sequence[str]) -> None:
+        is_error = text.isin(codes)
+        if not is_error.any():
+            return
+        row = is_error.idxmax()
+        fault = f"{text[row]!r} is a spreadsheet's error, so the value is missing; mend the cell"
+        if text[row] == UNSAVED_FORMULA:
+            fault = "this formula has no saved value; open the file in a spreadsheet and save it"
+        raise self.error(row, column, fault)
 
     def _normalized_numerals(self, column: str) -> pd.Series:
         """Cells rewritten with a decimal point and no grouping."""
