@@ -8,16 +8,18 @@ table the bitmask whose bit ``i`` is player ``i``. Its excess under payoffs ``x`
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from multiagentic.models.games.coalitions import (
+    coalition_label,
     from_bitmasks,
     subset_sums,
 )
+from multiagentic.models.games.deadline import OutOfTimeError
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import rational
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -34,6 +36,9 @@ class CharacteristicFunction(ABC):
     form: str  # a word for the repr of a Game
     n: int
     max_players_solved = 5000  # players, for the programs that are solved by row generation
+    max_players_listed = MAX_PLAYERS  # players, for what needs every value
+    precision = 1e-13  # the relative error of sums of values
+    rests_on = ""  # what a check must take on trust, if anything
 
     @abstractmethod
     def values(self, coalitions: Bools) -> Floats: ...
@@ -84,6 +89,15 @@ class CharacteristicFunction(ABC):
     ) -> tuple[Bools, Floats]:
         """Heuristic separation, which may miss the largest excess as long as it finds some."""
         return self.max_excess_coalitions(x, count, threshold, span)
+
+    def excess_bounds(self, x: Floats) -> tuple[Bools, Floats, float]:
+        """The worst coalition found before the deadline, its value, and a bound on any excess."""
+        span = Span.of_grand_coalition(self.n)
+        try:
+            coalitions, values = self.max_excess_coalitions(x, 1, -np.inf, span)
+        except OutOfTimeError:
+            return span.basis[:0], np.empty(0), np.inf
+        return coalitions, values, float((values - coalitions @ x).max(initial=-np.inf))
 
     @property
     def separates_any_span(self) -> bool:
@@ -185,8 +199,22 @@ def require_enumerable(n: int) -> None:
         raise InputError(
             f"{n} players have 2^{n} coalitions, and the limit for listing them is {MAX_PLAYERS} "
             "players. Sample them instead (sampled_least_core, value_players, or --sampled on the "
-            "command line), or give the game by its structure, such as Game.weighted_voting"
+            "command line), or give the game by its structure, such as Game.from_program"
         )
+
+
+def rests_on_engine(engine: str) -> str:
+    return f"that no other coalition has a larger deficit rests on the MILP engine {engine}"
+
+
+def require_feasible(players: Sequence[Hashable], coalitions: Bools, values: Floats) -> Floats:
+    if not np.isfinite(values).all():
+        name = coalition_label(players, coalitions[values.argmin()])
+        raise InputError(
+            f"this needs the value of coalition {name}, which has no feasible plan. The least core "
+            "and the nucleolus do without it; or let the program buy what is lacking, at a price"
+        )
+    return values
 
 
 def semivalue_weights(n: int, method: str) -> Floats:

@@ -22,21 +22,24 @@ from multiagentic.models.games.coalitions import (
     coalition_matrix,
     from_bitmasks,
 )
+from multiagentic.models.games.constructors import OptimizationConstructors
 from multiagentic.models.games.graph import InducedSubgraphGame
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.validation import (
     as_members,
+    batch_evaluator,
     checked_profits,
     exact_amount,
     named_amounts,
     player_indices,
     player_names,
+    players_by_count_or_name,
     require_structured_size,
     sign_of,
 )
 from multiagentic.models.games.voting import WeightedVotingGame
-from multiagentic.solvers import arrays, rational
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers import rational
+from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import Names
 
@@ -51,7 +54,7 @@ Coalition: TypeAlias = Hashable  # a tuple or frozenset of names, or one name
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Game:
+class Game(OptimizationConstructors):
     """A cooperative game with transferable utility; build one with the static methods.
 
     Its characteristic function gives each coalition a value. In a ``profit`` game that is what the
@@ -198,25 +201,8 @@ class Game:
         Game
             A game that calls ``function`` only when values are needed.
         """
-        if not callable(function):
-            raise InputError(f"expected a function, not {type(function).__name__}")
-        if not isinstance(players, Iterable):
-            players = range(arrays.whole(players, "players"))
-        names = player_names(players, None)
-        sign_of(kind)  # an unknown kind is refused before the first call
-
-        def evaluate(coalitions: Bools) -> NDArray[Any]:
-            found: Any
-            if vectorized:
-                found = function(coalitions)
-            else:
-                found = [
-                    function(list(itertools.compress(names, row))) for row in coalitions.tolist()
-                ]
-            return checked_profits(
-                found, len(coalitions), kind, lambda i: coalition_label(names, coalitions[i])
-            )
-
+        names = players_by_count_or_name(players)
+        evaluate = batch_evaluator(function, names, kind, vectorized=vectorized)
         return Game(names, kind, OracleGame(evaluate, len(names)))
 
     @staticmethod
@@ -233,8 +219,8 @@ class Game:
         Parameters
         ----------
         coalitions : array_like or DataFrame of bool
-            A coalition a row, and a player a column. Rows may repeat. Those of nobody or everybody
-            are dropped.
+            A coalition a row, and a player a column. Rows may repeat. One of nobody must be worth
+            0, and one of everybody ``grand_value``.
         values : sequence of float
             The value observed for each row.
         grand_value : float or Fraction
@@ -258,6 +244,19 @@ class Game:
         ).astype(float)
         grand = checked_profits([grand_value], 1, kind, lambda _: "of all players").astype(float)[0]
         proper = rows.any(axis=1) & ~rows.all(axis=1)
+        expected = np.where(rows[:, 0], grand, 0.0)
+        rounding = 1e-12 * np.abs(observed).max(initial=0.0)
+        for row in np.flatnonzero(~proper & (np.abs(observed - expected) > rounding)):
+            value = f"{sign_of(kind) * observed[row]:.12g}"
+            if not rows[row, 0]:
+                raise InputError(
+                    f"the empty coalition must be worth 0, but row {row} gives it {value}; "
+                    "subtract that from every value"
+                )
+            raise InputError(
+                f"row {row} gives all the players together {value}, but grand_value is "
+                f"{sign_of(kind) * grand:.12g}; correct one, or drop the row"
+            )
         if not proper.any():
             raise InputError("no observed coalition has some of the players but not all")
         if not proper.all():

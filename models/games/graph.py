@@ -9,10 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from multiagentic.models.games.characteristic import CharacteristicFunction, select_by_excess
+from multiagentic.models.games.characteristic import (
+    CharacteristicFunction,
+    rests_on_engine,
+    select_by_excess,
+)
 from multiagentic.models.games.coalitions import (
     subset_sums,
 )
+from multiagentic.models.games.deadline import require_optimal, time_left
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import InputError, LinearProgram, rational, solve
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -38,6 +43,8 @@ class InducedSubgraphGame(CharacteristicFunction):
         np.add.at(upper, tuple(self._ends.T), weights.astype(np.float64))
         self.loops = np.diag(upper).copy()
         self.adjacency = np.triu(upper, 1) + np.triu(upper, 1).T
+        if not self.separates_any_span:
+            self.rests_on = rests_on_engine("ortools:cp-sat")
 
     def subgame(self, kept: Ints) -> "InducedSubgraphGame":
         place = np.full(self.n, -1)
@@ -148,4 +155,5 @@ class InducedSubgraphGame(CharacteristicFunction):
             integer=True,
             maximize=True,
         )
-        return np.asarray(solve(program, solver="ortools:cp-sat").x[: self.n] > 0.5)
+        solution = solve(program, solver="ortools:cp-sat", time_limit=time_left())
+        return np.asarray(require_optimal(solution).x[: self.n] > 0.5)

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from multiagentic.solvers import rational
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.rational import Exact
 
 SPAN_TOLERANCE = 1e-10
 
@@ -38,9 +40,21 @@ class Span:
     def probes(self) -> Floats:
         return _directions(len(self.null_basis)) @ self.null_basis @ self.null_basis.T
 
+    @functools.cached_property
+    def whole_directions(self) -> Exact:
+        """A basis of the free directions in whole numbers, a column each."""
+        directions: Exact = np.eye(len(self.null_basis), dtype=object)
+        for coalition in self.basis:
+            directions = rational.restrict(directions, coalition.astype(np.int64).astype(object))
+        return directions
+
     def excludes(self, coalitions: Bools) -> Bools:
         """Whether each coalition lies outside the span."""
-        return np.asarray((np.abs(coalitions @ self.probes.T) > SPAN_TOLERANCE).any(axis=1))
+        return self.is_outside(coalitions @ self.probes.T)
+
+    def is_outside(self, probed: Floats) -> Bools:
+        """The same, from each coalition's sums of the ``probes``."""
+        return np.asarray((np.abs(probed) > SPAN_TOLERANCE).any(axis=1))
 
     def including(self, coalitions: Bools) -> "Span":
         """The span with these coalitions in it too."""

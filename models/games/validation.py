@@ -1,5 +1,6 @@
 """The checks on the names and numbers that a game is built from."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from multiagentic.models.games.coalitions import coalition_label
 from multiagentic.solvers import arrays, magnitudes, rational
+from multiagentic.solvers.arrays import Bools
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.problems import Names
 from multiagentic.solvers.rational import Exact
@@ -25,6 +28,12 @@ def player_names(players: Names, n: int | None) -> tuple[Hashable, ...]:
     if not names:
         raise InputError("a game needs at least one player")
     return names
+
+
+def players_by_count_or_name(players: int | Iterable[Hashable]) -> tuple[Hashable, ...]:
+    if not isinstance(players, Iterable):
+        players = range(arrays.whole(players, "players"))
+    return player_names(players, None)
 
 
 def require_structured_size(names: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
@@ -69,6 +78,26 @@ def checked_profits(values: Any, count: int, kind: str, name: Callable[[int], st
         for i, value in enumerate(given)
     )
     return np.array([sign_of(kind) * value for value in exact], dtype=object)
+
+
+def batch_evaluator(
+    function: Callable[..., Any], names: tuple[Hashable, ...], kind: str, *, vectorized: bool
+) -> Callable[[Bools], NDArray[Any]]:
+    """A user's value oracle as a function from rows of coalitions to checked profits."""
+    if not callable(function):
+        raise InputError(f"expected a function, not {type(function).__name__}")
+    sign_of(kind)  # an unknown kind is refused before the first call
+
+    def evaluate(coalitions: Bools) -> NDArray[Any]:
+        if vectorized:
+            found = function(coalitions)
+        else:
+            found = [function(list(itertools.compress(names, row))) for row in coalitions.tolist()]
+        return checked_profits(
+            found, len(coalitions), kind, lambda i: coalition_label(names, coalitions[i])
+        )
+
+    return evaluate
 
 
 def exact_amount(value: Any, what: str | Callable[..., str]) -> Fraction:

@@ -9,8 +9,10 @@ import numpy as np
 from multiagentic.models.games.characteristic import (
     MAX_PLAYERS,
     CharacteristicFunction,
+    rests_on_engine,
     select_by_excess,
 )
+from multiagentic.models.games.deadline import require_optimal, time_left
 from multiagentic.models.games.meet_in_the_middle import MAX_MEET_IN_THE_MIDDLE, MeetInTheMiddle
 from multiagentic.models.games.multilinear_extension import fits_weight_table, weighted_semivalue
 from multiagentic.models.games.span import Span
@@ -48,6 +50,8 @@ class WeightedVotingGame(CharacteristicFunction):
         self._by_integer_program = (
             not (self._by_table or self._by_meet_in_the_middle) and knapsack_cells > 5e7
         )
+        if self._by_integer_program:
+            self.rests_on = rests_on_engine("ortools:cp-sat")
 
     @functools.cached_property
     def _meet_in_the_middle(self) -> MeetInTheMiddle:
@@ -137,7 +141,7 @@ class WeightedVotingGame(CharacteristicFunction):
             bounds=(0, 1),
             integer=True,
         )
-        solution = solve(program, solver="ortools:cp-sat")
+        solution = solve(program, solver="ortools:cp-sat", time_limit=time_left())
         if solution.status == "infeasible":  # only the grand coalition wins
             return np.empty((0, self.n), dtype=bool)
-        return np.asarray(solution.x[None] > 0.5)
+        return np.asarray(require_optimal(solution).x[None] > 0.5)

@@ -14,7 +14,7 @@ from multiagentic.credit.plotting import plot_payoffs
 from multiagentic.models.games.game import Amounts, Game
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, arrays
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
@@ -118,7 +118,12 @@ class Allocation(Result):
         Figure
             The figure that holds the plot.
         """
-        return plot_payoffs(self.game, {self.title: self.payoffs}, ax=ax)
+        return plot_payoffs(self.game, {self.title: self.payoffs}, worst=self._worst_found, ax=ax)
+
+    @property
+    def _worst_found(self) -> tuple[Bools, float] | None:
+        """A coalition and its excess, where a full search is not to be made."""
+        return None
 
     def _details(self) -> dict[str, Any]:
         return {

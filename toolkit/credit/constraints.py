@@ -19,14 +19,14 @@ class CoalitionConstraints:
         self._seen: set[tuple[bytes, float]] = set()
 
     def add(self, coalitions: Bools, values: Floats, subsidized: bool | Bools = True) -> slice:
-        """Returns where the constraints that were new now stand."""
+        """Returns where the constraints that were new now stand. A value of -inf makes none."""
         matrix = np.empty((len(values), self.matrix.shape[1]), dtype=bool)
         matrix[:, :-1], matrix[:, -1] = coalitions, subsidized
         packed = np.packbits(matrix, axis=1)
         keys = zip(
             packed.view(f"V{packed.shape[1]}").ravel().tolist(), values.tolist(), strict=True
         )
-        new = {key: i for i, key in enumerate(keys) if key not in self._seen}
+        new = {key: i for i, key in enumerate(keys) if key not in self._seen and key[1] > -np.inf}
         self._seen.update(new)
         start = len(self.values)
         indices = list(new.values())

@@ -22,6 +22,13 @@ TITLES = {
     "sampled-nucleolus": "Sampled nucleolus",
     "shapley": "Shapley value",
     "banzhaf": "Banzhaf value",
+    "owen": "Owen value",
+    "per-capita": "Per-capita nucleolus",
+    "proportional": "Proportional nucleolus",
+    "dual": "Dual allocation",
+    "bird": "Bird's rule",
+    "seller-optimal": "Seller-optimal payoffs",
+    "buyer-optimal": "Buyer-optimal payoffs",
 }
 
 

@@ -28,18 +28,20 @@ class EgalitarianPoint:
     was_unbounded: bool
 
 
-def egalitarian_point(
-    v: CharacteristicFunction,
-    solver: str | None,
-    *,
-    nonnegative_subsidy: bool = False,
-    nonnegative_payoffs: bool = False,
-) -> EgalitarianPoint:
-    lower_bounds = CoalitionConstraints(v.n)
+def sign_constraints(
+    n: int, *, nonnegative_subsidy: bool = False, nonnegative_payoffs: bool = False
+) -> CoalitionConstraints:
+    lower_bounds = CoalitionConstraints(n)
     if nonnegative_payoffs:
-        lower_bounds.add(np.eye(v.n, dtype=bool), np.zeros(v.n), subsidized=False)
-    if nonnegative_subsidy or v.n == 1:
+        lower_bounds.add(np.eye(n, dtype=bool), np.zeros(n), subsidized=False)
+    if nonnegative_subsidy or n == 1:
         lower_bounds.add_nonnegative_subsidy()
+    return lower_bounds
+
+
+def egalitarian_point(
+    v: CharacteristicFunction, lower_bounds: CoalitionConstraints, solver: str | None
+) -> EgalitarianPoint:
     with one_thread():
         x, constraints = programs.initial_constraints(v, lower_bounds)
         span = Span.of_grand_coalition(v.n)
@@ -52,7 +54,7 @@ def egalitarian_point(
             assert face is not None  # the new constraint bounds the subsidy
         x = programs.least_norm_point(v, face, constraints, solver)
     size = programs.magnitude(v, x, face.level)
-    point = programs.without_rounding_noise(np.append(x, face.level), size)
+    point = programs.cleaned(v, np.append(x, face.level), size)
     return EgalitarianPoint(
         point[:-1], float(point[-1]), face, constraints, lower_bounds, was_unbounded
     )

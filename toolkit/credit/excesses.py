@@ -4,13 +4,14 @@ import heapq
 
 import numpy as np
 
-from multiagentic.credit.programs import without_rounding_noise
+from multiagentic.credit.programs import cleaned
 from multiagentic.models.games.characteristic import (
     CharacteristicFunction,
     TabularGame,
     select_by_excess,
 )
 from multiagentic.models.games.observed import ObservedGame
+from multiagentic.models.games.searched import SearchedGame
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats
@@ -34,12 +35,14 @@ def ranked_by_excess(
         repeats = len(v.observed) - v.distinct_count
         candidates, _ = v.max_excess_coalitions(x, count + repeats, -np.inf, span)
         coalitions, values = select_by_excess(v, candidates, x, count, -np.inf, span)
+    elif isinstance(v, SearchedGame):
+        coalitions, values = v.ranked_coalitions(x, count)
     elif isinstance(v, TabularGame) or v.n <= _LISTED_UP_TO:
         coalitions, values = v.table.max_excess_coalitions(x, count, -np.inf, span)
     else:
         coalitions = _k_best(v, x, count)
         values = v.values(coalitions)
-    return coalitions, values, without_rounding_noise(values - coalitions @ x, np.abs(x).sum())
+    return coalitions, values, cleaned(v, values - coalitions @ x, np.abs(x).sum())
 
 
 def _k_best(v: CharacteristicFunction, x: Floats, count: int) -> Bools:

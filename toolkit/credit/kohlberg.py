@@ -34,7 +34,7 @@ def check_least_core(
 ) -> Certificate:
     """Whether ``x`` is the least-norm point of the least core, and ``subsidy`` its level."""
     slack = tolerance * magnitude(v, x, subsidy)
-    if fault := _infeasibility(v, x, subsidy, lower_bounds, slack):
+    if fault := infeasibility(v, x, subsidy, lower_bounds, slack):
         return Certificate(False, "feasibility", fault)
     if v.n == 1:
         return Certificate(True, "optimality", "the one player gets everything")
@@ -73,7 +73,7 @@ def check_nucleolus(
     span = Span.of_grand_coalition(v.n)
     levels = 0
     level = max_excess(v, x, span) if span.nullity else 0.0
-    if fault := _infeasibility(v, x, level, lower_bounds, tolerance * magnitude(v, x, level)):
+    if fault := infeasibility(v, x, level, lower_bounds, tolerance * magnitude(v, x, level)):
         return Certificate(False, "feasibility", fault)
     while span.nullity:
         level = max_excess(v, x, span)
@@ -162,7 +162,7 @@ class TightConstraints:
         return len(self.constraints.values) > known
 
 
-def _infeasibility(
+def infeasibility(
     v: CharacteristicFunction,
     x: Floats,
     level: float,

@@ -32,7 +32,7 @@ class LastProgram:
 
     def payoffs(self, v: CharacteristicFunction) -> Floats:
         size = programs.magnitude(v, self.face.x, self.face.level)
-        return programs.without_rounding_noise(self.face.x, size)
+        return programs.cleaned(v, self.face.x, size)
 
 
 def solve_sequence(
@@ -62,7 +62,7 @@ def solve_sequence(
 def solve_complete_game(
     v: CharacteristicFunction, lower_bounds: CoalitionConstraints, solver: str | None
 ) -> LastProgram:
-    """For a game that has every coalition, where each level is bounded."""
+    """For a game in which every coalition is known."""
     if not v.separates_any_span:
         raise InputError(
             f"the nucleolus of this game of {v.n} players is past the limit. Use the "
@@ -77,7 +77,11 @@ def solve_complete_game(
         return LastProgram(face, span, constraints, span.basis[:0])
     with one_thread():
         last = solve_sequence(v, lower_bounds, solver)
-    assert last is not None
+    if last is None or last.face.span.nullity:
+        raise InputError(
+            "this game has no nucleolus: so few coalitions can form that some shift of the "
+            "payoffs harms none of them, however far it goes. Use the least core"
+        )
     return last
 
 
@@ -90,7 +94,7 @@ def payoff_lower_bounds(
         singletons = np.eye(v.n, dtype=bool)
         own = v.values(singletons)
         overshoot = max(0.0, own.sum() - v.grand_value)
-        if overshoot <= programs.PRECISION * np.abs(own).sum():  # as when 0.1 + 0.2 exceeds 0.3
+        if 0 < overshoot <= v.precision * np.abs(own).sum():  # as when 0.1 + 0.2 exceeds 0.3
             own = own - overshoot / v.n
         lower_bounds.add(singletons, own, subsidized=False)
     return lower_bounds

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from multiagentic.credit import maschler
-from multiagentic.credit.allocation import Allocation
+from multiagentic.credit.anytime import EarlyStop, within_time
 from multiagentic.credit.constraints import CoalitionConstraints
 from multiagentic.credit.conversion import (
+    TITLES,
     function_to_solve,
     named_program,
     payoff_series,
@@ -20,7 +21,7 @@ from multiagentic.credit.exact import MAX_EXACT, RationalGame, check_exactly, ex
 from multiagentic.credit.kohlberg import (
     check_nucleolus,
 )
-from multiagentic.credit.programs import PRECISION
+from multiagentic.credit.stable_allocation import StableAllocation
 from multiagentic.models.games.characteristic import CharacteristicFunction
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
@@ -32,13 +33,14 @@ from multiagentic.solvers import (
     registry,
 )
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.threads import one_thread
 
 _KOHLBERG_UP_TO = 150  # past this many players, a closed form is checked against itself
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Nucleolus(Allocation):
+class Nucleolus(StableAllocation):
     """The payoffs whose sorted excesses are lexicographically least.
 
     Attributes
@@ -56,6 +58,8 @@ class Nucleolus(Allocation):
     @functools.cached_property
     def problem(self) -> LinearProgram:
         """The last program of Maschler's scheme, whose one solution is these payoffs."""
+        if not self.complete:
+            raise InputError("time ran out before the last program")
         last = self._last_program
         if last is None:  # the payoffs came from a closed form
             last = maschler.solve_complete_game(self._v, self._lower_bounds(), None)
@@ -71,7 +75,9 @@ class Nucleolus(Allocation):
     def _lower_bounds(self) -> CoalitionConstraints:
         return maschler.payoff_lower_bounds(self._v, self.method == "nucleolus")
 
-    def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
+    def _check_optimality(
+        self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool
+    ) -> Certificate:
         v = self._v
         individually_rational = self.method == "nucleolus"
         last = self._last_program
@@ -93,11 +99,14 @@ class Nucleolus(Allocation):
             return check_nucleolus(v, x, self._lower_bounds(), hints, tolerance)
 
     def _own_details(self) -> dict[str, Any]:
-        if self.exact:
-            return {"solver": self.solver, "fractions": self.payoffs.map(str)}
-        return {"solver": self.solver}
+        details = {"solver": self.solver, **super()._own_details()}
+        return details | {"fractions": self.payoffs.map(str)} if self.exact else details
 
     def describe(self) -> str:
+        if self._search is not None:
+            return f"The prenucleolus of the sampled coalitions. {self._describe_worst()}"
+        if not self.complete:
+            return self._describe_worst()
         conditions = {
             "nucleolus": " Nobody does worse than alone.",
             "prenucleolus": " A player may do worse than alone.",
@@ -108,7 +117,14 @@ class Nucleolus(Allocation):
         )
 
 
-def nucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> Nucleolus:
+def nucleolus(
+    game: Game,
+    *,
+    exact: bool = False,
+    solver: str | None = None,
+    time_limit: float | None = None,
+    progress: bool = True,
+) -> Nucleolus:
     """Find the imputation whose sorted excesses are lexicographically least [1]_.
 
     An imputation shares out the grand coalition's value and leaves no player worse off than alone.
@@ -121,6 +137,11 @@ def nucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> 
         Whether to give fractions. A float in the game then counts as the decimal that it prints as.
     solver : str, optional
         A linear-programming backend from the solver registry. By default it chooses.
+    time_limit : float, optional
+        Seconds. If they run out, the result is not ``complete``: it has the best payoffs so far,
+        ``subsidy_bounds`` and the ``worst_coalition`` found.
+    progress : bool, default True
+        Whether a search by integer program shows its progress, if standard error is a terminal.
 
     Returns
     -------
@@ -138,10 +159,17 @@ def nucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> 
     >>> [str(payoff) for payoff in talmud.payoffs], talmud.verify()
     (['100/3', '100/3', '100/3'], True)
     """
-    return _solve(game, "nucleolus", exact, solver)
+    return _solve(game, "nucleolus", exact, solver, Clock(time_limit), progress)
 
 
-def prenucleolus(game: Game, *, exact: bool = False, solver: str | None = None) -> Nucleolus:
+def prenucleolus(
+    game: Game,
+    *,
+    exact: bool = False,
+    solver: str | None = None,
+    time_limit: float | None = None,
+    progress: bool = True,
+) -> Nucleolus:
     """Find the efficient payoffs whose sorted excesses are lexicographically least.
 
     This is the nucleolus [1]_ without individual rationality, so it always exists.
@@ -154,6 +182,11 @@ def prenucleolus(game: Game, *, exact: bool = False, solver: str | None = None) 
         Whether to give fractions. A float in the game then counts as the decimal that it prints as.
     solver : str, optional
         A linear-programming backend from the solver registry. By default it chooses.
+    time_limit : float, optional
+        Seconds. If they run out, the result is not ``complete``: it has the best payoffs so far,
+        ``subsidy_bounds`` and the ``worst_coalition`` found.
+    progress : bool, default True
+        Whether a search by integer program shows its progress, if standard error is a terminal.
 
     Returns
     -------
@@ -170,10 +203,12 @@ def prenucleolus(game: Game, *, exact: bool = False, solver: str | None = None) 
     >>> prenucleolus(Game.from_values([0, 3, 1, 2])).payoffs.round(6).tolist()
     [2.0, 0.0]
     """
-    return _solve(game, "prenucleolus", exact, solver)
+    return _solve(game, "prenucleolus", exact, solver, Clock(time_limit), progress)
 
 
-def _solve(game: Game, method: str, exact: bool, solver: str | None) -> Nucleolus:
+def _solve(
+    game: Game, method: str, exact: bool, solver: str | None, clock: Clock, progress: bool
+) -> Nucleolus:
     v = _complete_function(game)
     individually_rational = method == "nucleolus"
     registry.require("lp", solver)
@@ -183,8 +218,20 @@ def _solve(game: Game, method: str, exact: bool, solver: str | None) -> Nucleolu
         rational_game = RationalGame(v, individually_rational) if exact else None
         lower_bounds = maschler.payoff_lower_bounds(v, individually_rational)
         if individually_rational:
-            _require_imputation(game, lower_bounds.values, rational_game)
-        last = maschler.solve_complete_game(v, lower_bounds, solver)
+            require_imputation(game, lower_bounds.values, rational_game)
+        work = functools.partial(maschler.solve_complete_game, v, lower_bounds, solver)
+        last = within_time(work, v, lower_bounds, clock, title=TITLES[method], progress=progress)
+        if isinstance(last, EarlyStop):
+            return Nucleolus(
+                game=game,
+                method=method,
+                payoffs=payoff_series(game, last.x),
+                notes=(last.note,),
+                exact=False,
+                solver=solver or "highs",
+                _last_program=None,
+                _stop=last,
+            ).warn()
         if rational_game is None:
             x = last.payoffs(v)
         else:
@@ -205,10 +252,12 @@ def _complete_function(game: Game) -> CharacteristicFunction:
     return v.table if isinstance(v, ObservedGame) else v
 
 
-def _require_imputation(game: Game, own: Floats, rational_game: RationalGame | None) -> None:
+def require_imputation(game: Game, own: Floats, rational_game: RationalGame | None) -> None:
+    v = characteristic_function(game)
+    if len(own) < game.n:  # a player who cannot stand alone would take any payoff
+        return
     if rational_game is None:
-        overshoot = own.sum() - characteristic_function(game).grand_value
-        has_imputation = overshoot <= PRECISION * np.abs(own).sum()
+        has_imputation = own.sum() - v.grand_value <= v.precision * np.abs(own).sum()
     else:
         has_imputation = rational_game.surplus() >= 0
     if not has_imputation:

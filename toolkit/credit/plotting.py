@@ -9,13 +9,13 @@ import pandas as pd
 
 from multiagentic import plots
 from multiagentic.credit.conversion import TITLES, function_to_solve, member_names
-from multiagentic.credit.egalitarian import egalitarian_point
+from multiagentic.credit.egalitarian import egalitarian_point, sign_constraints
 from multiagentic.credit.excesses import ranked_by_excess
 from multiagentic.credit.maschler import prenucleolus_payoffs
 from multiagentic.models.games.coalitions import from_bitmasks
-from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.game import Game
 from multiagentic.models.games.observed import ObservedGame
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Bools, Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,24 +25,34 @@ _PROPER_COALITIONS = from_bitmasks(np.arange(1, 7), 3)
 
 
 def plot_payoffs(
-    game: Game, solutions: Mapping[str, pd.Series], *, ax: "plots.AxesLike | None" = None
+    game: Game,
+    solutions: Mapping[str, pd.Series],
+    *,
+    worst: tuple[Bools, float] | None = None,
+    ax: "plots.AxesLike | None" = None,
 ) -> "Figure":
-    """``solutions`` are payoffs by title; the excesses are those of the first."""
+    """``solutions`` are payoffs by title; the excesses are those of the first.
+
+    If a search has already ended with the ``worst`` coalition and its excess, only that is drawn.
+    """
     points = {title: payoffs.to_numpy(dtype=np.float64) for title, payoffs in solutions.items()}
     efficient = all(
         np.isclose(x.sum(), game.grand_value, atol=1e-9 * np.abs(x).sum()) for x in points.values()
     )
-    is_observed = isinstance(characteristic_function(game), ObservedGame)
-    if game.n == 3 and efficient and not is_observed:
+    v = function_to_solve(game)
+    is_observed = isinstance(v, ObservedGame)
+    is_triangle = game.n == 3 and efficient and not is_observed
+    if is_triangle and np.isfinite(v.values(_PROPER_COALITIONS)).all():
         return _plot_simplex(game, points, ax)
     drawing, (left, right) = plots.figure(2, size=(5.4, plots.height(game.n)), ax=ax)
     plots.bars(left, game.players, points)
     title, first = next(iter(points.items()))
     left.set_title(title if len(points) == 1 else "Payoffs")
-    searchable = is_observed or (characteristic_function(game).separates_any_span and game.n <= 100)
-    coalitions, _, excesses = ranked_by_excess(
-        function_to_solve(game), game.sign * first, 10 if searchable else 1
-    )
+    if worst is None:
+        searchable = is_observed or (v.separates_any_span and game.n <= 100)
+        coalitions, _, excesses = ranked_by_excess(v, game.sign * first, 10 if searchable else 1)
+    else:
+        coalitions, excesses = worst[0][None], np.array([worst[1]])
     labels = [_short_label(game, member_names(game, row)) for row in coalitions]
     right.barh(range(len(excesses)), excesses, color=plots.COLOURS[4])
     right.set_yticks(range(len(excesses)), labels)
@@ -63,7 +73,7 @@ def _short_label(game: Game, coalition: tuple[Hashable, ...]) -> str:
 def _plot_simplex(game: Game, points: dict[str, Floats], ax: "plots.AxesLike | None") -> "Figure":
     """The plane of efficient payoffs, framed by the simplex of imputations."""
     v = function_to_solve(game)
-    least_core = egalitarian_point(v, None)
+    least_core = egalitarian_point(v, sign_constraints(3), None)
     points.setdefault(TITLES["least-core"], game.sign * least_core.x)
     points.setdefault(TITLES["prenucleolus"], game.sign * prenucleolus_payoffs(v))
     points.setdefault(TITLES["shapley"], game.sign * v.semivalue("shapley"))

@@ -13,9 +13,11 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from multiagentic.credit import trail
 from multiagentic.credit.constraints import CoalitionConstraints
 from multiagentic.credit.smoothing import likely_binding
 from multiagentic.models.games.characteristic import CharacteristicFunction, top_indices
+from multiagentic.models.games.deadline import require_optimal
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import (
@@ -30,7 +32,7 @@ from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import SolverError
 from multiagentic.solvers.registry import solver_for
 
-PRECISION = 1e-13  # relative to `magnitude`
+PRECISION = CharacteristicFunction.precision  # relative to `magnitude`
 _FREE = (-np.inf, np.inf)
 _POSITIVE_DUAL = 1e-7
 _MAX_SLACK = 1e5  # rows with more slack than this, in working units, are drawn in to it
@@ -59,6 +61,11 @@ def magnitude(v: CharacteristicFunction, x: Floats, level: float) -> float:
 def without_rounding_noise(x: Floats, size: float) -> Floats:
     """Rounding noise around zero becomes zero."""
     return np.where(np.abs(x) <= 1e-2 * PRECISION * size, 0.0, x)
+
+
+def cleaned(v: CharacteristicFunction, numbers: Floats, size: float) -> Floats:
+    """The same, for numbers that are worked out from the values of ``v``, and have their noise."""
+    return without_rounding_noise(numbers, size * v.precision / PRECISION)
 
 
 def initial_constraints(
@@ -91,7 +98,7 @@ def minimize_max_excess(
 
     Violated coalitions join ``constraints``. Returns ``None`` if the program is unbounded.
     """
-    constraints.add(*v.violated_coalitions(x, v.initial_constraint_count, -np.inf, span))
+    constraints.add(*trail.separate(v, x, v.initial_constraint_count, -np.inf, span))
     excesses = constraints.violations(x, 0.0)[constraints.subsidized]
     if not len(excesses):
         return None
@@ -104,7 +111,7 @@ def minimize_max_excess(
         solution = _solve_around(v, span, x, level, unit, constraints, solver)
         if solution.status == Status.UNBOUNDED:
             return None
-        step = _require_optimal(solution).x
+        step = require_optimal(solution).x
         weights = -solution.duals[len(span.basis) :]
         x = x + unit * (span.null_basis @ (step[:-1] @ span.null_basis))
         level = level + unit * step[-1]
@@ -117,15 +124,16 @@ def minimize_max_excess(
         x = without_rounding_noise(x, unit)
         level = float(without_rounding_noise(np.array(level), unit))
         error = np.abs(constraints.violations(x, level, binding)).max()
-        tolerance = PRECISION * magnitude(v, x, level)
+        tolerance = v.precision * magnitude(v, x, level)
         constraints.add(*v.max_excess_coalitions(x, 2 * v.n, level + tolerance, span))
         error = max(error, constraints.violations(x, level).max())
         if error <= tolerance:
-            return OptimalFace(x, level, settled, solution.solver)
+            break
         unit = error
-    if error <= 1e3 * tolerance:  # an ill-conditioned vertex; well inside what verify() allows
-        return OptimalFace(x, level, settled, solution.solver)
-    raise SolverError(f"{solution.solver} left an error of {error:.1e}; try another solver")
+    if error > 1e3 * PRECISION * magnitude(v, x, level):  # less is an ill-conditioned vertex
+        raise SolverError(f"{solution.solver} left an error of {error:.1e}; try another solver")
+    trail.record_level(x, level, settled)
+    return OptimalFace(x, level, settled, solution.solver)
 
 
 def least_norm_point(
@@ -148,7 +156,7 @@ def least_norm_point(
 
     if solver_for("qp", solver) is not None:  # it finds the rows; the active set gives the digits
         _solve_on_face(v, face, unit, constraints, build, solver, 1e-7)
-    step = _require_optimal(_solve_on_face(v, face, unit, constraints, build, None, PRECISION)).x
+    step = require_optimal(_solve_on_face(v, face, unit, constraints, build, None, v.precision)).x
     return np.asarray(face.x + unit * (null_basis @ step))
 
 
@@ -173,7 +181,7 @@ def payoff_ranges(
             solution = _solve_on_face(v, face, unit, constraints, build, solver, 1e-10)
             unbounded = solution.status == Status.UNBOUNDED
             ranges[player, side] += (
-                sign * unit * (-np.inf if unbounded else _require_optimal(solution).objective)
+                sign * unit * (-np.inf if unbounded else require_optimal(solution).objective)
             )
     return ranges
 
@@ -207,7 +215,7 @@ def _solve_around(
     def separate(step: Floats) -> tuple[Floats, Floats]:
         threshold = level + unit * (step[-1] + 1e-9)
         return scaled(
-            constraints.add(*v.violated_coalitions(x + unit * step[:-1], 2 * v.n, threshold, span))
+            constraints.add(*trail.separate(v, x + unit * step[:-1], 2 * v.n, threshold, span))
         )
 
     A, b = scaled(slice(None))
@@ -238,7 +246,7 @@ def _solve_on_face(
     def separate(step: Floats) -> tuple[Floats, Floats]:
         x = face.x + unit * (null_basis @ step)
         threshold = face.level + unit * tolerance
-        return scaled(constraints.add(*v.violated_coalitions(x, 2 * v.n, threshold, face.span)))
+        return scaled(constraints.add(*trail.separate(v, x, 2 * v.n, threshold, face.span)))
 
     return generate_rows(build(*scaled(slice(None))), separate, solver=solver, tolerance=tolerance)
 
@@ -263,11 +271,3 @@ def _polish(
     system = np.column_stack([coalitions @ span.null_basis, constraints.subsidized[binding]])
     step = linalg.lstsq(system, residual, cond=1e-10, check_finite=False, lapack_driver="gelsy")[0]
     return x + span.null_basis @ step[:-1], level + step[-1], span.including(coalitions)
-
-
-def _require_optimal(solution: Solution) -> Solution:
-    if solution.status != Status.OPTIMAL:
-        raise SolverError(
-            f"{solution.solver} ended with status {solution.status}. {solution.message}"
-        )
-    return solution

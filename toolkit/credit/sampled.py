@@ -1,11 +1,11 @@
 """The least core and the nucleolus from a sample of coalitions."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from multiagentic.credit import distributions, maschler, programs, sample_complexity
+from multiagentic.credit import deficit_search, distributions, maschler, programs, sample_complexity
 from multiagentic.credit.constraints import CoalitionConstraints
 from multiagentic.credit.conversion import payoff_series, require_game
 from multiagentic.credit.core import LeastCore, solve_least_core
@@ -14,6 +14,7 @@ from multiagentic.credit.kohlberg import (
     TOLERANCE,
 )
 from multiagentic.credit.nucleoli import Nucleolus
+from multiagentic.models.games.characteristic import require_feasible
 from multiagentic.models.games.coalitions import distinct_rows
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
@@ -22,6 +23,11 @@ from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.threads import one_thread
 
 MAX_SAMPLED = 5000  # players
+MISLEADING = (
+    "These payoffs are not in the core, though the sample suggests so: a coalition outside it "
+    "would gain {:.6g} by leaving. If the values are optima, least_core needs no sample; see "
+    "Game.from_program and Game.from_oracle."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -75,12 +81,12 @@ class SampledLeastCore(LeastCore):
             f"with {self.confidence:.4g} confidence at most {self.delta:.2%} of such draws would "
             f"gain more than {beyond}."
         )
-        if self.violation_rate is None:
-            return text
-        return (
-            f"{text} Of {self.holdout:,} fresh ones, {self.violation_rate:.2%} did (at most "
-            f"{self.violation_bound:.2%} with that confidence)."
-        )
+        if self.violation_rate is not None:
+            text += (
+                f" Of {self.holdout:,} fresh ones, {self.violation_rate:.2%} did (at most "
+                f"{self.violation_bound:.2%} with that confidence)."
+            )
+        return f"{text} {self._describe_worst()}"
 
 
 def sampled_least_core(
@@ -93,6 +99,7 @@ def sampled_least_core(
     value_range: tuple[float, float] | None = None,
     distribution: Distribution = "uniform",
     holdout: int | None = None,
+    search: int | None = None,
     nonnegative_subsidy: bool = False,
     rng: Seed = None,
     solver: str | None = None,
@@ -121,6 +128,10 @@ def sampled_least_core(
         one a player; or ``function(generator, count)`` that returns a boolean matrix.
     holdout : int, optional
         Fresh coalitions to test on. By default 2,000 more draws, or a fifth of those observed.
+    search : int, optional
+        The most further coalitions to evaluate, in a search for the ``largest_deficit``: lone
+        players, pairs, complements, then local search. By default 5,000, or 12 a player if that
+        is more. If ``samples`` and ``holdout`` together fix the number of calls, it is 0.
     nonnegative_subsidy : bool, default False
         Whether to keep the subsidy at 0 or above.
     rng : int or Generator, optional
@@ -131,7 +142,8 @@ def sampled_least_core(
     Returns
     -------
     SampledLeastCore
-        The ``payoffs`` and ``subsidy``, the guaranteed ``delta`` and the ``violation_rate``.
+        The ``payoffs`` and ``subsidy``, the guaranteed ``delta``, the ``violation_rate``, and the
+        ``largest_deficit`` found, with its ``worst_coalition``.
 
     References
     ----------
@@ -155,10 +167,13 @@ def sampled_least_core(
             n, 1, confidence, epsilon, value_range
         )  # fail before any draw
     registry.require("lp", solver)
+    calls_are_fixed = search is None and samples is not None and holdout is not None
+    budget = _search_budget(n, 0 if calls_are_fixed else search)
     if delta is not None or (samples is None and not isinstance(v, ObservedGame)):
         wanted = 0.05 if delta is None else delta
         samples = sample_complexity.samples_needed(n, delta=wanted, confidence=confidence)
-    training, held_out = _training_and_holdout(game, samples, holdout, distribution, rng)
+    *sampling_rngs, search_rng = arrays.generator(rng).spawn(3)
+    training, held_out = _training_and_holdout(game, samples, holdout, distribution, sampling_rngs)
     m = len(training.observed)
     guaranteed = sample_complexity.scenario_delta(n, m, confidence)
     bounded = value_range is not None
@@ -179,6 +194,13 @@ def sampled_least_core(
     tested = len(held_out.observed)
     allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(training, x, found.subsidy)
     violated = int((held_out.excesses(x) > allowed).sum())
+    searched = deficit_search.search_deficits(v, x, [training, held_out], budget, search_rng)
+    notes = found.notes
+    if searched.evaluated and found.subsidy <= 0 < searched.worst_excess - (
+        allowed - found.subsidy
+    ):
+        notes += (MISLEADING.format(searched.worst_excess),)
+    found = replace(found, notes=notes, _search=searched)
     return SampledLeastCore(
         **{field.name: getattr(found, field.name) for field in fields(found)},
         samples=m,
@@ -190,7 +212,7 @@ def sampled_least_core(
         violation_bound=sample_complexity.clopper_pearson_upper(violated, tested, confidence)
         if tested
         else None,
-    )
+    ).warn()
 
 
 def sampled_nucleolus(
@@ -198,6 +220,7 @@ def sampled_nucleolus(
     *,
     samples: int | None = None,
     distribution: Distribution = "uniform",
+    search: int | None = None,
     rng: Seed = None,
     solver: str | None = None,
 ) -> Nucleolus:
@@ -215,6 +238,10 @@ def sampled_nucleolus(
     distribution : str, float, sequence of float or callable, default "uniform"
         ``uniform``; ``size``, which makes every size equally likely; a probability of joining, or
         one a player; or ``function(generator, count)`` that returns a boolean matrix.
+    search : int, optional
+        The most further coalitions to evaluate, in a search for the ``largest_deficit``: lone
+        players, pairs, complements, then local search. By default 5,000, or 12 a player if that
+        is more.
     rng : int or Generator, optional
         The source of randomness.
     solver : str, optional
@@ -240,7 +267,9 @@ def sampled_nucleolus(
         characteristic_function(require_game(game)), ObservedGame
     ):
         raise InputError("say how many coalitions to draw, with samples=")
-    training, _ = _training_and_holdout(game, samples, 0, distribution, rng)
+    budget = _search_budget(require_game(game).n, search)
+    *sampling_rngs, search_rng = arrays.generator(rng).spawn(3)
+    training, _ = _training_and_holdout(game, samples, 0, distribution, sampling_rngs)
     notes = ["No guarantee: the nucleolus of a sample can be far from that of the whole game."]
     with one_thread():
         last = maschler.solve_sequence(training, CoalitionConstraints(game.n), solver)
@@ -261,11 +290,26 @@ def sampled_nucleolus(
         exact=False,
         solver=last.face.solver,
         _last_program=last,
+        _search=deficit_search.search_deficits(
+            characteristic_function(game), x, [training], budget, search_rng
+        ),
     )
 
 
+def _search_budget(n: int, search: int | None) -> int:
+    if search is None:
+        return deficit_search.default_budget(n)
+    budget = arrays.whole(search, "search", least=0)
+    distributions.require_room(budget, n)
+    return budget
+
+
 def _training_and_holdout(
-    game: Game, samples: int | None, holdout: int | None, distribution: Distribution, rng: Seed
+    game: Game,
+    samples: int | None,
+    holdout: int | None,
+    distribution: Distribution,
+    rngs: list[np.random.Generator],
 ) -> tuple[ObservedGame, ObservedGame]:
     """The coalitions to solve on, and fresh ones."""
     v = characteristic_function(game)
@@ -274,7 +318,7 @@ def _training_and_holdout(
         raise InputError(f"sampling takes 2 to {MAX_SAMPLED:,} players, not {n:,}; group them")
     count = None if samples is None else arrays.whole(samples, "samples")
     holdout_count = None if holdout is None else arrays.whole(holdout, "holdout", least=0)
-    training_rng, holdout_rng = arrays.generator(rng).spawn(2)
+    training_rng, holdout_rng = rngs
     if isinstance(v, ObservedGame):
         if not (isinstance(distribution, str) and distribution == "uniform"):
             raise InputError("observed coalitions have the distribution that they came from")
@@ -300,7 +344,7 @@ def _training_and_holdout(
         ]
     )
     first, inverse = distinct_rows(rows)
-    values = v.values(rows[first])[inverse]
+    values = require_feasible(game.players, rows[first], v.values(rows[first]))[inverse]
     parts = (slice(count), slice(count, None))
     training, held_out = (ObservedGame(rows[part], values[part], v.grand_value) for part in parts)
     return training, held_out

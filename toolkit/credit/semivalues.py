@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from multiagentic.credit.allocation import Allocation
-from multiagentic.credit.conversion import function_to_solve, payoff_series
+from multiagentic.credit.conversion import function_to_solve, payoff_series, require_game
+from multiagentic.credit.sampled_values import estimate_value
 from multiagentic.models.games.characteristic import TabularGame, semivalue_weights
-from multiagentic.models.games.game import Game
+from multiagentic.models.games.game import Game, characteristic_function
+from multiagentic.models.games.searched import SearchedGame
 from multiagentic.solvers import Certificate
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Floats, Seed
 
 _LISTED_UP_TO = 18
 
@@ -43,18 +45,24 @@ class Semivalue(Allocation):
         )
 
 
-def shapley(game: Game) -> Allocation:
-    """Compute the exact Shapley value [1]_.
+def shapley(game: Game, *, samples: int | None = None, rng: Seed = None) -> Allocation:
+    """Compute the Shapley value [1]_.
 
     Parameters
     ----------
     game : Game
         A table or an oracle of up to 25 players, or a larger game that is given by its structure.
+    samples : int, optional
+        Estimate the value from this many random draws, in a game of any size. A program's game
+        that is too large to list takes 100 by default.
+    rng : int or Generator, optional
+        The source of randomness, for an estimate.
 
     Returns
     -------
     Allocation
-        Each player's mean marginal contribution over all orders of joining.
+        Each player's mean marginal contribution over all orders of joining. An estimate is an
+        ``EstimatedValue``, with standard ``errors``.
 
     References
     ----------
@@ -65,22 +73,27 @@ def shapley(game: Game) -> Allocation:
     >>> shapley(Game.airport([6, 12, 18])).payoffs.tolist()
     [2.0, 5.0, 11.0]
     """
-    return _semivalue(game, "shapley")
+    return _semivalue(game, "shapley", samples, rng)
 
 
-def banzhaf(game: Game) -> Allocation:
-    """Compute the exact Banzhaf value [1]_.
+def banzhaf(game: Game, *, samples: int | None = None, rng: Seed = None) -> Allocation:
+    """Compute the Banzhaf value [1]_.
 
     Parameters
     ----------
     game : Game
         A table or an oracle of up to 25 players, or a larger game that is given by its structure.
+    samples : int, optional
+        Estimate the value from this many random draws, in a game of any size. A program's game
+        that is too large to list takes 100 by default.
+    rng : int or Generator, optional
+        The source of randomness, for an estimate.
 
     Returns
     -------
     Allocation
         Each player's mean marginal contribution over all coalitions of the others. Divide the
-        payoffs by their sum for the normalized power index.
+        payoffs by their sum for the normalized power index. An estimate has ``errors``.
 
     References
     ----------
@@ -91,10 +104,13 @@ def banzhaf(game: Game) -> Allocation:
     >>> banzhaf(Game.weighted_voting([2, 1, 1], 3)).payoffs.round(6).tolist()
     [0.75, 0.25, 0.25]
     """
-    return _semivalue(game, "banzhaf")
+    return _semivalue(game, "banzhaf", samples, rng)
 
 
-def _semivalue(game: Game, method: str) -> Allocation:
+def _semivalue(game: Game, method: str, samples: int | None, rng: Seed) -> Allocation:
+    v = characteristic_function(require_game(game))
+    if samples is not None or (isinstance(v, SearchedGame) and v.n > v.max_players_listed):
+        return estimate_value(game, method, samples, rng)
     profits = function_to_solve(game).semivalue(method)
     return Semivalue(game=game, method=method, payoffs=payoff_series(game, profits))
 

@@ -1,5 +1,6 @@
 """Who would gain by leaving, and whether any payoffs can keep everyone in."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,16 @@ from multiagentic.credit.conversion import coalition_records, function_to_solve,
 from multiagentic.credit.core import LeastCore, least_core
 from multiagentic.credit.excesses import max_excess, ranked_by_excess
 from multiagentic.credit.kohlberg import TOLERANCE, TightConstraints
-from multiagentic.credit.programs import PRECISION, magnitude
+from multiagentic.credit.programs import magnitude
+from multiagentic.credit.stable_allocation import with_what_it_rests_on
+from multiagentic.models.games.characteristic import CharacteristicFunction
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
 from multiagentic.models.games.span import Span
+from multiagentic.models.games.validation import as_members, player_indices
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, LinearProgram, SolverError, arrays
+from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
@@ -25,7 +30,13 @@ if TYPE_CHECKING:
 MAX_LISTED = 10_000
 
 
-def deficits(game: Game, payoffs: Payoffs, *, count: int = 10) -> pd.DataFrame:
+def deficits(
+    game: Game,
+    payoffs: Payoffs,
+    *,
+    count: int = 10,
+    outside: Iterable[Iterable[Hashable]] | None = None,
+) -> pd.DataFrame:
     """List the coalitions with the largest excess, which would gain most by leaving.
 
     Parameters
@@ -36,6 +47,9 @@ def deficits(game: Game, payoffs: Payoffs, *, count: int = 10) -> pd.DataFrame:
         A result, or a payoff for each player, in order or by name.
     count : int, default 10
         How many coalitions to list.
+    outside : iterable of coalitions, optional
+        Settled coalitions, each a list of names. With ``count=1``, the answer is then the best
+        coalition outside their linear span: the separation oracle of the nucleolus.
 
     Returns
     -------
@@ -55,7 +69,13 @@ def deficits(game: Game, payoffs: Payoffs, *, count: int = 10) -> pd.DataFrame:
     if count > MAX_LISTED:
         raise InputError(f"at most {MAX_LISTED:,} coalitions can be listed, not {count:,}")
     x = game.sign * arrays.vector(in_player_order(game, payoffs), "payoffs")
-    coalitions, values, excesses = ranked_by_excess(v, x, count)
+    if outside is None:
+        coalitions, values, excesses = ranked_by_excess(v, x, count)
+    else:
+        if count > 1 or not v.separates_any_span:
+            raise InputError("outside= needs count=1, and a game whose nucleolus is within limits")
+        coalitions, values = v.max_excess_coalitions(x, 1, -np.inf, _span_of(game, outside))
+        excesses = values - coalitions @ x
     return pd.DataFrame(
         {
             "coalition": [member_names(game, row) for row in coalitions],
@@ -66,14 +86,34 @@ def deficits(game: Game, payoffs: Payoffs, *, count: int = 10) -> pd.DataFrame:
     )
 
 
+def _span_of(game: Game, coalitions: Iterable[Iterable[Hashable]]) -> Span:
+    index_of = {name: i for i, name in enumerate(game.players)}
+    members = [player_indices(index_of, as_members(one)) for one in coalitions]
+    rows = np.array([np.isin(np.arange(game.n), one) for one in members], dtype=bool)
+    return Span.of_grand_coalition(game.n).including(rows)
+
+
+def check_in_core(v: CharacteristicFunction, x: Floats, tolerance: float) -> Certificate:
+    missed = abs(x.sum() - v.grand_value)
+    slack = tolerance * magnitude(v, x, 0.0)
+    if missed > slack:
+        detail = f"the payoffs miss the grand coalition's value by {missed:.3g}"
+        return Certificate(False, "feasibility", detail)
+    excess = max(0.0, max_excess(v, x, Span.of_grand_coalition(v.n)))
+    if excess > slack:
+        return Certificate(False, "feasibility", f"a coalition's deficit is {excess:.9g}")
+    found = Certificate(True, "feasibility", f"no deficit is above {excess:.1e}")
+    return with_what_it_rests_on(found, v)
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class CoreCheck(Result):
     """Whether the core is empty, with the proof.
 
     Attributes
     ----------
-    empty : bool
-        Whether no efficient payoffs give every coalition its value.
+    empty : bool or None
+        Whether no efficient payoffs give every coalition its value; None if time ran out first.
     collection : DataFrame
         If the core is empty, a balanced collection: each ``coalition`` with a ``weight`` and its
         ``value``. The weights cover every player exactly once, yet the weighted values beat the
@@ -82,7 +122,7 @@ class CoreCheck(Result):
         Its payoffs lie in the core, if that is not empty.
     """
 
-    empty: bool
+    empty: bool | None
     collection: pd.DataFrame
     least_core: LeastCore
 
@@ -111,13 +151,10 @@ class CoreCheck(Result):
         """
         game = self.least_core.game
         v = function_to_solve(game)
+        if self.empty is None:
+            return Certificate(False, "nothing", "time ran out before the answer was known")
         if not self.empty:
-            x = game.sign * self.least_core.payoffs.to_numpy()
-            fault = max(
-                abs(x.sum() - v.grand_value), max_excess(v, x, Span.of_grand_coalition(game.n))
-            )
-            ok = bool(fault <= tolerance * magnitude(v, x, 0.0))
-            return Certificate(ok, "feasibility", f"no deficit is above {fault:.1e}")
+            return check_in_core(v, game.sign * self.least_core.payoffs.to_numpy(), tolerance)
         inside = [[name in one for name in game.players] for one in self.collection["coalition"]]
         rows = np.array(inside, dtype=bool).reshape(-1, game.n)
         weights = self.collection["weight"].to_numpy(dtype=np.float64)
@@ -125,6 +162,8 @@ class CoreCheck(Result):
         gain = float(weights @ v.values(rows) - v.grand_value)
         detail = f"the weights cover each player to within {cover:.1e}, and gain {gain:.6g}"
         ok = (weights >= 0).all() and cover <= tolerance and gain > cover * abs(v.grand_value)
+        if v.rests_on:
+            detail += "; this takes only their values on trust"
         return Certificate(bool(ok), "emptiness", detail)
 
     def verify(self, *, tolerance: float = TOLERANCE) -> bool:
@@ -172,6 +211,7 @@ class CoreCheck(Result):
             "method": "core",
             "empty": self.empty,
             "subsidy": self.least_core.subsidy,
+            "subsidy_bounds": self.least_core.subsidy_bounds,
             "payoffs": self.least_core.payoffs,
             "collection": coalition_records(self.collection),
             "certificate": self.certificate().to_dict(),
@@ -179,6 +219,8 @@ class CoreCheck(Result):
 
     def describe(self) -> str:
         game = self.least_core.game
+        if self.empty is None:
+            return f"It is not known whether the core is empty. {self.least_core.describe()}"
         if self.empty:
             total = self.collection["weight"] @ self.collection["value"]
             return (
@@ -190,7 +232,9 @@ class CoreCheck(Result):
         return "The core is not empty: no coalition gains by leaving these payoffs."
 
 
-def check_core(game: Game, *, solver: str | None = None) -> CoreCheck:
+def check_core(
+    game: Game, *, solver: str | None = None, time_limit: float | None = None, progress: bool = True
+) -> CoreCheck:
     """Decide whether the core is empty, by the Bondareva–Shapley theorem [1]_.
 
     Parameters
@@ -199,6 +243,10 @@ def check_core(game: Game, *, solver: str | None = None) -> CoreCheck:
         The game to test.
     solver : str, optional
         A linear-programming backend from the solver registry. By default it chooses.
+    time_limit : float, optional
+        Seconds. If they run out, ``empty`` is None, unless the bounds on the subsidy decide it.
+    progress : bool, default True
+        Whether a search by integer program shows its progress, if standard error is a terminal.
 
     Returns
     -------
@@ -215,26 +263,16 @@ def check_core(game: Game, *, solver: str | None = None) -> CoreCheck:
     >>> majority.empty, majority.collection["weight"].round(6).tolist(), majority.verify()
     (True, [0.5, 0.5, 0.5], True)
     """
-    found = least_core(game, solver=solver)
+    found = least_core(game, solver=solver, time_limit=time_limit, progress=progress)
     v = function_to_solve(game)
-    point = found._solution
-    x = point.face.x
-    level = found.subsidy
-    size = magnitude(v, x, level)
-    empty = level > 10 * PRECISION * size
+    size = magnitude(v, found._solution.face.x, 0.0)
+    lower, upper = found.subsidy_bounds
+    rounding = 10 * v.precision * (size + max(lower, 0.0))
+    empty = True if lower > rounding else (False if upper <= rounding else None)
     coalitions = np.empty((0, game.n), dtype=bool)
     weights, values = np.empty(0), np.empty(0)
     if empty:
-        slack = min(TOLERANCE * size, level / 2)
-        tight = TightConstraints(
-            v, x, level, slack, point.lower_bounds, point.constraints.coalitions
-        )
-        balance = tight.balance(Span.of_grand_coalition(game.n))
-        if balance is None:
-            raise SolverError("no balanced collection was found for a positive subsidy")
-        coalitions = tight.constraints.coalitions[balance > 0]
-        values = tight.constraints.values[balance > 0]
-        weights = balance[balance > 0] / (balance @ tight.constraints.coalitions).mean()
+        coalitions, values, weights = _balanced_collection(v, found)
     collection = pd.DataFrame(
         {
             "coalition": [member_names(game, row) for row in coalitions],
@@ -242,4 +280,25 @@ def check_core(game: Game, *, solver: str | None = None) -> CoreCheck:
             "value": game.sign * values + 0.0,
         }
     )
-    return CoreCheck(empty=bool(empty), collection=collection, least_core=found)
+    return CoreCheck(empty=empty, collection=collection, least_core=found)
+
+
+def _balanced_collection(
+    v: CharacteristicFunction, found: LeastCore
+) -> tuple[Bools, Floats, Floats]:
+    """The coalitions that prove a positive subsidy, their values and their weights."""
+    point = found._solution
+    balance: Floats | None
+    if found._stop is None:
+        x, level = point.face.x, found.subsidy
+        slack = min(TOLERANCE * magnitude(v, x, level), level / 2)
+        tight = TightConstraints(
+            v, x, level, slack, point.lower_bounds, point.constraints.coalitions
+        )
+        constraints, balance = tight.constraints, tight.balance(Span.of_grand_coalition(v.n))
+    else:
+        constraints, balance = found._stop.constraints, found._stop.weights
+    if balance is None:
+        raise SolverError("no balanced collection was found for a positive subsidy")
+    weights = balance[balance > 0] / (balance @ constraints.coalitions).mean()
+    return constraints.coalitions[balance > 0], constraints.values[balance > 0], weights
