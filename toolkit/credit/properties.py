@@ -191,7 +191,7 @@ def check_superadditivity(game: Game, *, trials: int = 2000, rng: Seed = None) -
     Examples
     --------
     >>> check_superadditivity(Game.from_values([0, 2, 2, 3])).counterexample
-    ((1,), (0,))
+    ((0,), (1,))
     """
     return check_property(game, "superadditive", trials, rng)
 

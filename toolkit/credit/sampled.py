@@ -189,7 +189,7 @@ def sampled_least_core(
         solver,
         nonnegative_subsidy=nonnegative_subsidy or bounded,
         nonnegative_payoffs=bounded,
-    )
+    ).warn()
     x = game.sign * found.payoffs.to_numpy()
     tested = len(held_out.observed)
     allowed = found.subsidy + epsilon + TOLERANCE * programs.magnitude(training, x, found.subsidy)
@@ -212,7 +212,7 @@ def sampled_least_core(
         violation_bound=sample_complexity.clopper_pearson_upper(violated, tested, confidence)
         if tested
         else None,
-    ).warn()
+    )
 
 
 def sampled_nucleolus(
