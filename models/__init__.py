@@ -15,6 +15,7 @@ from multiagentic.models.hypotheses.finite_space import FiniteVersionSpace
 from multiagentic.models.hypotheses.hypothesis_class import Hypothesis, HypothesisClass
 from multiagentic.models.hypotheses.linear import LinearClass
 from multiagentic.models.hypotheses.linear_space import LinearVersionSpace
+from multiagentic.models.hypotheses.noisy_posterior import NormalApproximation
 from multiagentic.models.hypotheses.polytope import Polytope
 from multiagentic.models.hypotheses.stumps import StumpClass
 from multiagentic.models.hypotheses.threshold_space import ThresholdVersionSpace
@@ -38,6 +39,7 @@ __all__ = [
     "LinearSCM",
     "LinearVersionSpace",
     "MarkovGame",
+    "NormalApproximation",
     "PartialGraph",
     "Person",
     "Polytope",

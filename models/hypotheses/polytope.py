@@ -1,87 +1,138 @@
-"""A truncated prior as a PyMC variable, and the uniform distribution on a polytope."""
+"""The uniform distribution on a polytope."""
 
-import functools
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from multiagentic.models.hypotheses.distribution import WeightDistribution
 from multiagentic.models.hypotheses.truncated_prior import TruncatedPrior
-from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.aliases import PyMCModel, TableLike
-from multiagentic.solvers.walk.billiard import BilliardWalk
-from multiagentic.solvers.walk.geometry import EmptyInteriorError
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
-
-
-class PyMCPrior(TruncatedPrior):
-    """A truncated prior that can join a PyMC model. PyMC is loaded on first use."""
-
-    def variable(self, name: str) -> "TensorVariable":
-        """Add the weights to the PyMC model in context. ``pm.sample`` moves them by the walk.
-
-        Parameters
-        ----------
-        name : str
-            The variable's name. Its dimension is ``{name}_weight``.
-
-        Returns
-        -------
-        TensorVariable
-            A random vector, whose log-density lacks its normalizing constant.
-        """
-        from multiagentic.models.hypotheses.pymc_step import random_variable
-
-        return random_variable(self, name, f"{name}_weight")
-
-    @functools.cached_property
-    def model(self) -> PyMCModel:
-        """A ``pm.Model`` with the one variable ``w``."""
-        from multiagentic.models.hypotheses.pymc_step import pm, random_variable
-
-        with pm.Model() as model:
-            random_variable(self, "w", "weight")
-        return model
+from multiagentic.solvers import InputError, LinearProgram, arrays, magnitudes
+from multiagentic.solvers.aliases import TableLike
+from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.problems import Bounds
+from multiagentic.solvers.threads import one_thread
+from multiagentic.solvers.walk.subspace import full_dimensional_form, require_variables
 
 
-class Polytope(PyMCPrior):
-    """The uniform distribution on ``A @ x <= b``, which must be bounded and not flat.
+class Polytope(WeightDistribution):
+    """The uniform distribution on a bounded set of linear inequalities and equalities.
+
+    The set may be flat. The equalities that its inequalities imply are found, and the draws are
+    uniform in the space that is left. A limit of 1e20 or more stands for none, as in LP files.
 
     Parameters
     ----------
-    A : array-like or sparse matrix
-        A row for each inequality.
-    b : array-like
+    A : array-like, DataFrame, sparse matrix or LinearProgram, optional
+        A row for each inequality of ``A @ x <= b``. Or a program with no integer variables, whose
+        feasible set and names are taken.
+    b : array-like, optional
         The right-hand sides.
+    A_eq, b_eq : array-like, optional
+        The equalities ``A_eq @ x == b_eq``.
+    bounds : pair, or a sequence or mapping of pairs, optional
+        One ``(low, high)`` for all variables or one for each, with None for no limit. By default
+        there are none, whereas a ``LinearProgram`` has ``x >= 0``.
     names : sequence, optional
-        A name for each coordinate. By default, positions.
+        A name for each variable. By default, a DataFrame's columns, or else positions.
+    solver : str, optional
+        The backend that finds implied equalities, with one linear program.
+
+    Attributes
+    ----------
+    dimension : int
+        The dimension of the set: its variables less its independent equalities.
 
     References
     ----------
     .. [1] Gryazina and Polyak (2014), Random Sampling: Billiard Walk Algorithm.
+    .. [2] Freund, Roundy and Todd (1985), Identifying the Set of Always-Active Constraints in a
+       System of Linear Inequalities by a Single Linear Program.
 
     Examples
     --------
-    >>> triangle = Polytope([[-1, 0], [0, -1], [1, 1]], [0, 0, 1])
-    >>> triangle.sample(rng=0)["posterior"]["w"].values.mean(axis=(0, 1)).round(1).tolist()
-    [0.3, 0.3]
+    >>> shares = Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
+    >>> shares.dimension
+    2
+    >>> shares.sample(rng=0)["posterior"]["w"].values.mean(axis=(0, 1)).round(1).tolist()
+    [0.3, 0.3, 0.3]
     """
 
     def __init__(
-        self, A: TableLike, b: ArrayLike, *, names: Sequence[Hashable] | None = None
+        self,
+        A: "TableLike | LinearProgram | None" = None,
+        b: ArrayLike | None = None,
+        *,
+        A_eq: "TableLike | None" = None,
+        b_eq: ArrayLike | None = None,
+        bounds: Bounds = None,
+        names: Sequence[Hashable] | None = None,
+        solver: str | None = None,
     ) -> None:
-        rows = arrays.floats(A.toarray() if hasattr(A, "toarray") else A, "A")
-        if rows.ndim != 2:
-            raise InputError(f"A must be a matrix, but its shape is {rows.shape}")
-        m, d = rows.shape
-        limits = arrays.vector(b, "b", size=m)
-        self._names = range(d) if names is None else arrays.names(names, "names", size=d)
-        magnitudes.require_column_scales(np.c_[rows, limits], [*self._names, "b"])
-        binding = np.flatnonzero(rows.any(axis=1) | (limits < 0))
-        try:
-            self._walk = BilliardWalk(rows[binding], limits[binding])
-        except EmptyInteriorError as error:
-            raise EmptyInteriorError(binding[error.rows]) from None
+        if not isinstance(A, LinearProgram):
+            program = _as_program(A, b, A_eq, b_eq, bounds, names)
+        elif any(part is not None for part in (b, A_eq, b_eq, bounds, names)):
+            raise InputError("a LinearProgram has its own limits and names; pass it alone")
+        elif A.integer.any():
+            raise InputError("the program has integer variables, so its points are no polytope")
+        else:
+            program = A
+        require_variables(*program.A.shape)
+        self._coords = {"weight": list(program.variables or range(len(program.c)))}
+        magnitudes.require_column_scales(_dense(program.A), self._coords["weight"])
+        with one_thread():
+            rows, limits, coordinates, interior = full_dimensional_form(program, solver)
+        self._truncated = TruncatedPrior("uniform", rows, limits, coordinates, interior)
+        self.dimension = len(self._truncated.walk.centre)  # the walk refuses an unbounded set
+
+    def __repr__(self) -> str:
+        return f"<Polytope: {self._shape[0]} variables, dimension {self.dimension}>"
+
+
+def _as_program(
+    A: Any, b: Any, A_eq: Any, b_eq: Any, bounds: Any, names: Sequence[Hashable] | None
+) -> LinearProgram:
+    if (A is None) != (b is None):
+        raise InputError("A and b must be given together")
+    matrices = {name: M for name, M in (("A", A), ("A_eq", A_eq)) if M is not None}
+    shapes = [_matrix_shape(M, name) for name, M in matrices.items()]
+    labels = [list(M.columns) for M in matrices.values() if hasattr(M, "columns")]
+    if names is None:
+        names = labels[0] if labels else list(bounds.keys()) if hasattr(bounds, "items") else None
+    if shapes:
+        size = shapes[0][1]
+    elif bounds is not None and (names is not None or np.ndim(bounds) == 2):
+        size = len(bounds if names is None else names)
+    else:
+        raise InputError("a polytope needs A and b, A_eq and b_eq, or bounds for each variable")
+    if names is not None:
+        names = arrays.names(names, "names", size=size)
+    if hasattr(A, "columns"):
+        if not set(A.columns) & set(names or ()):
+            A = A.to_numpy()  # renamed by position
+        else:
+            b = arrays.by_label(b, A.index, "b")
+    if b is not None:
+        b = arrays.vector(b, "b", size=shapes[0][0], finite=False)
+        b = arrays.vector(np.where(b == np.inf, magnitudes.COMPARED, b), "b")
+    return LinearProgram(
+        np.zeros(size),
+        A_ub=A,
+        b_ub=b,
+        A_eq=A_eq,
+        b_eq=b_eq,
+        bounds=(None, None) if bounds is None else bounds,
+        variables=names,
+    )
+
+
+def _matrix_shape(M: Any, name: str) -> tuple[int, ...]:
+    shape = M.shape if hasattr(M, "toarray") else arrays.floats(M, name).shape
+    if len(shape) != 2:
+        raise InputError(f"{name} must be a matrix, but its shape is {shape}")
+    return tuple(shape)
+
+
+def _dense(M: Any) -> Floats:
+    return np.asarray(M.toarray() if hasattr(M, "toarray") else M)

@@ -1,92 +1,165 @@
-"""A prior truncated to linear inequalities, sampled by the billiard walk."""
+"""A standard prior truncated to linear inequalities, and its map to the user's coordinates."""
 
-import warnings
-from collections.abc import Hashable, Sequence
+import functools
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from multiagentic.models.hypotheses.convergence import check_convergence
-from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.aliases import InferenceData
+from multiagentic.models.hypotheses.weight_prior import WeightPrior, shell_log_density
+from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
-from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.billiard import BilliardWalk
+from multiagentic.solvers.walk.geometry import (
+    EmptyInteriorError,
+    cone_interior_point,
+    interior_point_near_origin,
+    john_ellipsoid,
+    polytope_interior_point,
+)
+from multiagentic.solvers.walk.hamiltonian import HamiltonianWalk, Walls
+from multiagentic.solvers.walk.subspace import AffineMap
 
-_BURN_IN = 30
+_SHELL_WIDTH = 0.15
 
 
+@dataclass(frozen=True, eq=False)
 class TruncatedPrior:
-    """The walk is uniform on a convex body, whose points are then mapped to the prior's.
+    """``w = coordinates(u)``, where ``u`` has the standard prior of a ``kind`` on ``A @ u < b``.
 
-    A sphere and a Gaussian are the ball with another radius, so one walk serves all three.
+    The kind is one of the weights' priors, or ``uniform``. The billiard walk is uniform on a convex
+    body. On a cone, a sphere and a Gaussian are the ball with another radius, so it serves all.
     """
 
-    _walk: BilliardWalk
-    _names: Sequence[Hashable]
-    _prior = "uniform"
+    kind: str
+    A: Floats
+    b: Floats
+    coordinates: AffineMap
+    interior: Floats
 
-    def sample(
-        self, *, draws: int = 1000, chains: int = 4, rng: arrays.Seed = None
-    ) -> InferenceData:
-        """Draw from the distribution by Markov chain Monte Carlo. It warns if it has not converged.
+    @functools.cached_property
+    def walk(self) -> "BilliardWalk | _TunedWalk":
+        if self.kind == "uniform" or (self.kind == "box" and self.b.any()):
+            return BilliardWalk(self.walls.A, self.walls.b, interior=self.interior)
+        if self.b.any():
+            return _TunedWalk(self)
+        norm = "box" if self.kind == "box" else "ball"
+        return BilliardWalk(self.A, self.b, norm=norm, interior=self.interior)
 
-        Parameters
-        ----------
-        draws : int, default 1000
-            The length of each chain, after its burn-in.
-        chains : int, default 4
-            The number of independent chains.
-        rng : int or Generator, optional
-            The source of randomness.
+    @property
+    def centre(self) -> Floats:
+        """A typical ``w``."""
+        x = self.walk.centre
+        return self.coordinates(self._from_body(x if x.any() else np.full(len(x), 1e-9)))
 
-        Returns
-        -------
-        InferenceData
-            ArviZ data with the variable ``w``. The posterior's ``attrs`` have the largest
-            ``r_hat``, the least bulk ``ess`` and the share of moves ``rejected``.
-        """
-        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its daily notice
-            import arviz
+    def draw(self, count: int, rng: np.random.Generator, start: Floats) -> tuple[Floats, float]:
+        """The next ``count`` values of ``w``, and the share of moves that were rejected."""
+        x = self.coordinates.inverse(start)
+        if self._is_ball_in_disguise:
+            x = x / np.linalg.norm(x) * rng.random() ** (1 / len(x))
+        points, rejected = self.walk.draw(count, rng, x)
+        return self.coordinates(self._from_body(points)), rejected / count
 
-        w, rejected = self._draw_chains(
-            arrays.whole(chains, "chains"), arrays.whole(draws, "draws"), arrays.generator(rng)
-        )
-        labels = {"coords": {"weight": list(self._names)}, "dims": {"w": ["weight"]}}
-        with warnings.catch_warnings(action="ignore"):
-            if arviz.__version__.startswith("0."):
-                data = arviz.from_dict(posterior={"w": w}, **labels)
-            else:
-                data = arviz.from_dict({"posterior": {"w": w}}, **labels)
-        r_hat, ess = check_convergence(w, rejected)
-        data["posterior"].attrs.update(r_hat=r_hat, ess=ess, rejected=rejected)
-        return data
+    @functools.cached_property
+    def walls(self) -> Walls:
+        """Of the *state* that Hamiltonian steps move: ``u``, but of a free length on a sphere."""
+        d = self.A.shape[1]
+        if self.kind == "box":
+            faces = np.vstack([self.A, np.eye(d), -np.eye(d)])
+            return Walls(faces, np.append(self.b, np.ones(2 * d)))
+        signs = np.ones(d if self.kind == "ball" else 0)
+        return Walls(np.array(self.A, order="C"), np.array(self.b), signs)
 
-    def _draw_chains(
-        self, chains: int, draws: int, rng: np.random.Generator
-    ) -> tuple[Floats, float]:
-        """Chains × draws × weights, and the share of moves that were rejected."""
-        if chains * draws * self._walk.dimension > 3 * 10**8:
-            raise InputError("these draws would be over 3·10⁸ numbers; take fewer")
-        length = _BURN_IN + draws
-        with one_thread():
-            runs = [self._walk.draw(length, own, self._walk.centre) for own in rng.spawn(chains)]
-        points = np.array([chain[_BURN_IN:] for chain, _ in runs])
-        rejections = sum(count for _, count in runs)
-        return self._from_body(points), rejections / chains / length
+    @property
+    def state_factor(self) -> Floats:
+        """Roughly a factor of the states' covariance."""
+        is_stretched = self.kind == "gaussian" and self._is_ball_in_disguise
+        return self.walk.factor * (np.sqrt(self.A.shape[1] + 2) if is_stretched else 1.0)
+
+    def state(self, w: Floats, rng: np.random.Generator) -> Floats:
+        u = self.coordinates.inverse(w)
+        return u * np.exp(rng.normal(0, _SHELL_WIDTH)) if self.kind == "sphere" else u
+
+    def weights(self, x: Floats) -> Floats:
+        return self.coordinates(x / np.linalg.norm(x) if self.kind == "sphere" else x)
+
+    def by_state(self, x: Floats, by_weights: Floats) -> Floats:
+        """A gradient in ``w`` as one in the state."""
+        by_u = by_weights @ self.coordinates.basis
+        if self.kind != "sphere":
+            return by_u
+        return np.asarray((by_u - (by_u @ x) / (x @ x) * x) / np.linalg.norm(x))
+
+    def log_density(self, x: Floats) -> tuple[float, Floats]:
+        """Of a state within the walls, and its gradient."""
+        if self.kind == "sphere":
+            return shell_log_density(x, _SHELL_WIDTH)
+        return (-float(x @ x) / 2, -x) if self.kind == "gaussian" else (0.0, np.zeros(len(x)))
+
+    @property
+    def _is_ball_in_disguise(self) -> bool:
+        return self.kind in ("sphere", "gaussian") and not self.b.any()
 
     def _from_body(self, x: Floats) -> Floats:
-        if self._prior not in ("sphere", "gaussian"):
+        if not self._is_ball_in_disguise:
             return x
         radius = np.linalg.norm(x, axis=-1, keepdims=True)
-        if self._prior == "sphere":
+        if self.kind == "sphere":
             return np.asarray(x / radius)
-        d = self._walk.dimension
+        d = x.shape[-1]
         quantile = np.minimum(radius**d, 1 - 1e-16)
         return np.asarray(x / radius * np.sqrt(2 * special.gammaincinv(d / 2, quantile)))
 
-    def _to_body(self, w: Floats, rng: np.random.Generator) -> Floats:
-        """Where the radius is free, a fresh one is drawn."""
-        if self._prior not in ("sphere", "gaussian") or not w.any():
-            return w
-        return np.asarray(w / np.linalg.norm(w) * rng.random() ** (1 / self._walk.dimension))
+
+def truncate(prior: WeightPrior, R: Floats) -> TruncatedPrior:
+    """The prior given ``R @ w > 0``. ``EmptyInteriorError`` names rows that no ``w`` meets."""
+    interior = cone_interior_point(R) / prior.scale if len(R) else np.ones(prior.size)
+    A, b = -R * prior.scale, R @ prior.location
+    coordinates = AffineMap(prior.location, np.diag(prior.scale), np.diag(1 / prior.scale))
+    if not b.any():
+        return TruncatedPrior(prior.kind, A, b, coordinates, interior)
+    if prior.kind == "sphere":
+        raise InputError(
+            "exact labels can cut a sphere that is off the origin into separate pieces, which no "
+            "walk joins; give noise=, or use another prior"
+        )
+    try:
+        if prior.kind == "box":
+            faces = np.vstack([A, np.eye(prior.size), -np.eye(prior.size)])
+            interior = polytope_interior_point(faces, np.append(b, np.ones(2 * prior.size)))
+        else:
+            inside = interior - prior.location / prior.scale
+            interior = interior_point_near_origin(A, b, inside, in_ball=prior.kind == "ball")
+    except EmptyInteriorError:
+        raise InputError(
+            f"the version space is empty: no weights in this {prior.kind} agree with the labels. "
+            "Widen its scale, move its location, or allow wrong labels with noise="
+        ) from None
+    return TruncatedPrior(prior.kind, A, b, coordinates, interior)
+
+
+class _TunedWalk:
+    """Hamiltonian steps, for a ball or a Gaussian that is not centred on its cone's apex."""
+
+    def __init__(self, prior: TruncatedPrior) -> None:
+        self._prior = prior
+        x, d = prior.interior, len(prior.interior)
+        reach = 2.0 if prior.kind == "gaussian" else 1 / np.sqrt(d)
+        faces = np.vstack([prior.A, np.eye(d), -np.eye(d)])
+        _, factor = john_ellipsoid(faces, np.r_[prior.b, x + reach, reach - x], x)
+        self._walk = HamiltonianWalk(factor / 2)
+        rng = np.random.default_rng(0)
+        for _ in range(500):
+            x, acceptance = self._walk.move(x, prior.log_density, prior.walls, rng)
+            self._walk.tune(x, acceptance)
+        self.centre, self.factor = x, self._walk.factor
+
+    def draw(self, count: int, rng: np.random.Generator, start: Floats) -> tuple[Floats, float]:
+        points, rejected = [start], 0.0
+        for _ in range(count):
+            x, acceptance = self._walk.move(
+                points[-1], self._prior.log_density, self._prior.walls, rng
+            )
+            points.append(x)
+            rejected += 1 - acceptance
+        return np.array(points[1:]), rejected

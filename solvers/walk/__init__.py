@@ -1,1 +1,1 @@
-"""Uniform draws from a polytope, or from a cone within a box or a ball, by a billiard walk."""
+"""Draws from a region with walls: uniform by a billiard walk, or else by Hamiltonian steps."""

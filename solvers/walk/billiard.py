@@ -5,7 +5,7 @@ import numpy as np
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.errors import InputError
 from multiagentic.solvers.threads import one_thread
-from multiagentic.solvers.walk.geometry import john_ellipsoid, polytope_interior_point
+from multiagentic.solvers.walk.geometry import john_ellipsoid
 
 MAX_DIMENSION = 500
 MAX_CELLS = 5 * 10**7
@@ -19,15 +19,13 @@ class BilliardWalk:
     The set-up uses a seed of its own, and nothing adapts after it.
     """
 
-    def __init__(
-        self, A: Floats, b: Floats, *, norm: str | None = None, interior: Floats | None = None
-    ) -> None:
+    def __init__(self, A: Floats, b: Floats, *, interior: Floats, norm: str | None = None) -> None:
         self.A, self.b = A, b
         self.norm = norm
         self.dimension = A.shape[1]
         require_size(*A.shape)
         with one_thread():
-            x = polytope_interior_point(A, b) if interior is None else interior
+            x = interior
             if norm is not None:
                 A = np.vstack([A, np.eye(self.dimension), -np.eye(self.dimension)])
                 b = np.r_[b, np.ones(2 * self.dimension)]
@@ -45,9 +43,10 @@ class BilliardWalk:
             self._set_coordinates(L / 2)
             self._warm_up(np.random.default_rng(0))
 
-    def contains(self, x: Floats) -> bool:
-        size = 0 if self.norm is None else np.linalg.norm(x, 2 if self.norm == "ball" else np.inf)
-        return bool(size <= 1 and (self.A @ x < self.b).all())
+    @property
+    def factor(self) -> Floats:
+        """Roughly a factor of the draws' covariance."""
+        return self._L
 
     def draw(self, count: int, rng: np.random.Generator, start: Floats) -> tuple[Floats, int]:
         """The next ``count`` points of a chain, and how many of its moves were rejected."""
@@ -55,12 +54,6 @@ class BilliardWalk:
         return self._move(
             start, self._velocities(count, rng), radii, np.zeros_like(self._in_working_set)
         )
-
-    def propose(self, start: Floats, step_size: float, rng: np.random.Generator) -> Floats:
-        """One symmetric move, of ``step_size`` times the usual length."""
-        velocity = step_size * self._velocities(1, rng)
-        points, _ = self._move(start, velocity, np.empty(0), np.zeros_like(self._in_working_set))
-        return np.asarray(points[0])
 
     def _radii(self, count: int, rng: np.random.Generator) -> Floats:
         """The norms of uniform points of a cone; none for a polytope."""

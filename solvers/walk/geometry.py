@@ -55,17 +55,25 @@ def cone_interior_point(R: Floats) -> Floats:
 def polytope_interior_point(A: Floats, b: Floats) -> Floats:
     """By the cone of ``(x, t)`` with ``A @ x < b * t`` and ``t > 0``."""
     R = np.block([[-A, b[:, None]], [np.zeros(A.shape[1]), 1.0]])
-    try:
-        point = cone_interior_point(R)
-    except EmptyInteriorError as error:
-        rows = error.rows[error.rows < len(b)]
-        for row in rows if len(rows) < 30 else ():  # one may only stand in for t > 0
-            try:
-                cone_interior_point(R[np.append(rows[rows != row], len(b))])
-            except EmptyInteriorError:
-                rows = rows[rows != row]
-        raise EmptyInteriorError(rows) from None
+    point = cone_interior_point(R)
     return np.asarray(point[:-1] / point[-1])
+
+
+def interior_point_near_origin(A: Floats, b: Floats, inside: Floats, *, in_ball: bool) -> Floats:
+    """A point with ``A @ x < b``, a short way from the least such toward the point ``inside``.
+
+    The least is found by Lawson and Hanson's least-distance programming.
+    """
+    M = -_normalize(np.column_stack([A, b])).T
+    target = np.append(np.zeros(A.shape[1]), 1.0)
+    residual = M @ optimize.nnls(M, target, maxiter=50 * sum(A.shape))[0] - target
+    least = -residual[:-1] / min(residual[-1], -1e-300)
+    room = 1 - np.linalg.norm(least) if in_ball else 1.0
+    distance = max(float(np.linalg.norm(inside - least)), 1e-300)
+    x = least + min(0.5, room / 2 / distance) * (inside - least)
+    if room <= 0 or not (A @ x < b).all():
+        raise EmptyInteriorError(np.flatnonzero(A @ x >= b))
+    return np.asarray(x)
 
 
 def john_ellipsoid(A: Floats, b: Floats, x: Floats) -> tuple[Floats, Floats]:

@@ -100,7 +100,8 @@ def test_diagnostics_agree_with_arviz_and_warn():
     )
     with pytest.warns(ma.ResultWarning, match="not converged"):
         space.sample(draws=10, rng=0)
-    space._walk._set_coordinates(space._walk._L * 1e6)  # every flight now gives up
+    walk = space._truncated.walk
+    walk._set_coordinates(walk.factor * 1e6)  # every flight now gives up
     with pytest.warns(ma.ResultWarning, match="100% of its moves"):
         space.sample(draws=200, rng=0)
 

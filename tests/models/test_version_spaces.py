@@ -56,7 +56,7 @@ def test_rows_outside_the_working_set_keep_it_exact(monkeypatch):
     A = np.c_[np.cos(angles), np.sin(angles)]
     polygon = ma.Polytope(A, np.ones(40))
     monkeypatch.setattr(_kernels, "MOST_ROWS", 5)
-    polygon._walk._load_working_set()
+    polygon._truncated.walk._load_working_set()
     (w, run), tried = draws(polygon, 10_000), 1.1 * from_prior("box", 2, 40_000)
     assert run["rejected"] > 0.3
     assert_alike(w, tried[(tried @ A.T <= 1).all(axis=1)], run["ess"])
@@ -118,7 +118,7 @@ def test_conflicting_rows_are_named(X, y, rows):
     ("A", "b", "message"),
     [
         ([[1], [-1], [1]], [5, -1, 0], r"rows \[1, 2\]"),
-        ([[1, 0], [-1, 0], [0, 1], [0, -1]], [1, 1, 0, 0], r"flat.*\[2, 3\]"),
+        ([[1, 0], [-1, 0], [0, 1], [0, -1]], [1, -1, 0, 0], r"single point \[1\. 0\.\]"),
         ([[1, 0], [-1, 0], [0, 1]], [1, 1, 1], "unbounded"),
         ([[1, 0], [-1, 0], [2, 0]], [1, 1, 3], "unbounded"),
         (np.ones((2, 501)), [1, 1], "500 dimensions"),

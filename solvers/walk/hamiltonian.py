@@ -1,0 +1,110 @@
+"""Hamiltonian Monte Carlo that reflects off walls, with a dense metric that is adapted in tuning.
+
+A reflection preserves volume and can be reversed, so the usual Metropolis test keeps the draws
+exact (Afshar and Domke, *Reflection, Refraction, and Hamiltonian Monte Carlo*).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from multiagentic.solvers.arrays import Floats
+
+LogDensity = Callable[[Floats], tuple[float, Floats]]  # a value and its gradient
+MOST_STEPS = 100  # of the leapfrog, in one move
+_DURATION = (1.0, 2.6)  # of a move; a normal forgets its start in π/2
+_FIRST_WINDOW = 25
+
+
+@dataclass(frozen=True)
+class Walls:
+    """The region ``A @ x < b`` and, if there are ``signs``, ``signs @ x**2 < level``.
+
+    The latter is a ball if all signs are 1, and a round cone if one is -1 and the level is 0.
+    """
+
+    A: Floats
+    b: Floats
+    signs: Floats = field(default_factory=lambda: np.empty(0))
+    level: float = 1.0
+
+    def contains(self, x: Floats) -> bool:
+        in_quadric = not len(self.signs) or self.signs @ x**2 < self.level
+        return bool(in_quadric and (self.A @ x < self.b).all())
+
+
+class HamiltonianWalk:
+    """Moves in coordinates where a distribution of covariance ``factor @ factor.T`` is round.
+
+    Without ``has_gradient``, a move is one flight, whose length is tuned as a random walk's.
+    """
+
+    def __init__(self, factor: Floats, *, has_gradient: bool = True) -> None:
+        self.factor = np.array(factor, order="C")
+        self.step_size = 0.5
+        self.moves_tuned = 0
+        self._most_steps, self._target = (MOST_STEPS, 0.8) if has_gradient else (1, 0.3)
+        self._window: list[Floats] = []
+
+    def move(
+        self, x: Floats, log_density: LogDensity, walls: Walls, rng: np.random.Generator
+    ) -> tuple[Floats, float]:
+        """The next point, which is ``x`` itself if rejected, and the probability of acceptance."""
+        from multiagentic.solvers.walk._flight import fly
+
+        L = self.factor
+        duration = rng.uniform(*_DURATION)
+        steps = min(math.ceil(duration / self.step_size), self._most_steps)
+        step = min(duration / steps, self.step_size * rng.uniform(0.7, 1.3))
+        momentum = rng.standard_normal(len(x))
+        value, gradient = log_density(x)
+        energy = momentum @ momentum / 2 - value
+        end = x.copy()
+        with np.errstate(all="ignore"):  # a path that diverges is rejected
+            for k in range(steps):
+                momentum += (step if k else step / 2) * (gradient @ L)
+                if not fly(end, momentum, step, L, walls.A, walls.b, walls.signs, walls.level):
+                    return x, 0.0
+                value, gradient = log_density(end)
+            momentum += step / 2 * (gradient @ L)
+            log_ratio = energy - (momentum @ momentum / 2 - value)
+        if not (math.isfinite(log_ratio) and walls.contains(end)):
+            return x, 0.0
+        acceptance = math.exp(min(log_ratio, 0.0))
+        return end if rng.random() < acceptance else x, acceptance
+
+    def tune(self, x: Floats, acceptance: float) -> bool:
+        """Learn from a move. True if a window ended, and so the metric changed; windows double."""
+        self._window.append(x)
+        self.moves_tuned += 1
+        gain = 3 / (len(self._window) + 3) ** 0.7
+        self.step_size = min(2.0, self.step_size * math.exp(gain * (acceptance - self._target)))
+        if len(self._window) < max(_FIRST_WINDOW, self.moves_tuned / 2):
+            return False
+        self._fit_metric(np.array(self._window[len(self._window) // 5 :]))
+        self._window = []
+        return True
+
+    def fit_curvature(self, x: Floats, log_likelihood: LogDensity, prior_factor: Floats) -> None:
+        """Take as metric a prior's precision plus a likelihood's curvature at ``x``."""
+        with np.errstate(all="ignore"):
+            gradient = log_likelihood(x)[1]
+            shifted = np.array([log_likelihood(x + 1e-6 * axis)[1] for axis in prior_factor.T])
+            hessian = (shifted - gradient) @ prior_factor / 1e-6
+        if np.isfinite(hessian).all():
+            curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
+            self.factor = prior_factor @ (axes / np.sqrt(1 + np.maximum(curvatures, 0)))
+
+    def _fit_metric(self, points: Floats) -> None:
+        """Take the points' covariance, but only as far as it differs by more than chance."""
+        count, d = points.shape
+        z = np.linalg.solve(self.factor, (points - points.mean(axis=0)).T)
+        variances, axes = np.linalg.eigh(z @ z.T / count)
+        if variances[-1] < 1e-12:  # it never moved
+            return
+        noise = np.sqrt(2 * d / count)  # the edges of Marchenko and Pastur's law are (1 ± this)²
+        is_clear = (variances > (1 + noise) ** 2) | (variances < max(0.9 - noise, 0) ** 2)
+        trust = np.where(is_clear, 1.0, 1 / (1 + 8 * noise**2) if noise < 0.9 else 0.0)
+        self.factor = self.factor @ (axes * np.maximum(variances, 1e-6) ** (trust / 2))
