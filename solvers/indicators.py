@@ -7,11 +7,13 @@ with a big M, or one for another engine, takes the slower path through ``solve``
 
 import functools
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from multiagentic.solvers import big_m, registry
 from multiagentic.solvers.arrays import Bools, Floats, Ints
@@ -46,6 +48,7 @@ class Relaxation:
     value: float
     slopes: Floats | None
     is_integral: bool
+    point: Sequence[float] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,11 +114,24 @@ class IndicatorProgram:
             return Relaxation(-np.inf, None, True)
         if status != highspy.HighsModelStatus.kOptimal:
             return Relaxation(np.inf, None, False)
+        plan = point.col_value
         is_integral = not self.has_integer_plan
         if not is_integral and not self._has_big_m:
-            integers = np.array(point.col_value)[self._program.integer]
+            integers = np.array(plan)[self._program.integer]
             is_integral = bool(np.abs(integers - np.round(integers)).max() < 1e-11)
-        return Relaxation(value, -unit * np.array(point.col_dual)[self.indicators], is_integral)
+        slopes = -unit * np.array(point.col_dual)[self.indicators]
+        return Relaxation(value, slopes, is_integral, plan)
+
+    def independent_parts(self, point: Sequence[float]) -> Bools:
+        """The indicators of each part of a plan that shares no constraint with the rest."""
+        is_used = np.abs(point) > 1e-9
+        m = self._program.A.shape[0]
+        rows, columns = self._entries
+        kept = is_used[columns]
+        size = m + len(is_used)
+        links = sparse.coo_array((kept[kept], (rows[kept], m + columns[kept])), shape=(size, size))
+        labels = connected_components(links, directed=False)[1][m + self.indicators]
+        return np.asarray(np.unique(labels[is_used[self.indicators]])[:, None] == labels)
 
     def search(
         self,
@@ -151,6 +167,11 @@ class IndicatorProgram:
         session = HighsSession(scaled)
         session.configure({"presolve": "off"})
         return session.highs, unit
+
+    @functools.cached_property
+    def _entries(self) -> tuple[Ints, Ints]:
+        rows, columns = sparse.coo_array(self._program.A).nonzero()
+        return rows, columns
 
     def _fixed(self, setting: Bools) -> LinearProgram:
         program = self._program

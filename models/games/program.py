@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from multiagentic.models.games.characteristic import rests_on_engine
+from multiagentic.models.games.characteristic import rests_on_engine, top_indices
 from multiagentic.models.games.coalitions import coalition_label, distinct_rows
 from multiagentic.models.games.deadline import require_optimal, require_time, time_left
 from multiagentic.models.games.local_search import climb
@@ -22,6 +22,7 @@ from multiagentic.solvers.indicators import IndicatorProgram, Relaxation, SideCo
 
 _MOST_PLANES = 120
 _STARTS = 48
+_MOST_SPLIT = 4
 _LARGEST_SWITCHED = 1e5  # the range of a row that a 0/1 variable can safely switch off
 
 
@@ -132,7 +133,15 @@ class ProgramGame(SearchedGame):
         ends = ends[distinct_rows(ends)[0]]
         bounds = (ends @ slopes.T + constants).min(axis=1) - ends @ x
         promising = ends[np.argsort(-bounds)[: (bounds > threshold).sum()]]
-        self._remember(promising[: 8 if self.program.has_integer_plan else None])
+        promising = promising[: 8 if self.program.has_integer_plan else None]
+        excesses = self._remember(promising) - promising @ x
+        self._remember_parts(promising[top_indices(excesses, _MOST_SPLIT)])
+
+    def _remember_parts(self, coalitions: Bools) -> None:
+        """A coalition whose plan falls into parts says less than those parts do."""
+        for coalition in coalitions:
+            if point := self._relax(coalition).point:
+                self._remember(self.program.independent_parts(point))
 
     def _search(self, query: Query) -> float:
         """A solution that is no better once its coalition is evaluated is cut off, and so on."""
@@ -155,6 +164,7 @@ class ProgramGame(SearchedGame):
             best = max(best, excesses[query.admits(found)].max(initial=-np.inf))
             is_closed = outcome.bound <= max(best, query.cutoff) + query.tolerance / 2
             if is_closed or (query.stop_at_first and best > query.cutoff):
+                self._remember_parts(found[-1:])
                 return outcome.bound
             if not len(found) and time_left() is None:
                 raise SolverError("the MILP engine left a gap in the largest excess")
