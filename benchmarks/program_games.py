@@ -144,7 +144,11 @@ KINDS = {
         (30,),
     ),
     "Assignment": (lambda n: ma.Game.assignment(gains(n, 0)), (100, 200), (30, 100)),
-    "Assignment by `from_program`": (lambda n: as_game(n, *assignment_program(n, 0)), (100,), (30,)),
+    "Assignment by `from_program`": (
+        lambda n: as_game(n, *assignment_program(n, 0)),
+        (100,),
+        (30,),
+    ),
     "Flow": (lambda n: flow(n, 0), (100, 200), (30, 60)),
     "Spanning tree": (lambda n: spanning_tree(n, 0), (20, 30, 50), (15, 20, 30)),
     "Facility location, 10 sites": (lambda n: facility_location(n, 0, 10), (100, 200), (30, 100)),

@@ -16,8 +16,12 @@ if TYPE_CHECKING:
     from multiagentic.credit import Allocation, CoreCheck
     from multiagentic.credit.analysis import GameAnalysis
 
-_ALLOCATIONS = ("least-core", "nucleolus", "prenucleolus", "shapley", "banzhaf")
-_METHODS = (*_ALLOCATIONS, "core")
+_SEARCHES = ("least-core", "nucleolus", "prenucleolus")
+_VALUES = ("shapley", "banzhaf", "owen")
+_RULES = ("dual", "bird", "seller-optimal", "buyer-optimal")
+_ALLOCATIONS = (*_SEARCHES, "per-capita", "proportional", *_VALUES, *_RULES)
+_PROPERTIES = ("convex", "superadditive", "monotone")
+_METHODS = (*_ALLOCATIONS, "core", *_PROPERTIES)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,12 @@ class GameFlags(FlagGroup):
         None
     )
     sampled: Annotated[bool, flag("The coalitions are a random sample.", "--sampled")] = False
+    root: Annotated[str | None, flag("The supplier in a spanning tree.", metavar="NODE")] = None
+    source: Annotated[str | None, flag("Where a flow starts.", metavar="NODE")] = None
+    sink: Annotated[str | None, flag("Where a flow ends.", metavar="NODE")] = None
+    members: Annotated[
+        options.Names, flag("A program's variables for who is in, as 'in_*'.", metavar="PATTERN")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         """Those of ``read_game``."""
@@ -40,6 +50,10 @@ class GameFlags(FlagGroup):
             "estate": _number(self.estate, "estate"),
             "missing": _number(self.missing, "missing"),
             "sampled": self.sampled,
+            "root": self.root,
+            "source": self.source,
+            "sink": self.sink,
+            "members": self.members,
         }
 
 
@@ -48,12 +62,24 @@ class ConceptFlags(FlagGroup):
     heading = "The solution concept"
 
     method: Annotated[
-        str, typer.Option(metavar="NAME", help=f"{', '.join(_METHODS)} (whether it is empty).")
+        str,
+        typer.Option(
+            metavar="NAME",
+            help=f"{', '.join(_ALLOCATIONS)}; core (whether it is empty); or a test of the game: "
+            f"{', '.join(_PROPERTIES)}.",
+        ),
     ] = "least-core"
     exact: Annotated[bool, flag("Give the nucleolus as fractions.", "--exact")] = False
     nonnegative_subsidy: Annotated[
         bool, flag("Keep the least core's subsidy at 0 or above.", "--nonnegative-subsidy")
     ] = False
+    union: Annotated[
+        options.Names, flag("One union, for the Owen value; repeat it.", metavar="A+B")
+    ] = None
+    samples: Annotated[int | None, flag("Estimate a value from so many draws.", metavar="N")] = None
+    time_limit: Annotated[
+        float | None, flag("Then give the best payoffs so far.", metavar="SECONDS")
+    ] = None
     solver: options.Solver = None
     seed: options.Seed = 0
 
@@ -84,19 +110,31 @@ def game(
 
     \b
     The file's columns say what it holds:
-      coalition, value   members joined by +; or coalition, cost
-      name, weight       weighted voting, with --quota
-      name, claim        bankruptcy, with --estate
-      name, cost         an airport game
-      source, target     the edges of a graph, with an optional weight
+      coalition, value          members joined by +; or coalition, cost
+      name, weight              weighted voting, with --quota
+      name, claim               bankruptcy, with --estate
+      name, cost                an airport game
+      source, target            the edges of a graph, with an optional weight
+      source, target, cost      a spanning tree, with --root
+      source, target, capacity  a flow, with --source, --sink and any owner
+      seller, buyer, gain       an assignment game
+      facility, customer, cost  with no customer, the cost of opening
+      name, price, resources    production; rows with no price are players
+    Or it is an MPS or LP file, with --members.
 
     Example: multiagentic game examples/towns.csv --method nucleolus
     """
-    from multiagentic.credit import analysis, files
+    from multiagentic.credit import analysis, files, properties
 
     outputs.require_writable(file, stability.check)
     _require_compatible(concept, stability, definition.sampled)
+    if outputs.plot and concept.method in _PROPERTIES:
+        raise ma.InputError(f"--plot does not apply to {concept.method}")
     cooperative_game = ma.read_game(file, **definition.keywords(), **format.keywords())
+    if concept.method in _PROPERTIES:
+        test = properties.check_property(cooperative_game, concept.method, rng=concept.seed)
+        output.report(test, outputs)
+        return
     proposed = None
     if stability.check:
         proposed = files.read_payoffs(stability.check, **format.side_keywords())
@@ -127,10 +165,16 @@ def _require_compatible(concept: ConceptFlags, stability: StabilityFlags, sample
         ("nonnegative-subsidy", concept.nonnegative_subsidy, ("least-core",)),
         ("ranges", stability.ranges, ("least-core",)),
         ("check", stability.check, _ALLOCATIONS),
+        ("deficits", stability.deficits, (*_ALLOCATIONS, "core")),
+        ("union", concept.union, ("owen",)),
+        ("samples", concept.samples is not None, _VALUES),
+        ("time-limit", concept.time_limit is not None, () if sampled else (*_SEARCHES, "core")),
     ):
         if given and concept.method not in methods:
             asked = f"a sampled {concept.method}" if sampled else concept.method
             raise ma.InputError(f"--{name} does not apply to {asked}")
+    if concept.method == "owen" and not concept.union:
+        raise ma.InputError("the Owen value needs a --union, such as --union Ashby+Brook")
 
 
 def _solve(
@@ -139,7 +183,7 @@ def _solve(
     from multiagentic.credit.analysis import allocate
 
     if concept.method == "core":
-        return ma.check_core(cooperative_game, solver=concept.solver)
+        return ma.check_core(cooperative_game, solver=concept.solver, time_limit=concept.time_limit)
     return allocate(
         cooperative_game,
         concept.method,
@@ -147,6 +191,9 @@ def _solve(
         sampled=sampled,
         exact=concept.exact,
         nonnegative_subsidy=concept.nonnegative_subsidy,
+        time_limit=concept.time_limit,
+        samples=concept.samples,
+        unions=[[name.strip() for name in one.split("+")] for one in concept.union or ()],
         rng=concept.seed,
     )
 

@@ -1,6 +1,6 @@
 """A solution concept chosen by name, and the further questions that the command asks of it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +9,15 @@ import pandas as pd
 from multiagentic.credit.allocation import Allocation
 from multiagentic.credit.conversion import coalition_records
 from multiagentic.credit.core import LeastCore, least_core
+from multiagentic.credit.core_rules import bird_rule, dual_allocation, side_optimal
 from multiagentic.credit.nucleoli import Nucleolus, nucleolus, prenucleolus
 from multiagentic.credit.plotting import plot_payoffs
 from multiagentic.credit.sampled import sampled_least_core, sampled_nucleolus
 from multiagentic.credit.semivalues import banzhaf, shapley
 from multiagentic.credit.stability import CoreCheck, deficits
+from multiagentic.credit.stable_allocation import StableAllocation
+from multiagentic.credit.unions import owen_value
+from multiagentic.credit.weighted_nucleoli import per_capita_nucleolus, proportional_nucleolus
 from multiagentic.models.games.game import Game
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate
@@ -32,23 +36,41 @@ def allocate(
     sampled: bool = False,
     exact: bool = False,
     nonnegative_subsidy: bool = False,
+    time_limit: float | None = None,
+    samples: int | None = None,
+    unions: Sequence[Sequence[Hashable]] = (),
     rng: Seed = None,
 ) -> Allocation:
-    """``method`` is shapley, banzhaf, least-core, nucleolus or prenucleolus."""
-    if method == "shapley":
-        return shapley(game)
-    if method == "banzhaf":
-        return banzhaf(game)
-    if method == "least-core" and sampled:
-        return sampled_least_core(
-            game, nonnegative_subsidy=nonnegative_subsidy, rng=rng, solver=solver
-        )
-    if method == "least-core":
-        return least_core(game, nonnegative_subsidy=nonnegative_subsidy, solver=solver)
+    """``method`` is a name that the command takes, such as least-core or shapley."""
+    match method:
+        case "shapley":
+            return shapley(game, samples=samples, rng=rng)
+        case "banzhaf":
+            return banzhaf(game, samples=samples, rng=rng)
+        case "owen":
+            return owen_value(game, unions, samples=samples, rng=rng)
+        case "per-capita":
+            return per_capita_nucleolus(game, solver=solver)
+        case "proportional":
+            return proportional_nucleolus(game, solver=solver)
+        case "dual":
+            return dual_allocation(game)
+        case "bird":
+            return bird_rule(game)
+        case "seller-optimal" | "buyer-optimal":
+            return side_optimal(game, "sellers" if method == "seller-optimal" else "buyers")
+        case "least-core" if sampled:
+            return sampled_least_core(
+                game, nonnegative_subsidy=nonnegative_subsidy, rng=rng, solver=solver
+            )
+        case "least-core":
+            return least_core(
+                game, nonnegative_subsidy=nonnegative_subsidy, solver=solver, time_limit=time_limit
+            )
     if sampled:
         return sampled_nucleolus(game, rng=rng, solver=solver)
     concept = {"nucleolus": nucleolus, "prenucleolus": prenucleolus}[method]
-    return concept(game, exact=exact, solver=solver)
+    return concept(game, exact=exact, solver=solver, time_limit=time_limit)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -63,6 +85,7 @@ class GameAnalysis(Result):
     proposed: pd.Series | None
     verdict: Certificate | None
     deficits: pd.DataFrame | None
+    skipped: tuple[str, ...]
 
     @property
     def allocation(self) -> Allocation:
@@ -70,7 +93,7 @@ class GameAnalysis(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        return self.allocation.notes
+        return (*self.allocation.notes, *self.skipped)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -85,12 +108,14 @@ class GameAnalysis(Result):
         return self.solution.describe()
 
     def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
-        payoffs = {} if self.proposed is None else {"Your payoffs": self.proposed}
-        payoffs[self.allocation.title] = self.allocation.payoffs
+        if self.proposed is None:
+            return self.allocation.plot(ax=ax)
+        payoffs = {"Your payoffs": self.proposed, self.allocation.title: self.allocation.payoffs}
         return plot_payoffs(self.allocation.game, payoffs, ax=ax)
 
     def _by_player(self) -> pd.DataFrame:
-        return pd.concat([self.allocation.payoffs, self.ranges, self.proposed], axis=1)
+        errors = getattr(self.allocation, "errors", None)
+        return pd.concat([self.allocation.payoffs, errors, self.ranges, self.proposed], axis=1)
 
     def _details(self) -> dict[str, Any]:
         details = self.solution.to_dict()
@@ -115,6 +140,11 @@ def analyse(
     """The deficits are those of the ``proposed`` payoffs, if there are any."""
     allocation = _allocation_of(solution)
     payoff_ranges = proposed_payoffs = verdict = largest = None
+    skipped: tuple[str, ...] = ()
+    if isinstance(allocation, StableAllocation) and not allocation.complete:
+        if ranges or proposed or deficit_count:
+            skipped = ("No time was left for the ranges, the deficits or your own payoffs.",)
+        ranges, proposed, deficit_count = False, None, None
     if ranges and isinstance(solution, LeastCore):
         payoff_ranges = solution.ranges(solver=solver)
     if proposed:
@@ -129,6 +159,7 @@ def analyse(
         proposed=proposed_payoffs,
         verdict=verdict,
         deficits=largest,
+        skipped=skipped,
     )
 
 

@@ -4,17 +4,20 @@ import functools
 import itertools
 from collections.abc import Callable, Hashable, Sequence
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from multiagentic.credit import optimization_files
+from multiagentic.credit.optimization_files import TOTALS, edge_ends, fold_players
 from multiagentic.models.games.game import Game
-from multiagentic.solvers import InputError, magnitudes
+from multiagentic.solvers import InputError, magnitudes, read_problem
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.keywords import require_known
 from multiagentic.solvers.results import warn
-from multiagentic.tables.names import fold_names, require_one_spelling
+from multiagentic.tables.names import require_one_spelling
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
@@ -25,6 +28,9 @@ _LAYOUTS = [
     ("coalition", "cost"),
     ("source", "target"),
     *((name, amount) for name in _NAMES for amount in _AMOUNTS),
+    ("seller", "buyer", "gain"),
+    ("facility", "customer", "cost"),
+    ("name", "price"),
 ]
 _EMPTY_COALITION = ("", "{}", "∅")
 _MOST_PLAYERS_IN_FRACTIONS = 18  # a table of fractions takes some microseconds a coalition
@@ -38,17 +44,28 @@ def read_game(
     estate: float | Fraction | None = None,
     missing: float | Fraction | None = None,
     sampled: bool = False,
+    root: str | None = None,
+    source: str | None = None,
+    sink: str | None = None,
+    members: str | Sequence[str] | None = None,
     **format: str | bool | Sequence[str] | None,
 ) -> Game:
     r"""Read a game from a CSV, TSV, xlsx or Parquet file, whose columns say what it holds.
 
-    ========================== ==========================================================
-    ``coalition``, ``value``   members joined by ``+``; a ``cost`` column makes a cost game
-    ``name``, ``weight``       weighted voting, with ``quota``
-    ``name``, ``claim``        bankruptcy, with ``estate``
-    ``name``, ``cost``         airport
-    ``source``, ``target``     the edges of a graph, with an optional ``weight``
-    ========================== ==========================================================
+    ==================================== ======================================================
+    ``coalition``, ``value``             members joined by ``+``; or ``cost``, for a cost game
+    ``name``, ``weight``                 weighted voting, with ``quota``
+    ``name``, ``claim``                  bankruptcy, with ``estate``
+    ``name``, ``cost``                   airport
+    ``source``, ``target``               the edges of a graph, with an optional ``weight``
+    ``source``, ``target``, ``cost``     minimum spanning tree, with ``root``
+    ``source``, ``target``, ``capacity`` flow, with ``source``, ``sink`` and perhaps an ``owner``
+    ``seller``, ``buyer``, ``gain``      assignment
+    ``facility``, ``customer``, ``cost`` facility location; with no customer, the opening cost
+    ``name``, ``price``, each resource   linear production; rows with no price are the players
+    ==================================== ======================================================
+
+    With ``members``, the file is a program in MPS or LP format, as for ``Game.from_program``.
 
     Parameters
     ----------
@@ -64,6 +81,12 @@ def read_game(
         The value of unlisted coalitions. Without it, a table must list each coalition once.
     sampled : bool, default False
         Whether the coalitions are a random sample, and so may be few or repeated.
+    root : str, optional
+        The node that a spanning tree supplies the players from.
+    source, sink : str, optional
+        The nodes where a flow starts and ends.
+    members : str or sequence of str, optional
+        The variables of a program that say who is in: names, or patterns such as ``in_*``.
     **format
         The ``separator``, ``decimal``, ``thousands``, ``encoding`` or ``sheet``; or
         ``header=False`` and the ``columns`` of a file without a header.
@@ -84,24 +107,35 @@ def read_game(
     """
     require_known(format, read_game, Format)
     settings: dict[str, Any] = format
-    table = read_table(path, _LAYOUTS, Format(**settings))
     given = {
         "kind": kind,
         "quota": quota,
         "estate": estate,
         "missing": missing,
         "sampled": sampled or None,
+        "root": root,
+        "source": source,
+        "sink": sink,
+        "members": members or None,
     }
-    build, takes = _builder(table, given)
+    build: Callable[..., Game]
+    takes: Sequence[str]
+    if members:
+        build, takes = functools.partial(Game.from_program, read_problem(path)), ("members",)
+    elif Path(path).name.lower().removesuffix(".gz").endswith((".mps", ".lp")):
+        raise InputError(f"{path} is a program; say which variables are its --members")
+    else:
+        build, takes = _builder(read_table(path, _LAYOUTS, Format(**settings)), given)
     for option, value in given.items():
         if value is not None and option not in takes:
-            raise InputError(f"{path}: --{option} does not apply to a game with these columns")
+            what = "a program" if members else "a game with these columns"
+            raise InputError(f"{path}: --{option} does not apply to {what}")
     try:
         return build(*(given[option] for option in takes))
     except InputError as error:
-        if str(error).startswith(str(table.path)):
+        if str(error).startswith(str(Path(path))):
             raise
-        raise InputError(f"{table.path}: {error}") from None
+        raise InputError(f"{Path(path)}: {error}") from None
 
 
 def read_payoffs(path: FilePath, **format: Any) -> dict[Hashable, Any]:
@@ -115,7 +149,17 @@ def _builder(table: Table, given: dict[str, Any]) -> tuple[Callable[..., Game], 
     if table.has("coalition"):
         return functools.partial(_game_of_coalitions, table), ("kind", "missing", "sampled")
     if table.has("source", "target"):
+        if given["root"] is not None:
+            return functools.partial(optimization_files.spanning_tree_from, table), ("root",)
+        if given["source"] is not None or given["sink"] is not None:
+            return functools.partial(optimization_files.flow_from, table), ("source", "sink")
         return functools.partial(_game_of_edges, table), ("kind",)
+    if not any(table.has(name, amount) for name in _NAMES for amount in _AMOUNTS):
+        if table.has("seller", "buyer", "gain"):
+            return functools.partial(optimization_files.assignment_from, table), ()
+        if table.has("facility", "customer", "cost"):
+            return functools.partial(optimization_files.facility_location_from, table), ()
+        return functools.partial(optimization_files.production_from, table), ()
     for amount, option, make in (
         ("weight", "quota", Game.weighted_voting),
         ("claim", "estate", Game.bankruptcy),
@@ -134,17 +178,11 @@ def _builder(table: Table, given: dict[str, Any]) -> tuple[Callable[..., Game], 
 def _by_player(table: Table, amount: str) -> dict[Hashable, Any]:
     column = next(name for name in _NAMES if table.has(name))
     names = table.distinct(column)
-    if names.iloc[-1].casefold().rstrip(":") in ("total", "sum", "grand total"):
+    if names.iloc[-1].casefold().rstrip(":") in TOTALS:
         amounts = table.amounts(amount, of=names)
         if amounts[-1] == sum(amounts[:-1]):
             raise table.error(names.index[-1], column, "this is the total of the rest; remove it")
     return dict(zip(names, table.amounts(amount, of=names), strict=True))
-
-
-def _fold_players(table: Table, names: pd.Series) -> pd.Series:
-    folded, notes = fold_names(names, f"the players of {table.path}", keep_case=True)
-    warn(*notes)
-    return folded
 
 
 def _machine_numbers(amounts: list[Any]) -> list[Any]:
@@ -166,13 +204,15 @@ def _machine_numbers(amounts: list[Any]) -> list[Any]:
 def _game_of_edges(table: Table, kind: str | None) -> Game:
     import networkx as nx
 
-    ends = _fold_players(table, pd.concat({end: table.text(end) for end in ("source", "target")}))
-    sources, targets = ends.loc["source"], ends.loc["target"]
+    sources, targets = edge_ends(table)
     weights: Sequence[Any] = [1] * len(sources)
     if table.has("weight"):
         weights = table.amounts("weight", of=sources + "–" + targets)
     elif len(table.frame.columns) > 2:
-        raise InputError("name the column of edge weights 'weight', or remove the other columns")
+        raise InputError(
+            "name the column of edge weights 'weight', or remove the other columns; or give --root "
+            "for a spanning tree, or --source and --sink for a flow"
+        )
     graph = nx.Graph()
     for row, source, target, weight in zip(sources.index, sources, targets, weights, strict=True):
         if graph.has_edge(source, target):
@@ -191,7 +231,7 @@ def _game_of_coalitions(table: Table, kind: str | None, missing: Any, sampled: b
         for cell in text.tolist()
     ]
     typed = pd.Series([name for names_in_cell in coalitions for name in names_in_cell], dtype=str)
-    folded = iter(_fold_players(table, typed).tolist())
+    folded = iter(fold_players(table, typed).tolist())
     coalitions = [tuple(itertools.islice(folded, len(members))) for members in coalitions]
     first_rows: dict[frozenset[str], int] = {}
     for row, names_in_cell, value in zip(text.index, coalitions, values, strict=True):

@@ -168,7 +168,7 @@ def check_convexity(game: Game, *, trials: int = 2000, rng: Seed = None) -> Prop
     >>> check_convexity(Game.weighted_voting({"a": 1, "b": 1, "c": 1}, 2)).counterexample
     (('a', 'c'), ('b', 'c'))
     """
-    return check_property(game, "convex", trials, rng)
+    return check_property(game, "convex", trials=trials, rng=rng)
 
 
 def check_superadditivity(game: Game, *, trials: int = 2000, rng: Seed = None) -> PropertyCheck:
@@ -193,7 +193,7 @@ def check_superadditivity(game: Game, *, trials: int = 2000, rng: Seed = None) -
     >>> check_superadditivity(Game.from_values([0, 2, 2, 3])).counterexample
     ((0,), (1,))
     """
-    return check_property(game, "superadditive", trials, rng)
+    return check_property(game, "superadditive", trials=trials, rng=rng)
 
 
 def check_monotonicity(game: Game, *, trials: int = 2000, rng: Seed = None) -> PropertyCheck:
@@ -218,10 +218,10 @@ def check_monotonicity(game: Game, *, trials: int = 2000, rng: Seed = None) -> P
     >>> check_monotonicity(Game.airport([6, 12, 18])).holds
     True
     """
-    return check_property(game, "monotone", trials, rng)
+    return check_property(game, "monotone", trials=trials, rng=rng)
 
 
-def check_property(game: Game, name: str, trials: int, rng: Seed) -> PropertyCheck:
+def check_property(game: Game, name: str, *, trials: int = 2000, rng: Seed = None) -> PropertyCheck:
     v = characteristic_function(require_game(game))
     trials = int(arrays.number(arrays.whole(trials, "trials"), "trials", 1, 10**8 // game.n))
     is_listed = game.n <= min(_LISTED_UP_TO[name], v.max_players_listed)
