@@ -90,8 +90,12 @@ def test_the_first_safe_level_or_a_plain_statement():
     none = ma.disclose(model, X, radius=0.06, kappa=0.01, **options)
     assert (none.level, len(none.publish)) == (None, 0)
     assert "No level that was tried is safe" in repr(none)
-    assert "nobody can gain" in repr(ma.disclose(model, X, radius=0.01, kappa=0, **options))
-    assert len(none.plot().axes) == 1
+    with pytest.warns(ma.ResultWarning, match="Not tested"):
+        assert not ma.disclose(model, X, radius=0.01, kappa=0, **options).tested
+    assert "found no edit" in repr(
+        ma.disclose(model, X, radius=0.01, kappa=0, moves="any", **options)
+    )
+    assert len(none.plot().axes) == 2
 
 
 def test_the_plot_goes_on_given_axes_and_a_notebook_shows_the_curve():

@@ -39,7 +39,7 @@ def test_valuation_with_small_removal_experiments(cli, monkeypatch):
         dataclasses.replace(s, rows=20, budgets=(60, 90), repeats=2)
         for s in removal.experiments(False)
     ]
-    monkeypatch.setattr(removal, "settings", lambda full: small)
+    monkeypatch.setattr(removal, "experiments", lambda full: small)
     assert_whole(cli("reproduce", "valuation", "--json").json, 10)
 
 

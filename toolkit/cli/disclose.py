@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import multiagentic as ma
 from multiagentic.cli import options, output
 from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import Names, flag
@@ -22,7 +23,8 @@ class ClassifierFlags(FlagGroup):
     model: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="logistic, svm, network, or module:attribute, fitted or not."
+            metavar="NAME",
+            help="logistic, svm, network, boosted, or module:attribute, fitted or not.",
         ),
     ] = "logistic"
     group: Annotated[str | None, flag("Report each group's access.", metavar="COLUMN")] = None
@@ -49,10 +51,34 @@ class GamingFlags(FlagGroup):
 
     favourable: Annotated[str | None, flag("The class that people want.", metavar="LABEL")] = None
     fixed: Annotated[Names, flag("What people cannot change.", metavar="COLUMNS")] = None
+    moves: Annotated[
+        str,
+        typer.Option(
+            metavar="rows|any", help="Report another row's profile, or any that is allowed."
+        ),
+    ] = "rows"
+    bounds: Annotated[
+        Names, flag("A column's limits, if not its range.", metavar="COLUMN=LOW:HIGH")
+    ] = None
+    whole: Annotated[
+        Names, flag("What stays whole, if not all that has no fraction.", metavar="COLUMNS")
+    ] = None
     own_units: Annotated[bool, flag("Do not standardize the features.", "--own-units")] = False
     prior: Annotated[str, typer.Option(metavar="NAME", help="box, ball, sphere or gaussian.")] = (
         "box"
     )
+
+    def limits(self) -> dict[str, tuple[float | None, float | None]]:
+        """An end that is left empty is no limit."""
+        found = {}
+        for text in self.bounds or ():
+            name, _, ends = text.rpartition("=")
+            try:
+                low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+            except ValueError:
+                raise ma.InputError(f"--bounds takes COLUMN=LOW:HIGH, not {text!r}") from None
+            found[name.strip()] = (low, high)
+        return found
 
 
 @dataclass(frozen=True)
@@ -112,6 +138,9 @@ def disclose(
             kappa=kappa,
             favourable=gaming.favourable,
             fixed=options.listed(gaming.fixed),
+            moves=gaming.moves,
+            bounds=gaming.limits(),
+            whole=None if gaming.whole is None else options.listed(gaming.whole),
             standardize=not gaming.own_units,
             prior=gaming.prior,
             explanations=distancing.explanations,
@@ -136,4 +165,4 @@ def _print(report: "DisclosureReport", kind_of_level: str) -> None:
     if report.access is not None:
         title = "The share of each group whose nearest example is shown, and that is in a pair"
         output.show(report.access.reset_index(), title=title, digits=3, hint="--json has them all")
-    output.say(report.describe(), *report.notes)
+    output.say(*report.describe().splitlines(), *report.notes)

@@ -1,20 +1,22 @@
 """Hold back the examples nearest the boundary until gaming is too uncertain to be worth trying."""
 
-import functools
 import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from multiagentic import parallel
-from multiagentic.disclosure.decisions import score_rows
+from multiagentic.disclosure.action_set import ProfileSet
+from multiagentic.disclosure.attack import Attack
+from multiagentic.disclosure.decisions import checked_rows, score_rows
 from multiagentic.disclosure.explanations import EXPLANATION_METHODS, select_examples
 from multiagentic.disclosure.margin_distancing import MarginDistancing, Measurement
-from multiagentic.disclosure.pairs import METRICS, boundary_pairs
+from multiagentic.disclosure.pairs import METRICS, BoundaryPairs, boundary_pairs, edit_pairs
 from multiagentic.disclosure.result import Disclosure
-from multiagentic.models import EnsembleVersionSpace, VersionSpace
+from multiagentic.disclosure.retraining import retrained_copies
+from multiagentic.models import VersionSpace
 from multiagentic.models.hypotheses.linear_space import PRIORS
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import Estimator, TableLike
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 DEFAULT_SHARES = (0, 0.01, 0.02, 0.05, *(k / 20 for k in range(2, 16)), 0.85, 0.95)
+_LEAST_COVERAGE = 0.25  # of the people who could get through, in pairs among the rows
 _REFINEMENT = 5  # parts into which the last step of the default scan is cut
 
 
@@ -34,6 +37,9 @@ def disclose(
     kappa: float,
     metric: str = "max",
     fixed: Iterable[Hashable] = (),
+    moves: str = "rows",
+    bounds: Mapping[Hashable, tuple[float | None, float | None]] | None = None,
+    whole: Iterable[Hashable] | None = None,
     favourable: Hashable | None = None,
     explanations: str = "all",
     count: int = 100,
@@ -67,6 +73,14 @@ def disclose(
         How certainty is summarized over boundary pairs; ``top`` is the mean of the highest 5%.
     fixed : iterable of column names, default ()
         The immutable features, which people cannot change.
+    moves : {"rows", "any"}, default "rows"
+        What a person can report within the radius: another row's profile, as in the paper, or any
+        profile that ``fixed``, ``bounds`` and ``whole`` allow. With many features, few rows are
+        close to each other, so prefer ``any``. The attack always allows any.
+    bounds : dict, optional
+        Some columns' least and greatest value; None is no limit. By default, a column's range.
+    whole : iterable of column names, optional
+        The columns whose numbers stay whole. By default, those that hold no fraction.
     favourable : label, optional
         The class that people want; by default the positive one.
     explanations : {"all", "medoids", "mmd-critic"}, default "all"
@@ -78,7 +92,8 @@ def disclose(
         default, 20 shares from 0 to 0.95, and four more just before the first that is safe.
     space : callable, optional
         ``space(rows, labels)`` returns the version space that people reason with. By default that
-        is the linear class if the model is linear, and else retrained copies of it.
+        is the linear class if the model is linear, and else retrained copies of it: on bootstrap
+        samples, if a new seed alone would not change them.
     prior : {"box", "ball", "sphere", "gaussian"}, default "box"
         The prior on the weights of the linear class.
     standardize : bool, default True
@@ -95,7 +110,7 @@ def disclose(
     Returns
     -------
     Disclosure
-        The rows to publish, and the certainty at each level.
+        The rows to publish, and the certainty and the attack at each level.
 
     References
     ----------
@@ -119,26 +134,35 @@ def disclose(
     radius = magnitudes.positive(radius, "radius")
     kappa = arrays.number(kappa, "kappa", 0, 1)
     levels = _checked_levels(shares, thresholds)
-    people = score_rows(model, X, fixed, favourable, standardize)
+    arrays.choice(moves, "moves", ("rows", "any"))
+    X, held = checked_rows(X, fixed)
+    actions = ProfileSet(
+        X, radius=radius, standardize=standardize, fixed=held, bounds=bounds, whole=whole
+    )
+    people = score_rows(model, X, actions.points(actions.true), held, favourable)
     generator = arrays.generator(rng)
+    examples = select_examples(people.points, explanations, arrays.whole(count, "count"), generator)
+    seed = int(generator.integers(2**63))
     if space is not None:
         space_description = "the version space that was given"
     elif people.is_linear:
         space_description = f"linear classifiers under a {prior} prior"
     else:
-        space = functools.partial(_retrained_ensemble, model, people.classes)
-        space_description = "copies of the model retrained on the examples"
-    pairs = boundary_pairs(people, radius)
-    examples = select_examples(people.points, explanations, arrays.whole(count, "count"), generator)
+        space, space_description = retrained_copies(model, people, seed)
+    attack = Attack(model, people, actions, seed)
+    pairs = _edit_pairs(attack) if moves == "any" else boundary_pairs(people, radius)
+    untested = () if moves == "any" else _untested(pairs, attack)
     distancing = MarginDistancing(
         people=people,
         pairs=pairs,
+        attack=attack,
+        pairs_are_edits=moves == "any",
         examples=examples,
         by_threshold=thresholds is not None,
         space=space,
         prior=prior,
         draws=draws,
-        seed=int(generator.integers(2**63)),
+        seed=seed,
     )
     with parallel.workers(distancing.measure, jobs, cluster) as (run, _):
         measured = _measure_levels(run, levels)
@@ -151,7 +175,8 @@ def disclose(
         kappa=kappa,
         metric=metric,
         radius=radius,
-        notes=_notes(measured),
+        tested=not untested,
+        notes=(*untested, *_notes(measured)),
         curve=pd.DataFrame(one.row for one in measured.values()).set_index("level").sort_index(),
         _distancing=distancing,
         _space_description=space_description,
@@ -180,9 +205,30 @@ def _first_safe_level(
     return None
 
 
-def _retrained_ensemble(model: Any, classes: Any, rows: Any, favoured: Any) -> VersionSpace:
-    """The copies train on the model's own labels, which settings such as class weights may name."""
-    return EnsembleVersionSpace(model, rows, favoured, classes=classes)
+def _edit_pairs(attack: Attack) -> BoundaryPairs:
+    refused = attack.attackers[attack.can_pass]
+    squared = attack.actions.squared_distances(
+        attack.actions.true.take(refused), attack.informed_edits.take(attack.can_pass)
+    )
+    return edit_pairs(refused, np.sqrt(squared))
+
+
+def _untested(pairs: BoundaryPairs, attack: Attack) -> tuple[str, ...]:
+    """A note, if the pairs among the rows leave out most of those who could get through."""
+    advice = "Let people edit their own profiles, with moves='any' or --moves any."
+    if not len(pairs.rows):
+        return (f"Not tested: no refused row has a favoured row within the radius. {advice}",)
+    try:
+        able = attack.attackers[attack.can_pass]
+    except InputError:  # the model takes no edits, which the result's attack reports
+        return ()
+    paired = int(np.isin(able, pairs.involved).sum())
+    if paired >= _LEAST_COVERAGE * len(able):
+        return ()
+    return (
+        f"Not tested: of {len(able):,} refused people who were found to get through by an edit "
+        f"within the radius, only {paired:,} are in a boundary pair. {advice}",
+    )
 
 
 def _notes(measured: dict[float, Measurement]) -> tuple[str, ...]:

@@ -36,9 +36,8 @@ class ScoredRows:
         return self.X.iloc[positions] if isinstance(self.X, pd.DataFrame) else self.X[positions]
 
 
-def score_rows(
-    model: Any, X: Any, fixed: Iterable[Hashable], favourable: Any, standardize: bool
-) -> ScoredRows:
+def checked_rows(X: Any, fixed: Iterable[Hashable]) -> tuple[Any, list[Hashable]]:
+    """``X`` as the model will get it, and the names of its fixed columns."""
     if not isinstance(X, pd.DataFrame):
         X = arrays.floats(X.toarray() if hasattr(X, "toarray") else X, "X")
     if X.ndim != 2 or 0 in X.shape:
@@ -54,12 +53,19 @@ def score_rows(
     fixed_columns = list(arrays.names(fixed, "fixed"))
     if unknown := [name for name in fixed_columns if name not in frame.columns]:
         raise InputError(f"X has no column {unknown[0]!r} to hold fixed")
+    _require_size(frame)
+    return X, fixed_columns
+
+
+def score_rows(
+    model: Any, X: Any, points: Floats, fixed_columns: list[Hashable], favourable: Any
+) -> ScoredRows:
+    frame = pd.DataFrame(X).infer_objects()
     strata = (
         frame.groupby(fixed_columns).ngroup().to_numpy()
         if fixed_columns
         else np.zeros(len(frame), np.int64)
     )
-    points = _coordinates(frame, standardize)
     margins, favoured = _margins_and_decisions(model, X, favourable)
     # The model is linear if least squares fits its margins exactly.
     centred = points - points.mean(axis=0)
@@ -77,8 +83,7 @@ def score_rows(
     return ScoredRows(X, frame.index, points, strata, margins, favoured, is_linear, classes)
 
 
-def _coordinates(frame: pd.DataFrame, standardize: bool) -> Floats:
-    """A category has an indicator for each level, set so that a change is a distance of 1."""
+def _require_size(frame: pd.DataFrame) -> None:
     numeric = frame.select_dtypes("number")
     categorical = frame.drop(columns=numeric.columns)
     for name, count in categorical.nunique().items():
@@ -91,16 +96,16 @@ def _coordinates(frame: pd.DataFrame, standardize: bool) -> Floats:
         raise InputError(
             f"{cells:,} cells, with a column a category, are past the limit of {MAX_CELLS:,}"
         )
-    points = arrays.floats(numeric, "X")
-    magnitudes.require_column_scales(points, numeric.columns)
-    if standardize:
-        spread = np.where(np.ptp(points, axis=0) > 0, points.std(axis=0), np.inf)
-        points = (points - points.mean(axis=0)) / spread
-    indicators = [
-        pd.get_dummies(column).to_numpy(np.float64) / np.sqrt(2)
-        for _, column in categorical.items()
-    ]
-    return np.hstack([points, *indicators])
+    magnitudes.require_column_scales(arrays.floats(numeric, "X"), numeric.columns)
+
+
+def margins_of(model: Any, favourable: Any, X: Any) -> Floats:
+    """Scores that rise with the prospect of the favourable decision."""
+    if hasattr(model, "decision_function"):
+        margins = np.ravel(model.decision_function(X))
+    else:
+        margins = model.predict_proba(X)[:, 1] - 0.5
+    return np.asarray(margins, dtype=np.float64) * (1 if favourable == model.classes_[1] else -1)
 
 
 def _margins_and_decisions(model: Any, X: Any, favourable: Any) -> tuple[Floats, Bools]:
@@ -115,15 +120,11 @@ def _margins_and_decisions(model: Any, X: Any, favourable: Any) -> tuple[Floats,
         )
     try:
         favoured = np.asarray(model.predict(X) == favourable)
-        if hasattr(model, "decision_function"):
-            margins = np.ravel(model.decision_function(X))
-        else:
-            margins = model.predict_proba(X)[:, 1] - 0.5
+        margins = margins_of(model, favourable, X)
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise InputError(f"the model cannot score these rows: {error}") from error
     if favoured.all() or not favoured.any():
         raise InputError("the model gives every row the same decision, so there is no boundary")
-    margins = np.asarray(margins, dtype=np.float64) * (1 if favourable == classes[1] else -1)
     if ((margins > 0) != favoured)[margins != 0].any():  # a tuned cut-off, which lies between them
         margins = margins - (margins[favoured].min() + margins[~favoured].max()) / 2
     return margins, favoured

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from scipy import stats
 from sklearn.compose import ColumnTransformer
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
@@ -24,7 +25,7 @@ from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.tables.datasets import Dataset, Roles, read_dataset
 from multiagentic.tables.table import Format
 
-MODELS = ("logistic", "svm", "network")
+MODELS = ("logistic", "svm", "network", "boosted")
 # What someone who knows the kind of network, but not its settings, might try.
 NETWORK_SETTINGS = {
     "alpha": stats.uniform(0, 0.02),
@@ -74,16 +75,17 @@ def read_input(
             raise InputError(f"{path} has no feature {absent[0]!r}, which {name} was fitted on")
         return DisclosureInput(model, X[wanted], data, roles.name)
     if model is None:
-        linear = {
+        plain = {
             "logistic": LogisticRegression(max_iter=1000),
             "svm": LinearSVC(random_state=seed),
+            "boosted": HistGradientBoostingClassifier(random_state=seed),
         }
         numbers = [column for column, kind in data.kinds.items() if kind == "number"]
         encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
         preprocessor = ColumnTransformer(
             [("numbers", StandardScaler(), numbers)], remainder=encoder
         )
-        model = make_pipeline(preprocessor, linear.get(name) or network(32, seed=seed))
+        model = make_pipeline(preprocessor, plain.get(name) or network(32, seed=seed))
     try:
         with warnings.catch_warnings(record=True) as caught:
             model.fit(X, data.target)

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from multiagentic.disclosure.action_set import stack
+from multiagentic.disclosure.attack import Attack
 from multiagentic.disclosure.decisions import ScoredRows
 from multiagentic.disclosure.pairs import METRICS, BoundaryPairs
 from multiagentic.models import LinearVersionSpace, VersionSpace
 from multiagentic.solvers import InputError, ResultWarning
-from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.arrays import Floats, Ints
 
 
 class Measurement(NamedTuple):
@@ -30,6 +32,8 @@ class MarginDistancing:
 
     people: ScoredRows
     pairs: BoundaryPairs
+    attack: Attack
+    pairs_are_edits: bool
     examples: Ints
     by_threshold: bool
     space: Callable[[Any, Any], VersionSpace] | None
@@ -48,7 +52,7 @@ class MarginDistancing:
         for side in (is_favoured, ~is_favoured):
             ranked = np.r_[np.sort(margins[side]), np.inf]
             is_kept[side] &= margins[side] >= ranked[int(level * side.sum() + 1e-9)]
-        return self.examples[is_kept]
+        return np.asarray(self.examples[is_kept])
 
     def measure(self, level: float) -> Measurement:
         people = self.people
@@ -70,7 +74,6 @@ class MarginDistancing:
                 space: VersionSpace = LinearVersionSpace(
                     people.points[kept], labels, prior=self.prior
                 )
-                queries = people.points[self.pairs.rows]
             elif len(set(labels)) < 2:
                 return Measurement(
                     row | dict.fromkeys(certainty_columns, np.nan),
@@ -78,9 +81,31 @@ class MarginDistancing:
                 )
             else:
                 space = self.space(people.rows(kept), labels)
-                queries = people.rows(self.pairs.rows)
             if not isinstance(space, VersionSpace):
                 raise InputError(f"space must return a version space, not {type(space).__name__}")
-            batch_means = space.batch_means(queries, draws=self.draws, rng=self.seed)
+            if self.pairs_are_edits:
+                batch_means = self._beliefs_on_edits(space, kept)
+            else:
+                rows = self.pairs.rows
+                queries = people.points[rows] if self.space is None else people.rows(rows)
+                batch_means = space.batch_means(queries, draws=self.draws, rng=self.seed)
         messages = [str(one.message) for one in caught if one.category is ResultWarning]
         return Measurement(row | self.pairs.certainties(batch_means), messages)
+
+    def _beliefs_on_edits(self, space: VersionSpace, kept: Ints) -> Floats:
+        """For each person, and then for the more convincing of two edits that the model approves.
+
+        One is the best by the model itself, and the other by a copy fitted on these examples.
+        """
+        attack, actions = self.attack, self.attack.actions
+        informed = attack.informed_edits
+        advised = attack.edits_from(kept)
+        advised = informed if advised is None else informed.where(attack.passes(advised), advised)
+        own = actions.true.take(attack.attackers)
+        profiles = stack(one.take(attack.can_pass) for one in (own, informed, advised))
+        queries = actions.points(profiles) if self.space is None else actions.rows(profiles)
+        beliefs = space.batch_means(queries, draws=self.draws, rng=self.seed)
+        before, first, second = np.split(beliefs, 3, axis=1)
+        return np.hstack(
+            [before, np.where(second.mean(axis=0) > first.mean(axis=0), second, first)]
+        )

@@ -56,6 +56,15 @@ class BoundaryPairs:
         return certainties
 
 
+def edit_pairs(refused: Ints, distances: Floats) -> BoundaryPairs:
+    """Each of these people, paired with an edit of their own profile."""
+    count = len(refused)
+    ends = np.arange(count)
+    return BoundaryPairs(
+        np.tile(refused, 2), ends, count + ends, distances, np.ones(count), refused
+    )
+
+
 def boundary_pairs(people: ScoredRows, radius: float) -> BoundaryPairs:
     """Those less than ``radius`` apart whose fixed features are the same."""
     # The last coordinate puts rows whose fixed features differ out of each other's reach.

@@ -1,6 +1,6 @@
 """A disclosure for a data file: the rows to publish, and each group's access to them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,9 +47,15 @@ class DisclosureReport(Result):
 
 
 def disclose_input(
-    inputs: DisclosureInput, *, fixed: Sequence[str], favourable: str | None, **options: Any
+    inputs: DisclosureInput,
+    *,
+    fixed: Sequence[str],
+    bounds: Mapping[str, tuple[float | None, float | None]],
+    whole: Sequence[str] | None,
+    favourable: str | None,
+    **options: Any,
 ) -> DisclosureReport:
-    """``fixed`` and ``favourable`` are as the user typed them. ``options`` go to ``disclose``."""
+    """Names are as the user typed them. ``options`` go to ``disclose``."""
     fitted, X, data = inputs.model, inputs.X, inputs.data
     columns = {key(column): column for column in X.columns}
     classes = {key(str(label)): label for label in getattr(fitted, "classes_", ())}
@@ -57,6 +63,8 @@ def disclose_input(
         fitted,
         X,
         fixed=[columns.get(key(name), name) for name in fixed],
+        bounds={columns.get(key(name), name): ends for name, ends in bounds.items()},
+        whole=None if whole is None else [columns.get(key(name), name) for name in whole],
         favourable=classes.get(key(favourable), favourable) if favourable else favourable,
         space=inputs.space,
         **options,

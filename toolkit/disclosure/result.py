@@ -9,8 +9,10 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from multiagentic import plots
+from multiagentic.disclosure import plotting
 from multiagentic.disclosure.margin_distancing import MarginDistancing
 from multiagentic.disclosure.pairs import METRICS
+from multiagentic.disclosure.plotting import TITLES
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
@@ -19,8 +21,6 @@ from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-TITLES = {"max": "largest", "top": "top-5% mean", "mean": "mean"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,8 +41,10 @@ class Disclosure(Result):
     curve : DataFrame
         A row for each level tried: the examples ``kept``, their share (``transparency``), their
         ``least_margin``, and the certainty by each metric with its standard error.
+    tested : bool
+        False if there were too few boundary pairs for ``level`` and ``publish`` to mean much.
     notes : tuple of str
-        What the version space warned of, and at which levels.
+        Why it was not tested, and what the version space warned of, and at which levels.
 
     Examples
     --------
@@ -62,6 +64,7 @@ class Disclosure(Result):
     metric: str
     radius: float
     curve: pd.DataFrame
+    tested: bool = True
     notes: tuple[str, ...] = field()
     _distancing: MarginDistancing
     _space_description: str
@@ -83,13 +86,48 @@ class Disclosure(Result):
 
     @functools.cached_property
     def pairs(self) -> pd.DataFrame:
-        """Each ``refused`` row, a ``favoured`` one within reach, ``distance`` and ``copies``."""
+        """Each ``refused`` row, a ``favoured`` one within reach, ``distance`` and ``copies``.
+
+        With ``moves="any"``, the favoured one is the person's own row in ``edits``.
+        """
         pairs = self._distancing.pairs
         names = self._distancing.people.index[pairs.rows]
         ends = {"refused": names[pairs.refused], "favoured": names[pairs.favoured]}
         return pd.DataFrame(
             ends | {"distance": pairs.distances, "copies": pairs.counts.astype(int)}
         )
+
+    @functools.cached_property
+    def edits(self) -> pd.DataFrame:
+        """For each attacker who could get through by knowing the model, a profile that does it."""
+        attack = self._distancing.attack
+        names = attack.people.index[attack.attackers[attack.can_pass]]
+        return attack.actions.frame(attack.informed_edits.take(attack.can_pass)).set_axis(names)
+
+    @functools.cached_property
+    def attack(self) -> pd.DataFrame:
+        """How many refused people get through by their best edit, by what they have to go on.
+
+        Each row has the number who ``tried`` and the number ``approved``. They edit at random if
+        ``nothing`` is published; as a copy of the model advises, if it is fitted on the ``chosen``
+        examples or on ``everything``; or knowing ``the model`` itself. NaN is no copy.
+        """
+        attack = self._distancing.attack
+        approved = {
+            "nothing": attack.blind_successes,
+            "chosen": attack.successes(self._kept),
+            "everything": attack.successes(np.arange(len(attack.people.index))),
+            "the model": float(attack.can_pass.sum()),
+        }
+        table = pd.DataFrame({"tried": len(attack.attackers), "approved": pd.Series(approved)})
+        return table.rename_axis("published")
+
+    @functools.cached_property
+    def attack_curve(self) -> pd.Series:
+        """The number of attackers approved at each level of ``curve``, with one copy for each."""
+        distancing = self._distancing
+        approved = [distancing.attack.successes(distancing.kept(one)) for one in self.curve.index]
+        return pd.Series(approved, self.curve.index, name="approved")
 
     def access(self, groups: ColumnLike, *, level: float | None = None) -> pd.DataFrame:
         """Find whether some groups lose more of their explanations than others.
@@ -131,11 +169,11 @@ class Disclosure(Result):
         return pd.concat([rows.size().rename("rows"), rows.mean()], axis=1)
 
     def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
-        """Plot certainty against transparency, with two standard errors on each side.
+        """Plot the certainty, with two standard errors, and the attack against transparency.
 
         Parameters
         ----------
-        ax : Axes, optional
+        ax : Axes or a pair of Axes, optional
             Where to draw; by default, a new figure.
 
         Returns
@@ -143,36 +181,12 @@ class Disclosure(Result):
         Figure
             The figure that holds the plot.
         """
-        drawing, (axes,) = plots.figure(size=(6.4, 4.2), ax=ax)
-        for name in METRICS:
-            values = self.curve[name]
-            half_width = 2 * self.curve[f"{name}_stderr"]
-            plots.band(
-                axes,
-                self.curve["transparency"],
-                values,
-                values - half_width,
-                values + half_width,
-                TITLES[name],
-            )
-        axes.axhline(
-            self.kappa, color="black", linewidth=0.8, linestyle="--", label=f"κ = {self.kappa:g}"
-        )
-        if self.level is not None:
-            chosen = self.curve.loc[self.level]
-            axes.plot(
-                chosen["transparency"],
-                chosen[self.metric],
-                "ko",
-                fillstyle="none",
-                markersize=11,
-                label="chosen",
-            )
-        axes.set(
-            xlabel="transparency: share of the examples published", ylabel="boundary certainty"
-        )
-        axes.set_title(f"Certainty over {self._pair_count:,} boundary pairs within {self.radius:g}")
-        axes.legend(frameon=False)
+        drawing, panels = plots.figure(1 if self._attack_fault else 2, size=(5.6, 4.2), ax=ax)
+        plotting.draw_certainty(panels[0], self.curve, self.metric, self.kappa, self.level)
+        title = f"Certainty over {self._pair_count:,} boundary pairs within {self.radius:g}"
+        panels[0].set_title(title if self.tested else f"{title}: not tested")
+        if not self._attack_fault:
+            plotting.draw_attack(panels[1], self.curve, self.attack_curve, self.attack, self.level)
         return drawing
 
     def describe(self) -> str:
@@ -183,8 +197,21 @@ class Disclosure(Result):
         str
             A few plain sentences.
         """
+        return f"{self._choice_sentences()}\n{self._attack_sentence()}"
+
+    def _choice_sentences(self) -> str:
+        if not self.tested:
+            return (
+                f"Gaming was not tested, since there are only {self._pair_count:,} boundary pairs "
+                f"among the rows. So nothing shows that the {len(self._kept):,} examples that were "
+                "kept are safe to publish."
+            )
         if not self._pair_count:
-            return f"No refused row has a favoured one within {self.radius:g}, so nobody can gain."
+            return (
+                f"The search found no edit within {self.radius:g} that gets any of "
+                f"{len(self._distancing.attack.attackers):,} refused people approved, so no "
+                "example is held back."
+            )
         certainty = f"the {TITLES[self.metric]} certainty over {self._pair_count:,} boundary pairs"
         assumption = f"This assumes that people reason with {self._space_description}."
         if self.level is None:
@@ -209,6 +236,31 @@ class Disclosure(Result):
             f"{chosen[self.metric + '_stderr']:.3f}, within {self.kappa:g}. {assumption}"
         )
 
+    def _attack_sentence(self) -> str:
+        if self._attack_fault:
+            return f"No attack was tried: {self._attack_fault}."
+        approved = self.attack["approved"]
+        sources = {"chosen": "the examples that were kept", "everything": "every row"}
+        outcomes = [
+            f"{approved[name]:,.0f} with a copy fitted on {source}"
+            for name, source in sources.items()
+            if not np.isnan(approved[name])
+        ]
+        outcomes.append(f"{approved['nothing']:,.0f} at random if nothing is published")
+        return (
+            f"When {self.attack['tried'].iloc[0]:,} refused people each edit their own profile, "
+            f"the number who get through is {', '.join(outcomes)}, and "
+            f"{approved['the model']:,.0f} if they know the model."
+        )
+
+    @functools.cached_property
+    def _attack_fault(self) -> str:
+        try:
+            _ = self.attack
+        except InputError as error:
+            return str(error)
+        return ""
+
     def overview(self) -> pd.DataFrame:
         """Give the main columns of ``curve``.
 
@@ -227,6 +279,8 @@ class Disclosure(Result):
             "radius": self.radius,
             "publish": [str(name) for name in self.publish],
             "pairs": self._pair_count,
+            "tested": self.tested,
+            "attack": None if self._attack_fault else self.attack.reset_index(),
             "curve": self.curve.reset_index(),
         }
 
