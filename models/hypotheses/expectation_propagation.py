@@ -50,10 +50,14 @@ def propagate(labelled: LabelledDesign, prior: WeightPrior, start: Sites | None)
         sites = replace(start, labels=labels)
     mean, factor = _combine(design, is_own, prior, sites)
     damping, last_move = 0.8, np.zeros(prior.size)
+    noise_step, gain = 0.0, 1.0
     for _ in range(_MOST_SWEEPS):
         labels = _label_sites(design, is_own, sites.labels, mean, factor)
         walls = _wall_sites(prior, sites, mean, factor) if prior.kind == "box" else sites.walls
-        noise_step = 0.0 if prior.noise else _noise_step(prior, sites, mean, factor)
+        if prior.noise is None:  # with few labels its steps are short, so a run of them grows
+            step = _noise_step(prior, sites, mean, factor)
+            gain = min(1.4 * gain, 30) if step * noise_step > 0 else max(gain / 3, 1)
+            noise_step = float(np.clip(gain * step, -0.3, 0.3))
         sites = Sites(
             sites.labels + damping * (labels - sites.labels),
             sites.walls + damping * (walls - sites.walls),
@@ -64,7 +68,7 @@ def propagate(labelled: LabelledDesign, prior: WeightPrior, start: Sites | None)
         deviations = np.linalg.norm(factor, axis=1)
         move = (mean - old_mean) / deviations
         change = max(np.abs(move).max(), np.abs(old_deviations / deviations - 1).max())
-        if change < _TOLERANCE * damping:
+        if max(change, abs(noise_step)) < _TOLERANCE * damping:
             return NormalFit(mean, factor, sites, True)
         oscillates = move @ last_move < -0.5 * last_move @ last_move
         damping = max(0.05, 0.6 * damping) if oscillates else min(0.9, 1.1 * damping)

@@ -1,167 +1,180 @@
 """Exact draws from a probit posterior, by reflective Hamiltonian steps.
 
-The state is ``v = u * tau``, where ``u`` has the standard form of the prior and ``tau`` is one over
-the noise. An estimated ``tau`` is the state's last entry or, on a sphere, its length. The margins
-over the noise are then linear in the state, and so are the faces of a box.
-
 Where the noise is small beside the doubt about a row's margin, its likelihood is almost a wall,
 which would need tiny steps. For such rows the noise is drawn too, and they become true walls.
+
+An estimated noise is drawn twice in each sweep: with the weights held, which mixes when labels are
+few, and with the weights over the noise held, which mixes when they are many (Yu and Meng, *To
+Center or Not to Center*).
 """
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from multiagentic.models.hypotheses.expectation_propagation import NormalFit, lead_variances
 from multiagentic.models.hypotheses.labelled_design import LabelledDesign
-from multiagentic.models.hypotheses.weight_prior import WeightPrior, shell_log_density
+from multiagentic.models.hypotheses.truncated_prior import SHELL_WIDTH, untruncated
+from multiagentic.models.hypotheses.weight_prior import WeightPrior
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.walk.billiard import MAX_CELLS
-from multiagentic.solvers.walk.hamiltonian import HamiltonianWalk, Walls
+from multiagentic.solvers.walk.hamiltonian import HamiltonianWalk, Walls, curvature
 
 _WALL_VARIANCE = 25  # of a row's lead, in units of the noise's, past which the row is a wall
-_SHELL_WIDTH = 0.15  # of the state's log-length on a sphere, where the noise is given
-_TUNING = 500
-_BURN_IN = 50
+_METRIC_TUNING, _STEP_TUNING, _BURN_IN = 400, 100, 50
+
+
+@dataclass
+class _Chain:
+    """``x`` is the prior's state. ``errors`` has each wall row's noise, and then its rivals'."""
+
+    x: Floats
+    noise: float
+    errors: Floats
+    rng: np.random.Generator
 
 
 class ProbitSampler:
     """Tuned once, from a normal approximation and with a seed of its own."""
 
     def __init__(self, labelled: LabelledDesign, prior: WeightPrior, fit: NormalFit) -> None:
-        self._prior = prior
-        self._is_sphere = prior.kind == "sphere"
-        self._has_tau = prior.noise is None and not self._is_sphere
+        self._prior, self._base = prior, untruncated(prior)
         is_wall = lead_variances(labelled, fit) > _WALL_VARIANCE
-        if self._is_sphere and (prior.noise or prior.location.any()):
-            is_wall[:] = False  # their walls would be curved
-        if is_wall.sum() * (labelled.n_classes - 1) * prior.size > MAX_CELLS:
+        is_too_large = is_wall.sum() * (labelled.n_classes - 1) * prior.size > MAX_CELLS
+        if prior.kind == "sphere" or is_too_large:  # on a sphere, the walls would be curved
             is_wall[:] = False
-        self._smooth, self._hard = labelled.subset(~is_wall), labelled.subset(is_wall)
+        self._smooth, hard = labelled.subset(~is_wall), labelled.subset(is_wall)
         self.has_smooth_rows = not is_wall.all()
-        self._prior_walls = self._walls_of_prior()
-        leads = self._hard.comparisons()
-        rows, self._offsets = self._in_state(leads * prior.scale, leads @ prior.location)
-        self._rows = np.vstack([self._prior_walls.A, -rows])
-        self._start, factor = self._first_guess(fit)
+        self._leads = hard.comparisons()
+        self._wall_rows = np.vstack([self._base.walls.A, -self._leads * prior.scale])
+        self._usual_noise = fit.sites.noise
+        x, factor = _first_guess(prior, fit)
         self._walk = HamiltonianWalk(factor)
-        self._start = self._run(_TUNING, np.random.default_rng(0), tune=True)[0][-1]
+        self._start = _Chain(x, self._usual_noise, 0.0 * hard.is_own, np.random.default_rng(0))
+        self._tune(self._start)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, float]:
         """A chain of weights, one of the noise, and the share of moves that were rejected."""
-        states, rejected = self._run(_BURN_IN + count, rng, tune=False)
-        u, tau = zip(*map(self._standard_form, states[_BURN_IN:]), strict=True)
-        return self._prior.location + self._prior.scale * np.array(u), 1 / np.array(tau), rejected
+        chain = replace(self._start, rng=rng)
+        sweeps = [
+            (self._sweep(chain), self._base.weights(chain.x), chain.noise)
+            for _ in range(_BURN_IN + count)
+        ]
+        acceptances, w, noise = (np.array(part) for part in zip(*sweeps[_BURN_IN:], strict=True))
+        return w, noise, float(1 - acceptances.mean())
 
-    def _run(self, count: int, rng: np.random.Generator, *, tune: bool) -> tuple[Floats, float]:
-        x, walls = self._start, self._prior_walls
-        states, rejected = np.empty((count, len(x))), 0.0
-        noises = rng.standard_normal(self._hard.is_own.shape)
-        for k in range(count):
-            if len(noises):
-                noises, walls = self._redraw_noises(x, noises, rng)
-            x, acceptance = self._walk.move(x, self._log_density, walls, rng)
-            if self._prior.noise is None:
-                x = self._rescale(x, walls, rng)
-            if tune:
-                self._walk.tune(x, acceptance)
-            states[k] = x
-            rejected += (1 - acceptance) / count
-        return states, rejected
+    def _tune(self, chain: _Chain) -> None:
+        """The metric is learned at the usual noise, with the labels' share in each of its axes."""
+        walk = self._walk
+        for _ in range(_METRIC_TUNING):
+            acceptance = self._move_weights(chain, walk.factor)
+            walk.tune(chain.x, acceptance)
+        if self._prior.noise is None:
+            shares, axes = curvature(
+                chain.x, lambda x: self._log_likelihood(x, chain.noise), walk.factor
+            )
+            walk.factor, self._shares = walk.factor @ axes, np.clip(shares, 0, 1 - 1e-9)
+        for _ in range(_STEP_TUNING):
+            acceptance = self._sweep(chain)
+            walk.tune(chain.x, acceptance)
 
-    def _standard_form(self, x: Floats) -> tuple[Floats, float]:
-        """``u`` and ``tau``."""
-        noise = self._prior.noise
-        if self._is_sphere:
-            radius = math.sqrt(x @ x)
-            return x / radius, 1 / noise if noise else radius
-        return (x * noise, 1 / noise) if noise else (x[:-1] / x[-1], x[-1])
+    def _sweep(self, chain: _Chain) -> float:
+        """Move everything once, and give the Hamiltonian move's probability of acceptance."""
+        factor = self._walk.factor
+        if self._prior.noise is None:
+            self._move_noise(chain)
+            sharpening = (self._usual_noise / chain.noise) ** 2
+            factor = factor / np.sqrt(1 + self._shares * (sharpening - 1))
+        if self._prior.kind == "sphere":
+            self._jump(chain)
+        return self._move_weights(chain, factor)
 
-    def _log_density(self, x: Floats) -> tuple[float, Floats]:
-        prior = self._prior
-        u, tau = self._standard_form(x)
-        if not 0 < tau < np.inf:
-            return -np.inf, np.full(len(x), np.nan)
-        w = prior.location + prior.scale * u
-        values, slope = self._smooth.log_likelihoods(w * tau)
-        value, by_u, by_tau = values.sum(), slope * prior.scale * tau, slope @ w
-        if prior.kind == "gaussian":
-            value, by_u = value - u @ u / 2, by_u - u
-        if self._is_sphere:
-            radius = math.sqrt(x @ x)
-            gradient = (by_u - (by_u @ u) * u) / radius
-            if prior.noise:
-                shell, outward = shell_log_density(x * prior.noise, _SHELL_WIDTH)
-                return value + shell, gradient + outward * prior.noise
-            shell, outward = shell_log_density(x, 1.0)
-            return value + shell, gradient + outward + by_tau * u
-        if prior.noise:
-            return value, by_u / tau
-        log_tau = math.log(tau)  # standard normal; len(x) of it is the Jacobian
-        by_tau -= (by_u @ u + len(x) + log_tau) / tau
-        return value - log_tau * (len(x) + log_tau / 2), np.append(by_u / tau, by_tau)
+    def _log_likelihood(self, x: Floats, noise: float) -> tuple[float, Floats]:
+        values, slope = self._smooth.log_likelihoods(self._base.weights(x) / noise)
+        return values.sum(), self._base.by_state(x, slope / noise)
 
-    def _rescale(self, x: Floats, walls: Walls, rng: np.random.Generator) -> Floats:
-        """A Metropolis move of the noise for fixed weights, which crosses the prior's funnel."""
-        log_factor = rng.standard_normal() * 2 * rng.random() ** 2
-        moved = x * math.exp(log_factor)
-        log_ratio = self._log_density(moved)[0] - self._log_density(x)[0] + len(x) * log_factor
-        return moved if -rng.exponential() < log_ratio and walls.contains(moved) else x
+    def _move_weights(self, chain: _Chain, factor: Floats) -> float:
+        log_density = self._base.posterior(lambda x: self._log_likelihood(x, chain.noise))
+        walls = self._redraw_walls(chain) if len(self._leads) else self._base.walls
+        chain.x, acceptance = self._walk.move(chain.x, log_density, walls, chain.rng, factor=factor)
+        return acceptance
 
-    def _redraw_noises(
-        self, x: Floats, noises: Floats, rng: np.random.Generator
-    ) -> tuple[Floats, Walls]:
-        """Gibbs steps: the label's noise given its rivals', and theirs given its."""
-        u, tau = self._standard_form(x)
-        is_own = self._hard.is_own
-        margins = self._hard.margins((self._prior.location + self._prior.scale * u) * tau)
-        leads = (margins[is_own][:, None] - margins)[~is_own].reshape(len(margins), -1)
-        own = -_normal_below((leads - noises[:, 1:]).min(axis=1, keepdims=True), rng)
-        rivals = _normal_below(leads + own, rng)
-        limits = np.append(self._prior_walls.b, self._offsets + (own - rivals).ravel())
-        return np.hstack([own, rivals]), replace(self._prior_walls, A=self._rows, b=limits)
+    def _redraw_walls(self, chain: _Chain) -> Walls:
+        """Gibbs steps: each label's noise given its rivals', and theirs given its."""
+        leads = self._leads @ self._base.weights(chain.x) / chain.noise
+        leads = leads.reshape(len(chain.errors), -1)
+        own = -_normal_below((leads - chain.errors[:, 1:]).min(axis=1, keepdims=True), chain.rng)
+        rivals = _normal_below(leads + own, chain.rng)
+        chain.errors = np.hstack([own, rivals])
+        limits = self._leads @ self._prior.location + chain.noise * (own - rivals).ravel()
+        walls = self._base.walls
+        return Walls(self._wall_rows, np.append(walls.b, limits), walls.in_ball)
 
-    def _in_state(self, on_v: Floats, on_tau: Floats) -> tuple[Floats, Floats]:
-        """``on_v @ v + on_tau * tau`` as rows that multiply the state, and constants."""
-        if self._has_tau:
-            return np.column_stack([on_v, on_tau]), np.zeros(len(on_v))
-        return on_v, on_tau / (self._prior.noise or 1.0)
+    def _move_noise(self, chain: _Chain) -> None:
+        base, w = self._base, self._base.weights(chain.x)
+        leads = self._leads @ w
+        help_of_noise = (chain.errors[:, :1] - chain.errors[:, 1:]).ravel()
 
-    def _walls_of_prior(self) -> Walls:
-        prior, d = self._prior, self._prior.size
-        faces = np.vstack([np.eye(d), -np.eye(d)]) if prior.kind == "box" else np.empty((0, d))
-        if self._has_tau:
-            faces = np.vstack([faces, np.zeros(d)])
-        A, constants = self._in_state(faces, -np.ones(len(faces)))
-        if prior.kind != "ball":
-            return Walls(A, -constants)
-        if prior.noise:
-            return Walls(A, -constants, np.ones(d), prior.noise**-2)
-        return Walls(A, -constants, np.append(np.ones(d), -1.0), 0.0)
+        def given_weights(log_noise: float) -> float:
+            noise = math.exp(log_noise)
+            if (leads + noise * help_of_noise < 0).any():
+                return -np.inf
+            return float(self._smooth.log_likelihoods(w / noise)[0].sum() - log_noise**2 / 2)
 
-    def _first_guess(self, fit: NormalFit) -> tuple[Floats, Floats]:
-        """A state within the prior, and a factor of the states' covariance."""
-        prior, tau = self._prior, 1 / fit.sites.noise
-        u = (fit.mean / tau - prior.location) / prior.scale
-        factor = fit.factor / prior.scale[:, None]
-        if prior.kind == "box":
-            u = np.clip(u, -1 + 1e-9, 1 - 1e-9)
-        elif prior.kind == "ball":
-            u = u / max(1.0, 1.01 * float(np.linalg.norm(u)))
-        elif self._is_sphere:
-            u = u / np.linalg.norm(u) if u.any() else np.eye(len(u))[0]
-            if prior.noise:  # the length is then free
-                wide = np.column_stack([factor, _SHELL_WIDTH * tau * u])
-                factor = np.asarray(np.linalg.qr(wide.T, "r")).T
-        if not self._has_tau:
-            return u * tau, factor
-        by_tau = np.append(-prior.location / prior.scale, 1.0) * tau / np.sqrt(2 * len(u) + 2)
-        return np.append(u, 1.0) * tau, np.column_stack([np.pad(factor, ((0, 1), (0, 0))), by_tau])
+        chain.noise = math.exp(_slice_step(given_weights, math.log(chain.noise), chain.rng))
+        if base.kind == "sphere":
+            return
+        log_noise = math.log(chain.noise)
+
+        def given_ratio(stretch: float) -> float:
+            x = base.coordinates.inverse(w * math.exp(stretch))
+            if not base.walls.contains(x):
+                return -np.inf
+            return base.log_density(x)[0] + len(w) * stretch - (log_noise + stretch) ** 2 / 2
+
+        factor = math.exp(_slice_step(given_ratio, 0.0, chain.rng))
+        chain.x, chain.noise = base.coordinates.inverse(w * factor), chain.noise * factor
+
+    def _jump(self, chain: _Chain) -> None:
+        """Propose a draw from the prior, since only on a sphere can there be several modes."""
+        x = chain.rng.standard_normal(len(chain.x))
+        x *= np.linalg.norm(chain.x) / np.linalg.norm(x)
+        new, old = (self._log_likelihood(point, chain.noise)[0] for point in (x, chain.x))
+        if -chain.rng.exponential() < new - old:
+            chain.x = x
+
+
+def _first_guess(prior: WeightPrior, fit: NormalFit) -> tuple[Floats, Floats]:
+    """A state within the prior, and a factor of the states' covariance."""
+    u = (fit.mean * fit.sites.noise - prior.location) / prior.scale
+    factor = fit.factor * fit.sites.noise / prior.scale[:, None]
+    if prior.kind == "box":
+        u = np.clip(u, -1 + 1e-9, 1 - 1e-9)
+    elif prior.kind == "ball":
+        u = u / max(1.0, 1.01 * float(np.linalg.norm(u)))
+    elif prior.kind == "sphere":
+        u = u / np.linalg.norm(u) if u.any() else np.eye(len(u))[0]
+        factor = np.asarray(np.linalg.qr(np.vstack([factor.T, SHELL_WIDTH * u]), "r")).T
+    return u, factor
 
 
 def _normal_below(limits: Floats, rng: np.random.Generator) -> Floats:
     """Standard normal draws, each given that it is under its limit."""
     log_quantiles = special.log_ndtr(limits) - rng.exponential(size=limits.shape)
     return np.asarray(special.ndtri_exp(log_quantiles))
+
+
+def _slice_step(log_density: Callable[[float], float], x: float, rng: np.random.Generator) -> float:
+    """Neal's slice sampler, which shrinks an interval of length 3 about ``x``."""
+    level = log_density(x) - rng.exponential()
+    low = x - 3 * rng.random()
+    high = low + 3
+    while high - low > 1e-12:
+        proposal = low + (high - low) * rng.random()
+        if log_density(proposal) > level:
+            return proposal
+        low, high = (proposal, high) if proposal < x else (low, proposal)
+    return x

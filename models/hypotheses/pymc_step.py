@@ -206,10 +206,6 @@ class BilliardStep(BlockedStep):  # type: ignore[misc]
             value, gradient = other_logp(*values)
             return float(value), prior.by_state(x, gradient.ravel())
 
-        def log_density(x: Floats) -> tuple[float, Floats]:
-            (own, own_gradient), (other, other_gradient) = prior.log_density(x), log_likelihood(x)
-            return own + other, own_gradient + other_gradient
-
         x = start = prior.state(w, self.rng)
         if self._walk is None:
             self._require_inside(w)
@@ -217,7 +213,7 @@ class BilliardStep(BlockedStep):  # type: ignore[misc]
             self._walk.fit_curvature(x, log_likelihood, prior.state_factor)
         walk = self._walk
         for _ in range(1 if self.tune else _MOVES):
-            x, acceptance = walk.move(x, log_density, prior.walls, self.rng)
+            x, acceptance = walk.move(x, prior.posterior(log_likelihood), prior.walls, self.rng)
         window_ended = self.tune and walk.tune(x, acceptance)
         if window_ended and self._has_gradient and walk.moves_tuned <= _CURVATURE_UNTIL:
             walk.fit_curvature(x, log_likelihood, prior.state_factor)

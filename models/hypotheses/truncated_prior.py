@@ -1,12 +1,12 @@
 """A standard prior truncated to linear inequalities, and its map to the user's coordinates."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
-from multiagentic.models.hypotheses.weight_prior import WeightPrior, shell_log_density
+from multiagentic.models.hypotheses.weight_prior import WeightPrior
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.walk.billiard import BilliardWalk
@@ -17,10 +17,10 @@ from multiagentic.solvers.walk.geometry import (
     john_ellipsoid,
     polytope_interior_point,
 )
-from multiagentic.solvers.walk.hamiltonian import HamiltonianWalk, Walls
+from multiagentic.solvers.walk.hamiltonian import HamiltonianWalk, LogDensity, Walls
 from multiagentic.solvers.walk.subspace import AffineMap
 
-_SHELL_WIDTH = 0.15
+SHELL_WIDTH = 0.2  # the deviation of the log of a state's length, on a sphere
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,8 +67,7 @@ class TruncatedPrior:
         if self.kind == "box":
             faces = np.vstack([self.A, np.eye(d), -np.eye(d)])
             return Walls(faces, np.append(self.b, np.ones(2 * d)))
-        signs = np.ones(d if self.kind == "ball" else 0)
-        return Walls(np.array(self.A, order="C"), np.array(self.b), signs)
+        return Walls(np.array(self.A, order="C"), np.array(self.b), self.kind == "ball")
 
     @property
     def state_factor(self) -> Floats:
@@ -78,7 +77,7 @@ class TruncatedPrior:
 
     def state(self, w: Floats, rng: np.random.Generator) -> Floats:
         u = self.coordinates.inverse(w)
-        return u * np.exp(rng.normal(0, _SHELL_WIDTH)) if self.kind == "sphere" else u
+        return u * np.exp(rng.normal(0, SHELL_WIDTH)) if self.kind == "sphere" else u
 
     def weights(self, x: Floats) -> Floats:
         return self.coordinates(x / np.linalg.norm(x) if self.kind == "sphere" else x)
@@ -93,8 +92,20 @@ class TruncatedPrior:
     def log_density(self, x: Floats) -> tuple[float, Floats]:
         """Of a state within the walls, and its gradient."""
         if self.kind == "sphere":
-            return shell_log_density(x, _SHELL_WIDTH)
+            square = float(x @ x)
+            log_length = float(np.log(square)) / 2
+            pull = log_length / SHELL_WIDTH**2
+            return -log_length * (len(x) + pull / 2), -(len(x) + pull) / square * x
         return (-float(x @ x) / 2, -x) if self.kind == "gaussian" else (0.0, np.zeros(len(x)))
+
+    def posterior(self, log_likelihood: LogDensity) -> LogDensity:
+        """The states' log-density under a likelihood."""
+
+        def log_density(x: Floats) -> tuple[float, Floats]:
+            (prior, prior_gradient), (value, gradient) = self.log_density(x), log_likelihood(x)
+            return prior + value, prior_gradient + gradient
+
+        return log_likelihood if self.kind in ("uniform", "box", "ball") else log_density
 
     @property
     def _is_ball_in_disguise(self) -> bool:
@@ -111,13 +122,18 @@ class TruncatedPrior:
         return np.asarray(x / radius * np.sqrt(2 * special.gammaincinv(d / 2, quantile)))
 
 
+def untruncated(prior: WeightPrior) -> TruncatedPrior:
+    coordinates = AffineMap(prior.location, np.diag(prior.scale), np.diag(1 / prior.scale))
+    no_rows = np.empty((0, prior.size))
+    return TruncatedPrior(prior.kind, no_rows, np.empty(0), coordinates, np.ones(prior.size))
+
+
 def truncate(prior: WeightPrior, R: Floats) -> TruncatedPrior:
     """The prior given ``R @ w > 0``. ``EmptyInteriorError`` names rows that no ``w`` meets."""
     interior = cone_interior_point(R) / prior.scale if len(R) else np.ones(prior.size)
     A, b = -R * prior.scale, R @ prior.location
-    coordinates = AffineMap(prior.location, np.diag(prior.scale), np.diag(1 / prior.scale))
     if not b.any():
-        return TruncatedPrior(prior.kind, A, b, coordinates, interior)
+        return replace(untruncated(prior), A=A, b=b, interior=interior)
     if prior.kind == "sphere":
         raise InputError(
             "exact labels can cut a sphere that is off the origin into separate pieces, which no "
@@ -135,7 +151,7 @@ def truncate(prior: WeightPrior, R: Floats) -> TruncatedPrior:
             f"the version space is empty: no weights in this {prior.kind} agree with the labels. "
             "Widen its scale, move its location, or allow wrong labels with noise="
         ) from None
-    return TruncatedPrior(prior.kind, A, b, coordinates, interior)
+    return replace(untruncated(prior), A=A, b=b, interior=interior)
 
 
 class _TunedWalk:

@@ -36,14 +36,6 @@ class WeightPrior:
         return variances.get(self.kind, 1.0)
 
 
-def shell_log_density(x: Floats, width: float) -> tuple[float, Floats]:
-    """With its gradient, where ``x`` has a uniform direction and ``log |x| ~ N(0, width²)``."""
-    square = float(x @ x)
-    log_radius = float(np.log(square)) / 2
-    value = -log_radius * (len(x) + log_radius / (2 * width**2))
-    return value, -(len(x) + log_radius / width**2) / square * x
-
-
 def read_prior(
     kind: str,
     location: ByName,

@@ -14,7 +14,7 @@ _INDEX = MOST_ROWS - 1
 
 
 @inner
-def _matvec(A: Floats, x: Floats, out: Floats) -> None:
+def matvec(A: Floats, x: Floats, out: Floats) -> None:
     for i in range(len(A)):
         total = 0.0
         for j in range(len(x)):
@@ -23,7 +23,7 @@ def _matvec(A: Floats, x: Floats, out: Floats) -> None:
 
 
 @inner
-def _time_to_sphere(w: Floats, w_velocity: Floats) -> float:
+def time_to_sphere(w: Floats, w_velocity: Floats) -> float:
     """When ``w + t * w_velocity`` leaves the unit ball."""
     a, b, c = 0.0, 0.0, 1.0
     for j in range(len(w)):
@@ -64,15 +64,15 @@ def billiard_moves(
     for draw in range(len(out)):
         v = velocities[draw]
         time_left = 1.0
-        _matvec(A, z, slack)
-        _matvec(A, v, rate)
+        matvec(A, z, slack)
+        matvec(A, v, rate)
         for i in range(m):
             slack[i] = max(b[i] - slack[i], 1e-200)
         for j in range(d):
             end[j] = z[j]
         if in_ball:
-            _matvec(L, z, w)
-            _matvec(L, v, w_velocity)
+            matvec(L, z, w)
+            matvec(L, v, w_velocity)
         for _ in range(100 + 40 * d):
             # Positive floats order as their bits do, so one vectorized maximum finds the next face.
             for i in range(m):
@@ -82,7 +82,7 @@ def billiard_moves(
                 top = max(top, bits[i] & ~_INDEX | i)
             face = top & _INDEX
             to_face = slack[face] / rate[face] if top > _INDEX else np.inf
-            t = min(time_left, to_face, _time_to_sphere(w, w_velocity) if in_ball else np.inf)
+            t = min(time_left, to_face, time_to_sphere(w, w_velocity) if in_ball else np.inf)
             for j in range(d):
                 end[j] += t * v[j]
             time_left -= t
@@ -114,8 +114,8 @@ def billiard_moves(
                 length += normal[j] ** 2
             for j in range(d):
                 v[j] -= 2 * along / length * normal[j]
-            _matvec(A, v, rate)
-            _matvec(L, v, w_velocity)
+            matvec(A, v, rate)
+            matvec(L, v, w_velocity)
         np.dot(end, all_rows, activity)
         violations = 0
         for i in range(len(limits)):
@@ -132,7 +132,7 @@ def billiard_moves(
         else:
             for j in range(d):
                 z[j] = end[j]
-        _matvec(L, z, out[draw])
+        matvec(L, z, out[draw])
         if len(radii):
             norm = 0.0
             for j in range(d):

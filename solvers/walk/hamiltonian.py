@@ -6,7 +6,7 @@ exact (Afshar and Domke, *Reflection, Refraction, and Hamiltonian Monte Carlo*).
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,19 +20,14 @@ _FIRST_WINDOW = 25
 
 @dataclass(frozen=True)
 class Walls:
-    """The region ``A @ x < b`` and, if there are ``signs``, ``signs @ x**2 < level``.
-
-    The latter is a ball if all signs are 1, and a round cone if one is -1 and the level is 0.
-    """
+    """The region ``A @ x < b``, perhaps within the unit ball."""
 
     A: Floats
     b: Floats
-    signs: Floats = field(default_factory=lambda: np.empty(0))
-    level: float = 1.0
+    in_ball: bool = False
 
     def contains(self, x: Floats) -> bool:
-        in_quadric = not len(self.signs) or self.signs @ x**2 < self.level
-        return bool(in_quadric and (self.A @ x < self.b).all())
+        return bool((not self.in_ball or x @ x < 1) and (self.A @ x < self.b).all())
 
 
 class HamiltonianWalk:
@@ -49,12 +44,21 @@ class HamiltonianWalk:
         self._window: list[Floats] = []
 
     def move(
-        self, x: Floats, log_density: LogDensity, walls: Walls, rng: np.random.Generator
+        self,
+        x: Floats,
+        log_density: LogDensity,
+        walls: Walls,
+        rng: np.random.Generator,
+        *,
+        factor: Floats | None = None,
     ) -> tuple[Floats, float]:
-        """The next point, which is ``x`` itself if rejected, and the probability of acceptance."""
+        """The next point, which is ``x`` itself if rejected, and the probability of acceptance.
+
+        A ``factor`` stands in for the walk's own. It may depend on anything but ``x``.
+        """
         from multiagentic.solvers.walk._flight import fly
 
-        L = self.factor
+        L = self.factor if factor is None else factor
         duration = rng.uniform(*_DURATION)
         steps = min(math.ceil(duration / self.step_size), self._most_steps)
         step = min(duration / steps, self.step_size * rng.uniform(0.7, 1.3))
@@ -65,7 +69,7 @@ class HamiltonianWalk:
         with np.errstate(all="ignore"):  # a path that diverges is rejected
             for k in range(steps):
                 momentum += (step if k else step / 2) * (gradient @ L)
-                if not fly(end, momentum, step, L, walls.A, walls.b, walls.signs, walls.level):
+                if not fly(end, momentum, step, L, walls.A, walls.b, walls.in_ball):
                     return x, 0.0
                 value, gradient = log_density(end)
             momentum += step / 2 * (gradient @ L)
@@ -89,13 +93,8 @@ class HamiltonianWalk:
 
     def fit_curvature(self, x: Floats, log_likelihood: LogDensity, prior_factor: Floats) -> None:
         """Take as metric a prior's precision plus a likelihood's curvature at ``x``."""
-        with np.errstate(all="ignore"):
-            gradient = log_likelihood(x)[1]
-            shifted = np.array([log_likelihood(x + 1e-6 * axis)[1] for axis in prior_factor.T])
-            hessian = (shifted - gradient) @ prior_factor / 1e-6
-        if np.isfinite(hessian).all():
-            curvatures, axes = np.linalg.eigh(-(hessian + hessian.T) / 2)
-            self.factor = prior_factor @ (axes / np.sqrt(1 + np.maximum(curvatures, 0)))
+        curvatures, axes = curvature(x, log_likelihood, prior_factor)
+        self.factor = prior_factor @ (axes / np.sqrt(1 + np.maximum(curvatures, 0)))
 
     def _fit_metric(self, points: Floats) -> None:
         """Take the points' covariance, but only as far as it differs by more than chance."""
@@ -108,3 +107,17 @@ class HamiltonianWalk:
         is_clear = (variances > (1 + noise) ** 2) | (variances < max(0.9 - noise, 0) ** 2)
         trust = np.where(is_clear, 1.0, 1 / (1 + 8 * noise**2) if noise < 0.9 else 0.0)
         self.factor = self.factor @ (axes * np.maximum(variances, 1e-6) ** (trust / 2))
+
+
+def curvature(x: Floats, log_density: LogDensity, factor: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues and eigenvectors of minus the Hessian of ``log_density(x + factor @ z)`` in z.
+
+    It is taken by differences of the gradient, and is 0 if that is not finite.
+    """
+    with np.errstate(all="ignore"):
+        shifted = np.array([log_density(x + 1e-6 * axis)[1] for axis in factor.T])
+        hessian = (shifted - log_density(x)[1]) @ factor / 1e-6
+    if not np.isfinite(hessian).all():
+        return np.zeros(len(x)), np.eye(len(x))
+    values, vectors = np.linalg.eigh(-(hessian + hessian.T) / 2)
+    return values, vectors

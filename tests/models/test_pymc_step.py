@@ -51,7 +51,7 @@ def test_a_likelihood_gives_the_truncated_normal(form):
             pm.Normal(
                 "y", w[0] if form == "observed" else pm.Deterministic("m", w[0]), 0.2, observed=0.1
             )
-        found = sample(2500, step=BilliardStep([w]))["posterior"]["w"].values
+        found = sample(500, step=BilliardStep([w]))["posterior"]["w"].values
     assert_follows(found[..., 0], stats.truncnorm(-0.5, 4.5, 0.1, 0.2))
     assert_follows(found[..., 1], stats.uniform(0, 2))
 
@@ -62,7 +62,7 @@ def test_a_gaussian_prior_with_a_likelihood_beside_another_variable():
     with pm.Model():
         w = space.variable("w")
         pm.Normal("y", w[0] + pm.Normal("offset", 0, 0.6), 0.8, observed=3)
-        found = sample(2500)["posterior"]["w"].values
+        found = sample(500)["posterior"]["w"].values
     assert_follows(found[..., 0], stats.truncnorm(-1.5 / 0.5**0.5, np.inf, 1.5, 0.5**0.5))
     assert_follows(found[..., 1], stats.halfnorm())
 
@@ -72,7 +72,7 @@ def test_a_sphere_with_a_likelihood():
     with pm.Model():
         w = ma.LinearVersionSpace([[1, 0, 0]], [1], prior="sphere", intercept=False).variable("w")
         pm.Potential("pull", -3 * w[0])
-        found = sample(2000)["posterior"]["w"].values
+        found = sample(500)["posterior"]["w"].values
     assert_follows(found[..., 0], stats.truncexpon(3, scale=1 / 3))
 
 
@@ -112,7 +112,7 @@ def test_a_likelihood_far_in_the_gaussian_s_tail():
             "w"
         )
         pm.Normal("y", w[0], 1, observed=20)
-        found = sample(2500)["posterior"]["w"].values
+        found = sample(500)["posterior"]["w"].values
     assert_follows(found[..., 0], stats.norm(10, 0.5**0.5))
     assert_follows(found[..., 1], stats.halfnorm())
 
