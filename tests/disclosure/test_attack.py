@@ -60,6 +60,7 @@ def test_no_pairs_among_the_rows_is_no_test():
         found = ma.disclose(model, X, radius=0.5, **QUICK)
     assert (found.tested, found.to_dict()["tested"]) == (False, False)
     assert "not tested" in found.describe()
+    assert "still teach a copy" in found.describe()
     assert found.attack.loc["chosen", "approved"] > 30  # of about 150 who were refused
 
 

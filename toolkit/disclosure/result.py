@@ -247,11 +247,15 @@ class Disclosure(Result):
             if not np.isnan(approved[name])
         ]
         outcomes.append(f"{approved['nothing']:,.0f} at random if nothing is published")
-        return (
+        sentence = (
             f"When {self.attack['tried'].iloc[0]:,} refused people each edit their own profile, "
             f"the number who get through is {', '.join(outcomes)}, and "
             f"{approved['the model']:,.0f} if they know the model."
         )
+        blind, informed = approved["nothing"], approved["everything"]
+        if informed > blind and approved["chosen"] > (blind + informed) / 2:
+            sentence += " So the examples that were kept still teach a copy most of what it needs."
+        return sentence
 
     @functools.cached_property
     def _attack_fault(self) -> str:

@@ -16,7 +16,7 @@ from multiagentic import plots
 from multiagentic.disclosure import Disclosure, disclose
 from multiagentic.disclosure.files import NETWORK_SETTINGS
 from multiagentic.disclosure.pairs import METRICS
-from multiagentic.disclosure.result import TITLES
+from multiagentic.disclosure.plotting import TITLES
 from multiagentic.models import EnsembleVersionSpace
 from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.disclosure.minibatch import MinibatchNetwork
