@@ -20,6 +20,7 @@ from multiagentic.cli import (
     irl,
     label,
     orient,
+    output,
     pay,
     plan,
     reproduce,
@@ -83,9 +84,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    output.has_printed_a_failed_check.set(False)
     try:
         app(prog_name="multiagentic")
     except SystemExit as stop:
+        if not stop.code and output.has_printed_a_failed_check.get():
+            sys.exit(1)
         sys.exit(1 if stop.code == 130 else stop.code)  # Typer's status for Ctrl-C
     except Exception as error:
         if isinstance(error, multiagentic.MultiagenticError | OSError | MemoryError):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import textwrap
 import warnings
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 _MOST_ROWS = 60
 _ENDS = 10  # rows shown at each end of a longer table
 _marks: ContextVar[tuple[str, str | None]] = ContextVar("marks", default=(".", None))
+_FAILED_CHECK = re.compile(r"(^|\. )Check of [^:]+ FAILED: ")  # as a Certificate reads
+# The command's exit status is 1 if this is true when it ends.
+has_printed_a_failed_check = ContextVar("has_printed_a_failed_check", default=False)
 
 
 class Destinations(Protocol):
@@ -33,12 +37,27 @@ class Destinations(Protocol):
 
 def print_json(result: dict[str, Any]) -> None:
     print(json.dumps(result, indent=2, allow_nan=False))
+    if _holds_a_failed_check(result):
+        has_printed_a_failed_check.set(True)
+
+
+def _holds_a_failed_check(data: object) -> bool:
+    """Having nothing to check, as in an infeasible program, is no failure."""
+    if isinstance(data, list):
+        return bool(data) and isinstance(data[0], dict) and any(map(_holds_a_failed_check, data))
+    if not isinstance(data, dict):
+        return False
+    if data.get("ok") is False and data.get("checked", "nothing") != "nothing":
+        return True
+    return any(map(_holds_a_failed_check, data.values()))
 
 
 def say(*sentences: str) -> None:
     width = min(100, shutil.get_terminal_size((100, 0)).columns)
     for sentence in filter(None, sentences):
         print(textwrap.fill(_printable(sentence), width, break_on_hyphens=False))
+        if _FAILED_CHECK.search(sentence):
+            has_printed_a_failed_check.set(True)
 
 
 def show(
