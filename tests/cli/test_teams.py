@@ -124,3 +124,12 @@ def test_bad_files(cli, text, flags, message):
     done = cli("teams", "teams.csv", *flags)
     assert done.status == 2
     assert re.search(message, done.err)
+
+
+@pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
+def test_full_width_letters_name_the_same_player(cli):
+    rows = "team,score\nAnn+Bob,1\nAnn+Cy,2\nBob+Cy,4\n{}+Bob,2\n"
+    Path("plain.csv").write_text(rows.format("Ann"))
+    Path("wide.csv").write_text(rows.format("Ａｎｎ"), encoding="utf-8")
+    plain, wide = (cli("teams", name, "--ridge", 1) for name in ("plain.csv", "wide.csv"))
+    assert (wide.status, wide.out) == (0, plain.out)

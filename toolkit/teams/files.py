@@ -1,5 +1,6 @@
 """Lineups, names and salaries from tables."""
 
+import itertools
 import os
 import re
 from collections import Counter
@@ -12,6 +13,8 @@ import pandas as pd
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, key
+from multiagentic.solvers.results import warn
+from multiagentic.tables.names import fold_names
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table, require_one_spelling
 from multiagentic.teams.observations import TeamObservations, checked_observations
@@ -62,7 +65,7 @@ def read_lineups(
     sides = [side for side in (team, opponents) if side]
     joiner = columns.joiner or _find_joiner(table, [side[0] for side in sides if len(side) == 1])
     lineups = Lineups.from_teams(
-        *(_read_teams(table, side, joiner, names) for side in sides),
+        *_fold_players(table, [_read_teams(table, side, joiner, names) for side in sides]),
         where=lambda row: f"{path}, row {table.frame.index[row]}",
     )
     require_one_spelling(list(map(str, lineups.players)))
@@ -203,7 +206,7 @@ def _read_teams(
             [name.strip() for name in cell.split(joiner)] for cell in table.text(side[0]).tolist()
         ]
     else:
-        slots = zip(*(table.text(column, required=False).tolist() for column in side), strict=True)
+        slots = zip(*(table.names(column).tolist() for column in side), strict=True)
         teams = [list(filter(None, team)) for team in slots]
     if names is None:
         return teams
@@ -212,6 +215,15 @@ def _read_teams(
         if unknown:
             raise InputError(f"{table.path}, row {row}: {unknown[0]!r} is not in the file of names")
     return [[names[name] for name in team] for team in teams]
+
+
+def _fold_players(table: Table, sides: list[list[list[str]]]) -> list[list[list[str]]]:
+    """One spelling for each player, over all the lineups of both sides."""
+    typed = pd.Series([name for side in sides for team in side for name in team], dtype=str)
+    folded, notes = fold_names(typed, f"the players of {table.path}", keep_case=True)
+    warn(*notes)
+    names = iter(folded.tolist())
+    return [[list(itertools.islice(names, len(team))) for team in side] for side in sides]
 
 
 def _read_scores(table: Table, column: str) -> tuple[Floats, bool]:
