@@ -5,6 +5,7 @@
 Times are CPU seconds, and include building the game.
 """
 
+import os
 import sys
 import time
 import warnings
@@ -17,7 +18,7 @@ from scipy.spatial.distance import cdist
 
 import multiagentic as ma
 
-LIMIT = 15  # seconds for one solve
+LIMIT = float(os.environ.get("LIMIT", 15))  # seconds on the clock, for one solve
 
 
 def production_data(n, seed, resources=5):
@@ -120,7 +121,12 @@ def timed(work, *arguments):
 def speed():
     print("| Least core, 50 players; 3 games | Plain loop | `from_program` | Ratio | Least ratio |")
     print("|---|--:|--:|--:|--:|")
-    for name, program in [("Production", production_program), ("Assignment", assignment_program)]:
+    programs = {
+        "Production, 5 resources": production_program,
+        "Production, 10 resources": lambda n, seed: production_program(n, seed, 10),
+        "Assignment": assignment_program,
+    }
+    for name, program in programs.items():
         times = []
         for seed in range(3):
             theirs, slow = timed(plain_loop, 50, *program(50, seed))

@@ -24,6 +24,7 @@ class AssignmentGame(ProgramGame):
 
     form = "assignment"
     max_players_solved = 400
+    _most_attempts = 1
 
     def __init__(self, gains: Floats, players: Sequence[Hashable]) -> None:
         self.gains = np.maximum(gains, 0.0)  # a pair that would lose does not trade

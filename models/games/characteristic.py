@@ -90,6 +90,10 @@ class CharacteristicFunction(ABC):
         """Heuristic separation, which may miss the largest excess as long as it finds some."""
         return self.max_excess_coalitions(x, count, threshold, span)
 
+    def known_bound(self, x: Floats, span: Span) -> float:
+        """A bound on the excess outside ``span`` that takes no search."""
+        return np.inf
+
     def excess_bounds(self, x: Floats) -> tuple[Bools, Floats, float]:
         """The worst coalition found before the deadline, its value, and a bound on any excess."""
         span = Span.of_grand_coalition(self.n)

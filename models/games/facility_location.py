@@ -71,6 +71,7 @@ class FacilityLocationGame(ProgramGame):
         super().__init__(IndicatorProgram(program, np.arange(n), None), players)
         if self._open_sets is not None:
             self.rests_on = ""
+            self._most_attempts = 1
 
     @functools.cached_property
     def _open_sets(self) -> CharacteristicFunction | None:

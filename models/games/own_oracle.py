@@ -25,6 +25,7 @@ class SeparationOracleGame(SearchedGame):
     """
 
     form = "oracle"
+    _most_attempts = 1
     rests_on = "that no other coalition has a larger deficit rests on your oracle"
 
     def __init__(

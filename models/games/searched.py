@@ -20,7 +20,7 @@ from multiagentic.models.games.characteristic import (
     top_indices,
 )
 from multiagentic.models.games.coalitions import distinct_rows, from_bitmasks, packed_keys
-from multiagentic.models.games.deadline import OutOfTimeError
+from multiagentic.models.games.deadline import OutOfTimeError, require_time
 from multiagentic.models.games.local_search import climb, neighbours
 from multiagentic.models.games.span import Span
 from multiagentic.solvers.arrays import Bools, Floats
@@ -60,12 +60,14 @@ class SearchedGame(CharacteristicFunction):
     precision = 1e-11
     max_players_solved = 1000
     max_players_listed = 16
+    _most_attempts = 32  # at local search, before each exact search
 
     def __init__(self, n: int) -> None:
         self.n = n
         self._known: dict[bytes, float] = {}
         self._pool = (np.empty((0, n), dtype=bool), np.empty(0))  # the known ones that can form
         self._bounds: collections.deque[tuple[Floats, Span, float]] = collections.deque(maxlen=200)
+        self._attempts = 1
         self._rng = np.random.default_rng(0)
 
     @abstractmethod
@@ -161,15 +163,19 @@ class SearchedGame(CharacteristicFunction):
         cutoff = max(threshold, self._largest_known(x, span))
         if self.known_bound(x, span) <= cutoff + tolerance:
             return
-        self._search_cheaply(x, cutoff, span)
-        if stop_at_first and len(self._best_known(x, 1, threshold, span)[1]):
-            return
+        for _ in range(self._attempts):
+            require_time()
+            self._search_cheaply(x, cutoff, span)
+            if stop_at_first and len(self._best_known(x, 1, threshold, span)[1]):
+                return
         cutoff = max(threshold, self._largest_known(x, span))
         if self.known_bound(x, span) <= cutoff + tolerance:
             return
         nothing = span.basis[:0]
         query = Query(x, span, cutoff + tolerance / 2, tolerance, nothing, stop_at_first)
         self._record_bound(query, self._search(query))
+        if stop_at_first and self._largest_known(x, span) > cutoff:  # local search had missed it
+            self._attempts = min(2 * self._attempts, self._most_attempts)
 
     def _record_bound(self, query: Query, bound: float) -> None:
         if not len(query.excluded):
@@ -212,8 +218,10 @@ class SearchedGame(CharacteristicFunction):
         return float((values - coalitions @ x).max(initial=-np.inf))
 
     def _starts(self, x: Floats, span: Span, count: int) -> Bools:
-        """For local search: the best coalitions known, their complements, and random ones."""
-        best = self._best_known(x, max(1, count // 3), -np.inf, span)[0]
+        """For local search: good coalitions with a few changes, complements, and random ones."""
+        good = self._best_known(x, 2 * self.n, -np.inf, span)[0]
+        best = self._rng.permutation(good)[: count // 3]
+        best ^= self._rng.random(best.shape) < 2 / self.n
         draws = count - 2 * len(best)
         shares = self._rng.uniform(0.05, 0.95, (draws, 1))
         return np.concatenate([best, ~best, self._rng.random((draws, self.n)) < shares])

@@ -83,3 +83,34 @@ def test_the_sampled_nucleolus_of_everything_is_the_prenucleolus():
         ma.prenucleolus(ma.Game.from_values(values)).payoffs.tolist()
     )
     assert "No guarantee" in repr(found)
+
+
+def test_a_sample_is_followed_by_a_search_for_the_worst_coalition():
+    gains = np.random.default_rng(0).uniform(0, 100, (15, 15))
+    market = ma.Game.assignment(gains)
+    game = ma.Game.from_function(market.values, 30, vectorized=True)
+    found = ma.sampled_least_core(game, rng=0)
+    x, worst = found.payoffs.to_numpy(), list(found.worst_coalition)
+    assert found.subsidy < 0 < (gains - x[:15, None] - x[15:]).max() <= found.largest_deficit
+    assert found.largest_deficit == pytest.approx(game.value(worst) - x[worst].sum())
+    assert f"largest deficit found is {found.largest_deficit:.6g}" in found.describe()
+    assert "not in the core" in repr(found)
+    assert "not of the whole game" in found.certificate().detail
+    assert ma.sampled_nucleolus(game, samples=500, search=500, rng=0).largest_deficit > 0
+
+
+@pytest.mark.parametrize("search", [0, 7, 400])
+def test_the_search_keeps_to_its_budget(search):
+    asked = []
+    game = ma.Game.from_function(lambda team: asked.append(team) or len(team) ** 0.5, 40)
+    ma.sampled_least_core(game, samples=200, holdout=50, search=search, rng=0)
+    assert len(asked) == 200 + 50 + 1 + search
+
+
+@pytest.mark.parametrize(
+    ("shift", "grand_value", "message"),
+    [(5, 11, "empty coalition.*row 0 gives it 5"), (0, 7, "row 7 gives all.* 6, but.* is 7")],
+)
+def test_rows_of_nobody_and_everybody_must_agree(shift, grand_value, message):
+    with pytest.raises(ma.InputError, match=message):
+        ma.Game.from_samples(coalitions(3), shift + coalitions(3) @ [1, 2, 3], grand_value)

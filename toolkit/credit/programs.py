@@ -108,12 +108,14 @@ def minimize_max_excess(
         unit = magnitude(v, x, level)
     unit = unit or 1.0
     for _ in range(_REFINEMENTS):
-        solution = _solve_around(v, span, x, level, unit, constraints, solver)
+        enough = _level_that_proves(v, span, x, level, unit, constraints)
+        solution = _solve_around(v, span, x, level, unit, enough, constraints, solver)
         if solution.status == Status.UNBOUNDED:
             return None
         step = require_optimal(solution).x
         weights = -solution.duals[len(span.basis) :]
-        x = x + unit * (span.null_basis @ (step[:-1] @ span.null_basis))
+        if step[-1] < enough:
+            x = x + unit * (span.null_basis @ (step[:-1] @ span.null_basis))
         level = level + unit * step[-1]
         # A row with a positive dual is tight at every optimum. One that is merely tight at this
         # optimum need not be, and settling it is the classic error on degenerate games.
@@ -199,12 +201,29 @@ def constraints_for_next_level(
     return constraints.select(kept)
 
 
+def _level_that_proves(
+    v: CharacteristicFunction,
+    span: Span,
+    x: Floats,
+    level: float,
+    unit: float,
+    constraints: CoalitionConstraints,
+) -> float:
+    """The step in the level from which ``x`` itself is optimal, as a dual's point often is."""
+    bound = v.known_bound(x, span)
+    rounding = v.precision * magnitude(v, x, level)
+    if bound == np.inf or constraints.violations(x, bound).max() > rounding:
+        return np.inf
+    return (bound - rounding - level) / unit
+
+
 def _solve_around(
     v: CharacteristicFunction,
     span: Span,
     x: Floats,
     level: float,
     unit: float,
+    enough: float,
     constraints: CoalitionConstraints,
     solver: str | None,
 ) -> Solution:
@@ -212,7 +231,9 @@ def _solve_around(
         room = np.minimum(-constraints.violations(x, level, which) / unit, _MAX_SLACK)
         return np.negative(constraints.matrix[which], dtype=np.float64), room
 
-    def separate(step: Floats) -> tuple[Floats, Floats]:
+    def separate(step: Floats) -> tuple[Floats, Floats] | None:
+        if step[-1] >= enough:
+            return None
         threshold = level + unit * (step[-1] + 1e-9)
         return scaled(
             constraints.add(*trail.separate(v, x + unit * step[:-1], 2 * v.n, threshold, span))

@@ -163,7 +163,7 @@ class CoreCheck(Result):
         detail = f"the weights cover each player to within {cover:.1e}, and gain {gain:.6g}"
         ok = (weights >= 0).all() and cover <= tolerance and gain > cover * abs(v.grand_value)
         if v.rests_on:
-            detail += "; this takes only their values on trust"
+            detail += "; only the values of these coalitions are taken on trust"
         return Certificate(bool(ok), "emptiness", detail)
 
     def verify(self, *, tolerance: float = TOLERANCE) -> bool:
