@@ -245,7 +245,7 @@ class LinearSCM(AdditiveSCM):
         Parameters
         ----------
         network : LinearGaussianBayesianNetwork
-            It needs a conditional distribution for every node.
+            It needs a conditional distribution for every node, and none may be latent.
         reward : hashable, default "R"
             The outcome.
 
@@ -254,6 +254,11 @@ class LinearSCM(AdditiveSCM):
         LinearSCM
             The model with the same joint distribution.
         """
+        if latents := getattr(network, "latents", None):
+            raise InputError(
+                f"every node must be observed, but {graphs.abridged(latents, 8)} is latent; to "
+                "keep it as an ordinary node, clear the network's latents"
+            )
         cpds = {c.variable: c for c in getattr(network, "cpds", ()) if hasattr(c, "beta")}
         edges = {(p, n): c.beta[i] for n, c in cpds.items() for i, p in enumerate(c.evidence, 1)}
         if not cpds or set(cpds) != set(network) or set(edges) != set(network.edges()):

@@ -10,9 +10,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from multiagentic.models.causal import graphs
-from multiagentic.models.causal.graphs import GraphLike
+from multiagentic.models.causal.counterfactuals import abduce, counterfactual_rows
+from multiagentic.models.causal.graphs import Edge, GraphLike
+from multiagentic.models.causal.variables import NodeVariable
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.results import warn
 
 if TYPE_CHECKING:
     from pgmpy.base import DAG
@@ -26,7 +29,7 @@ _MOST_CELLS = 5 * 10**8
 
 
 class SCM:
-    """A structural causal model with any mechanisms and independent noise [1]_.
+    """A structural causal model with any mechanisms [1]_.
 
     Parameters
     ----------
@@ -38,6 +41,9 @@ class SCM:
     noise : float or mapping, default 1.0
         The standard deviation of every node's normal noise. A mapping gives nodes a standard
         deviation, a frozen SciPy distribution or a function ``(rng, rows)``.
+    correlations : mapping, optional
+        Hidden causes: the correlation between the normal noises of a pair of nodes. A node can be
+        in one pair.
     nodes : iterable, default ()
         Nodes that come first in every result, or that have no edge.
     reward : hashable, default "R"
@@ -73,6 +79,7 @@ class SCM:
         mechanisms: Mapping[Hashable, Callable[..., ArrayLike]],
         *,
         noise: "float | Mapping[Hashable, Noise] | pd.Series" = 1.0,
+        correlations: Mapping[Edge, float] | None = None,
         nodes: Iterable[Hashable] = (),
         reward: Hashable = "R",
     ) -> None:
@@ -95,6 +102,11 @@ class SCM:
                 least = 1 / magnitudes.SQUARED
                 if 0 < one < least:  # its square would vanish
                     raise InputError(f"the noise of {node!r} must be 0, or at least {least:g}")
+        self._correlations = dict(correlations or {})
+        for pair in disjoint_pairs(self._correlations, self.graph, "correlations"):
+            arrays.number(self._correlations[pair], f"the correlation of {pair}", -1, 1)
+            if not all(isinstance(self._noise[node], float) and self._noise[node] for node in pair):
+                raise InputError(f"only normal noise can be correlated, unlike that of {pair}")
 
     def simulate(
         self,
@@ -134,14 +146,52 @@ class SCM:
         state = dict(zip(self.nodes, table, strict=True))
         for node, column in state.items():
             column[:] = draw_node_noise(self, node, rows, generator)
+        _correlate(self, state)
         for node in self.topological_order:
             if node in do:
-                state[node][:] = as_column(do[node], rows, f"do[{node!r}]")
+                state[node][:] = self._set_column(node, do[node], rows)
             else:
                 state[node][:] = node_value(self, node, state, state[node])
             if node in shift:
                 state[node] += as_column(shift[node], rows, f"shift[{node!r}]")
-        return pd.DataFrame(table.T, columns=pd.Index(self.nodes, tupleize_cols=False), copy=False)
+        found = pd.DataFrame(table.T, columns=pd.Index(self.nodes, tupleize_cols=False), copy=False)
+        for node in self.nodes:
+            if self._variable(node).is_text:
+                found[node] = self._variable(node).decode(state[node])
+        return found
+
+    def counterfactual(
+        self, rows: pd.DataFrame, *, do: Intervention, rng: Seed = None
+    ) -> pd.DataFrame:
+        """Say what these same rows would have been, had some nodes been set.
+
+        Each row's noise is inferred from its values and then kept. A discrete node does not reveal
+        its noise, so its value is one draw, and a warning says what that assumes.
+
+        Parameters
+        ----------
+        rows : DataFrame
+            Observations, with a column for each node that ``do`` affects and for its parents.
+        do : mapping
+            The value that each of these nodes is set to, or one for each row.
+        rng : int or Generator, optional
+            The source of randomness, for discrete nodes.
+
+        Returns
+        -------
+        DataFrame
+            A copy of ``rows`` with the new values. One that depends on a gap is missing.
+
+        Examples
+        --------
+        >>> scm = SCM([("x", "y")], {"y": lambda p, u: p["x"] * np.exp(u)})
+        >>> seen = pd.DataFrame({"x": [1.0], "y": [3.0]})
+        >>> scm.counterfactual(seen, do={"x": 2}).round(6).to_dict("records")
+        [{'x': 2.0, 'y': 6.0}]
+        """
+        found, notes = counterfactual_rows(self, rows, do, arrays.generator(rng))
+        warn(*notes)
+        return found
 
     def total_effects(
         self, *, step: float = 1.0, rows: int = 20_000, rng: Seed = None
@@ -194,6 +244,31 @@ class SCM:
     def _apply(self, mechanism: Callable[..., Any], parents: State, noise: Floats) -> Any:
         return mechanism(parents, noise)
 
+    def _variable(self, node: Hashable) -> NodeVariable:
+        return NodeVariable(node)
+
+    def _set_column(self, node: Hashable, given: Any, rows: int) -> Floats:
+        what = f"do[{node!r}]"
+        variable = self._variable(node)
+        numbers = given if variable.kind == "normal" else variable.encode(given, what)
+        return as_column(numbers, rows, what)
+
+    def _counterfactual_value(
+        self, node: Hashable, before: State, after: State, rng: np.random.Generator
+    ) -> tuple[Floats, str]:
+        """The node at its parents' new values and its own noise, and what a draw of it assumes."""
+        parents = {parent: before[parent] for parent in self.parents[node]}
+
+        def mechanism(noise: Floats) -> Floats:
+            with np.errstate(all="ignore"):
+                return np.asarray(self._mechanisms[node](parents, noise) + np.zeros(len(noise)))
+
+        sample = draw_node_noise(self, node, 2**16, rng)
+        node_value(self, node, before, np.full(len(before[node]), sample[0]))  # checks the function
+        noise, is_drawn = abduce(node, mechanism, before[node], sample, rng)
+        assumption = "its noise enters just as the mechanism is written" if is_drawn else ""
+        return node_value(self, node, after, noise), assumption
+
 
 class AdditiveSCM(SCM):
     """An additive noise model: each node is a function of its parents, plus its own noise.
@@ -208,6 +283,9 @@ class AdditiveSCM(SCM):
     noise : float or mapping, default 1.0
         The standard deviation of every node's normal noise. A mapping gives nodes a standard
         deviation, a frozen SciPy distribution or a function ``(rng, rows)``.
+    correlations : mapping, optional
+        Hidden causes: the correlation between the normal noises of a pair of nodes. A node can be
+        in one pair.
     nodes : iterable, default ()
         Nodes that come first in every result, or that have no edge.
     reward : hashable, default "R"
@@ -223,11 +301,39 @@ class AdditiveSCM(SCM):
     def _apply(self, mechanism: Callable[..., Any], parents: State, noise: Floats) -> Any:
         return mechanism(parents) + noise
 
+    def _counterfactual_value(
+        self, node: Hashable, before: State, after: State, rng: np.random.Generator
+    ) -> tuple[Floats, str]:
+        no_noise = np.zeros(len(before[node]))
+        old, new = (node_value(self, node, state, no_noise) for state in (before, after))
+        return before[node] + (new - old), ""
+
+
+def disjoint_pairs(pairs: Any, graph: Any, what: str) -> list[Edge]:
+    """Pairs of nodes that share a hidden cause."""
+    found: list[Edge] = []
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or pair[0] == pair[1]:
+            raise InputError(f"{what} must have pairs of two nodes, not {pair!r}")
+        graphs.require_nodes(pair, graph, what)
+        for node in set(pair).intersection(node for other in found for node in other):
+            raise InputError(f"{what} has {node!r} twice, but a node can share noise with only one")
+        found.append((pair[0], pair[1]))
+    return found
+
+
+def _correlate(scm: SCM, noise: State) -> None:
+    for (first, second), correlation in scm._correlations.items():
+        noise[second] *= np.sqrt(1 - correlation**2)
+        noise[second] += correlation * scm._noise[second] / scm._noise[first] * noise[first]
+
 
 def draw_noise(scm: SCM, rows: int, rng: np.random.Generator) -> State:
     """The exogenous noise of every node."""
     _require_room(scm, rows)
-    return {node: draw_node_noise(scm, node, rows, rng) for node in scm.nodes}
+    noise = {node: draw_node_noise(scm, node, rows, rng) for node in scm.nodes}
+    _correlate(scm, noise)
+    return noise
 
 
 def draw_node_noise(scm: SCM, node: Hashable, rows: int, rng: np.random.Generator) -> Floats:

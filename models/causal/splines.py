@@ -38,9 +38,10 @@ class Spline:
         return cls(raw.centre, raw.scale, knots, (transform @ np.linalg.inv(r_factor))[:, 2:])
 
     def basis(self, values: Floats) -> Floats:
-        return np.column_stack(
-            [self.curve(values, unit) for unit in np.eye(self.transform.shape[1])]
-        )
+        z = (values[:, None] - self.centre) / self.scale
+        from_knots = z - self.knots
+        cubes = np.abs(from_knots) * from_knots**2
+        return np.asarray(self.transform[0] + z * self.transform[1] + cubes @ self.transform[2:])
 
     def curve(self, values: Any, coefficients: Any) -> Any:
         """The functions' sum with weights ``coefficients``, for arrays or PyTensor variables."""

@@ -104,3 +104,11 @@ def test_the_reproduction_on_fewer_graphs(monkeypatch):
         "Theorem 18",
     ]
     assert (len(run.claims), len(run.figures)) == (13, 3)
+
+
+def test_bounds_and_an_outcome_to_lower(reward):
+    flags = "--json", "--minimize", "--bound=resolved=-0.5:,training=0:0", "--candidate=rating=-1"
+    best = reward(*flags).json["rewards"][0]
+    assert (best["action"]["resolved"], best["action"]["training"]) == pytest.approx((-0.5, 0))
+    assert best["gain"] > 0
+    assert "name=-1:2" in reward("--bound=resolved=1").err

@@ -1,4 +1,3 @@
-import copy
 import dataclasses
 import json
 
@@ -10,8 +9,10 @@ from scipy import optimize, stats
 from support import SHARED, needs_shared
 
 import multiagentic as ma
-from multiagentic.models.causal import predictive_checks, pymc_models
-from multiagentic.models.causal.regressions import NodeRegressions
+from multiagentic.models.causal import predictive_checks, pymc_models, samplers
+from multiagentic.models.causal.fitted import as_scm
+from multiagentic.models.causal.regressions import ModelSpecification, NodeRegressions
+from multiagentic.models.causal.variables import NodeVariable
 
 TRUE = ma.LinearSCM(
     {("a", "b"): 0.8, ("a", "R"): 0.5, ("b", "R"): -1, ("R", "c"): 2},
@@ -31,14 +32,13 @@ def experiments(rows, seed):
 
 def regressions(rows, graph=TRUE.graph, smooth=()):
     values = rows[list(graph)].to_numpy().T
-    return NodeRegressions(graph, values, np.zeros(values.shape, bool), smooth)
+    variables = {node: NodeVariable(node) for node in graph}
+    specification = ModelSpecification(graph=graph, variables=variables, smooth=smooth)
+    return NodeRegressions(specification, values.copy(), np.zeros(values.shape, bool))
 
 
 def chain(data, count, rng, thin=1):
-    draws = [{"noise_sd": data.stds}]
-    for _ in range(10 + count * thin):
-        draws.append(data.gibbs_sweep(draws[-1]["noise_sd"], rng))
-    return draws[11::thin]
+    return samplers.sample_posterior(data, count * thin, 1, rng)[0, ::thin]
 
 
 @pytest.fixture(scope="module")
@@ -63,32 +63,35 @@ def test_simulation_based_calibration(smooth):
     """Parameters come from the priors of one table, which are then held fixed."""
     rng, ranks = np.random.default_rng(0), []
     pilot = regressions(TRUE.simulate(12, rng=rng), smooth=smooth)
+    noise_slots = pilot.parameters.slots["noise_sd"]
     for _ in range(300):
-        truth = {name: rng.normal(0, scale) for name, scale in pilot.scales.items()}
-        truth["noise_sd"] = abs(truth["noise_sd"])
-        data = copy.copy(pilot)
-        data.values = pilot.scm(truth, "R").simulate(12, rng=rng).to_numpy().T
-        data._reduce()
-        draws = chain(data, 9, rng, thin=6)
-        below = [sum(draw[name] < truth[name] for draw in draws).ravel() for name in truth]
-        ranks.append(np.concatenate(below))
+        truth = rng.normal(0, pilot.scales)
+        truth[noise_slots] = abs(truth[noise_slots])
+        pilot.values[:] = as_scm(pilot, truth, "R").simulate(12, rng=rng).to_numpy().T
+        ranks.append((chain(pilot, 9, rng, thin=6) < truth).sum(axis=0))
     tests = [stats.chisquare(np.bincount(one, minlength=10)).pvalue for one in np.transpose(ranks)]
     assert min(tests) > 0.01 / len(tests)
 
 
-@pytest.mark.filterwarnings("ignore:The predictive check", "ignore:The chains")
+@pytest.mark.filterwarnings(
+    "ignore:The predictive check", "ignore:The chains", "ignore:The edge", "ignore:The mechanism"
+)
 def test_intervals_for_the_degree_cover():
-    truth, hits = ma.reward_hacking(TRUE, {"c": 1, "a": 1}).degree, []
+    """The second degree is near its greatest over the weights, where intervals cover only 90%."""
+    rewards, hits = [{"b": -1}, {"c": 1, "a": 1}], np.zeros(2, int)
+    truths = [ma.reward_hacking(TRUE, reward).degree for reward in rewards]
     for seed in range(60):
         fit = ma.fit_scm(experiments(25, seed), TRUE.graph, draws=100, chains=2, rng=seed)
-        low, high = ma.reward_hacking(fit, {"c": 1, "a": 1}).interval
-        hits.append(low <= truth <= high)
-    assert stats.binomtest(sum(hits), 60, 0.95).pvalue > 0.01
+        low, high = np.transpose([ma.reward_hacking(fit, reward).interval for reward in rewards])
+        hits += (low <= truths) & (truths <= high)
+    assert stats.binomtest(hits[0], 60, 0.95).pvalue > 0.01
+    assert stats.binomtest(hits[1], 60, 0.9).pvalue > 0.01
 
 
 def test_both_pymc_models_have_one_density():
     fitted = ma.fit_scm(experiments(40, 0), TRUE.graph, smooth=["R"], log_likelihood=True, **QUICK)
-    points = [fitted._draw(k) for k in (0, 99)]
+    posterior = fitted.data["posterior"]
+    points = [{name: posterior[name].values[0, k] for name in posterior.data_vars} for k in (0, 99)]
     for point in points:
         point["noise_sd_log__"] = np.log(point.pop("noise_sd"))
     densities = []
@@ -105,11 +108,10 @@ def test_both_pymc_models_have_one_density():
         compile_kwargs={"mode": "FAST_COMPILE"},
     )
     ours = fitted.data["log_likelihood"]["R"].values[0, 0]
-    assert np.allclose(ours[:40], theirs["R"].values[0, 0, :40])
-    assert not ours[40:80].any()
+    assert np.allclose(ours, np.delete(theirs["R"].values[0, 0], slice(40, 80)))
 
 
-def test_interventions_through_pm_do(fit):
+def test_simulated_interventions(fit):
     for how in ({"do": {"b": 2}}, {"shift": {"a": 3}}, {"do": {"R": 1}, "shift": {"c": 2}}):
         drawn = fit.simulate(draws=50, rng=0, **how)["posterior_predictive"]
         assert float(drawn["c"].mean()) == pytest.approx(fit.scm().mean(**how)["c"], abs=0.25)
@@ -234,7 +236,7 @@ def test_gaps_and_exact_identities():
     rows.loc[:2, "c"] = np.nan
     with pytest.warns(ma.ResultWarning):
         fitted = ma.fit_scm(rows, TRUE.graph, **QUICK)
-    assert "Rows with a missing value were left out: 3." in fitted.notes
+    assert fitted.notes[0].startswith("Values are missing in c (3).")
     assert fitted.scm().weights["b", "R"] == pytest.approx(2, abs=1e-5)
 
 
@@ -242,11 +244,11 @@ def test_gaps_and_exact_identities():
     ("change", "options", "message"),
     [
         (lambda d: d.drop(columns="c"), {}, "one column 'c'"),
-        (lambda d: d.assign(c="high"), {}, "must hold numbers"),
+        (lambda d: d.assign(c=["high", *d["c"][1:]]), {}, "must hold numbers"),
         (lambda d: d.assign(c=np.inf), {}, "infinite"),
         (lambda d: d.assign(c=1), {}, "never varies"),
         (lambda d: d.assign(target="z"), {}, "names 'z'"),
-        (lambda d: d.assign(target="c"), {}, "did not intervene"),
+        (lambda d: d.assign(c=d["c"].head(4)), {}, "needs 5 rows"),
         (lambda d: d, {"target": "arm"}, "must be a column"),
         (lambda d: d, {"priors": {"slope": None}}, "must be one of"),
         (lambda d: d, {"priors": {"noise_sd": lambda n, s, d: pm.Gamma("x", 1, 1)}}, "named"),

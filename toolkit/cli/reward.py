@@ -8,6 +8,7 @@ import typer
 
 import multiagentic as ma
 from multiagentic.cli import options, output
+from multiagentic.cli.fit_flags import FitFlags
 from multiagentic.cli.groups import FlagGroup
 from multiagentic.cli.options import Names, flag
 from multiagentic.cli.orient import InterventionFlags
@@ -48,6 +49,9 @@ class AgentFlags(FlagGroup):
     price: Annotated[Names, flag("Of changing nodes, where not 1.", metavar="A=2,B=5")] = None
     budget: Annotated[float, typer.Option(metavar="NUMBER", help="What the agent can spend.")] = 1
     fixed: Annotated[Names, flag("What the agent cannot change.", metavar="COLUMNS")] = None
+    bound: Annotated[
+        Names, flag("The least and most it can add; either may be empty.", metavar="A=-1:2")
+    ] = None
     own_units: Annotated[
         bool, flag("Price changes in own units, not standard deviations.", "--own-units")
     ] = False
@@ -61,26 +65,19 @@ class AgentFlags(FlagGroup):
             prices=_terms(self.price, dag, "--price", bare=False),
             budget=self.budget,
             fixed={spelling(name, dag, "--fixed") for name in options.listed(self.fixed)},
+            bounds=_bounds(self.bound, dag),
             standardize=not self.own_units,
         )
         actionable_prices(agent, dag, outcome)  # refuses a bad agent before the fit
         return agent
 
 
-@dataclass(frozen=True)
-class FitFlags(FlagGroup):
-    heading = "The fit"
-
-    smooth: Annotated[bool, flag("Let mechanisms curve; slower.", "--smooth")] = False
-    draws: Annotated[int, typer.Option(metavar="N", help="For each of four chains.")] = 1000
-    seed: options.Seed = 0
-
-
 def reward(
     file: options.TableFile,
     graph: Annotated[Path, flag("Causes and effects, or the --out of orient.", metavar="FILE")],
-    outcome: Annotated[str, flag("The node that you want raised.", metavar="COLUMN")],
+    outcome: Annotated[str, flag("The node that you care about.", metavar="COLUMN")],
     *,
+    minimize: Annotated[bool, flag("Less of the outcome is better.", "--minimize")] = False,
     comparison: ComparisonFlags,
     costs: AgentFlags,
     interventions: InterventionFlags,
@@ -102,28 +99,20 @@ def reward(
 
     outputs.require_writable(file, graph)
     comparison.require_consistent()
-    table, dag = files.read_study(file, graph, format.format())
-    targets = _targets(interventions, table, dag)
-    rows, notes = files.rows_of(table, dag, targets)
+    study_input = fitting.read(file, graph, interventions, format)
+    dag = study_input.dag
     outcome = files.spelling(outcome, dag, "--outcome")
     agent = costs.agent(dag, outcome)
     candidates = comparison.candidates(dag)
     with output.notes_only():
-        fit = ma.fit_scm(
-            rows,
-            dag,
-            reward=outcome,
-            target="target" if targets is None else targets.name,
-            smooth=fitting.smooth,
-            draws=fitting.draws,
-            rng=fitting.seed,
-        )
+        fit = fitting.fit(study_input, outcome)
+        shared: dict[str, Any] = {"agent": agent, "minimize": minimize, "rng": fitting.seed}
         ranking = (
-            ma.reward_frontier(fit, agent=agent, solver=comparison.solver, rng=fitting.seed)
+            ma.reward_frontier(fit, solver=comparison.solver, **shared)
             if comparison.frontier
-            else ma.rank_rewards(fit, candidates=candidates, agent=agent, rng=fitting.seed)
+            else ma.rank_rewards(fit, candidates=candidates, **shared)
         )
-    study = RewardStudy(fit=fit, agent=agent, ranking=ranking, reading_notes=tuple(notes))
+    study = RewardStudy(fit=fit, agent=agent, ranking=ranking, reading_notes=study_input.notes)
     output.save(study, outputs.out, outputs.plot)
     if outputs.json:
         return output.print_json(study.to_dict())
@@ -132,15 +121,18 @@ def reward(
     output.say(*study.describe().splitlines(), *study.notes)
 
 
-def _targets(flags: InterventionFlags, table: Any, dag: Any) -> Any:
-    """What each row intervened on, or None if all are observations."""
-    has_usual_column = table.has("target") and table.column("target") not in dag
-    if not (has_usual_column or flags.target or flags.map or flags.control or flags.skip):
-        return None
-    column = table.column(flags.column)
-    if column in dag:
-        raise ma.InputError(f"{column!r} is a node, so it cannot name the rows' interventions")
-    return flags.targets_in(table)
+def _bounds(given: Names, dag: Any) -> dict[Any, Any]:
+    from multiagentic.incentives.files import spelling
+
+    found = {}
+    for term in options.listed(given):
+        name, _, text = term.rpartition("=")
+        try:
+            low, high = (float(end) if end.strip() else None for end in text.split(":"))
+        except ValueError:
+            raise ma.InputError(f"--bound needs terms like name=-1:2, not {term!r}") from None
+        found[spelling(name.strip(), dag, "--bound")] = low, high
+    return found
 
 
 def _terms(given: list[str] | None, dag: Any, what: str, *, bare: bool) -> Any:

@@ -1,9 +1,11 @@
-"""What an optimizer will do to a reward, and to the outcome that it stands for."""
+"""Causal effects in a table, and what an optimizer will do to a reward and to its outcome."""
 
 from multiagentic.incentives.agent import Agent
+from multiagentic.incentives.effects import Effect
 from multiagentic.incentives.environment import simulated_agent
 from multiagentic.incentives.evaluation import rank_rewards, reward_hacking
 from multiagentic.incentives.files import read_scm
+from multiagentic.incentives.fit_files import load_fit
 from multiagentic.incentives.fitting import fit_scm
 from multiagentic.incentives.frontier import reward_frontier
 from multiagentic.incentives.hacking import Frontier, Hacking, Ranking
@@ -14,6 +16,7 @@ from multiagentic.incentives.rewards import Reward
 
 __all__ = [
     "Agent",
+    "Effect",
     "Frontier",
     "Hacking",
     "Ranking",
@@ -22,6 +25,7 @@ __all__ = [
     "RewardSearch",
     "SCMFit",
     "fit_scm",
+    "load_fit",
     "orient_by_rewards",
     "rank_rewards",
     "read_scm",

@@ -2,7 +2,7 @@
 
 import copy
 import functools
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
 
@@ -33,6 +33,9 @@ class Agent:
         The most that it can spend.
     fixed : iterable, default ()
         Nodes that it cannot act on.
+    bounds : mapping, optional
+        By node, the least and the most that it can add, in the node's own units. None is no bound.
+        The range must include 0, and the cost must be quadratic or linear.
     standardize : bool, default False
         Whether to count each change in its node's standard deviations.
     adaptive : bool, default False
@@ -56,6 +59,7 @@ class Agent:
     prices: graphs.NumbersByNode | None = None
     budget: float = 1.0
     fixed: Iterable[Hashable] = ()
+    bounds: Mapping[Hashable, tuple[float | None, float | None]] | None = None
     standardize: bool = False
     adaptive: bool = False
 
@@ -64,6 +68,8 @@ class Agent:
             arrays.choice(self.cost, "cost", ("quadratic", "linear"))
         elif self.prices is not None:
             raise InputError("a cost of your own takes no prices; write them into it")
+        elif self.bounds:
+            raise InputError("a cost of your own takes no bounds; write them into it as a penalty")
         magnitudes.positive(self.budget, "budget")
         object.__setattr__(self, "fixed", arrays.names(self.fixed, "fixed"))
 
@@ -76,6 +82,7 @@ def actionable_prices(agent: Agent, graph: Any, outcome: Hashable) -> dict[Hasha
     prices = dict.fromkeys(graph, 1.0) | graphs.by_node(agent.prices, graph, "prices")
     for node, price in prices.items():
         arrays.number(price, f"the price of {node!r}", 1 / magnitudes.USUAL, np.inf)
+    action_bounds(agent, graph)
     barred = {outcome, *agent.fixed}
     prices = {n: price for n, price in prices.items() if n not in barred and price < np.inf}
     if not prices:
@@ -83,9 +90,24 @@ def actionable_prices(agent: Agent, graph: Any, outcome: Hashable) -> dict[Hasha
     return prices
 
 
+def action_bounds(agent: Agent, graph: Any) -> dict[Hashable, tuple[float, float]]:
+    found = {}
+    for node, pair in graphs.by_node(agent.bounds, graph, "bounds").items():
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise InputError(f"the bounds of {node!r} must be a pair (low, high), not {pair!r}")
+        low, high = pair
+        what = f"bound on the change in {node!r}"
+        found[node] = (
+            -np.inf if low is None else arrays.number(low, f"the lower {what}", -np.inf, 0),
+            np.inf if high is None else arrays.number(high, f"the upper {what}", 0, np.inf),
+        )
+    return found
+
+
 class ActionSet:
     """An agent's feasible actions in one model: an ellipsoid, a cross-polytope or a convex set.
 
+    The first two may be cut by ``bounds``, which has the least and the most for each node.
     Arrays have a row for each of ``nodes``, the ones that it can change, and a column for each
     separate problem.
     """
@@ -105,6 +127,8 @@ class ActionSet:
             scale = share if self.is_linear else np.sqrt(2 * share)
         # In units of the radii, quadratic and linear budgets are the unit balls of ℓ₂ and ℓ₁.
         self.radii: Floats = (units * scale)[:, None]
+        bounds = action_bounds(agent, scm.graph)
+        self.bounds = np.array([bounds.get(node, (-np.inf, np.inf)) for node in self.nodes])
         self.convex = None
         if callable(agent.cost):
             from multiagentic.solvers.conic import ConvexBudget
@@ -115,10 +139,15 @@ class ActionSet:
     def is_linear(self) -> bool:
         return self.agent.cost == "linear"
 
+    @property
+    def is_bounded(self) -> bool:
+        return bool(np.isfinite(self.bounds).any())
+
     def restricted_to(self, rows: Ints) -> Self:
         """For arrays that have only these rows. A user's cost needs them all."""
         part = copy.copy(self)
         part.radii = self.radii[rows]
+        part.bounds = self.bounds[rows]
         return part
 
     def best_response(self, gradient: Floats, outcome: Floats | None = None) -> Floats:
@@ -130,6 +159,15 @@ class ActionSet:
         if self.convex:
             found = [self.convex.best(w, self._solver) if w.any() else w for w in scaled_gradient.T]
             return self.radii * np.array(found).T
+        if self.is_bounded:
+            directions = np.sign(gradient) * self.radii
+            reach = np.where(gradient > 0, self.bounds[:, 1:], -self.bounds[:, :1]) / self.radii
+            sizes = np.abs(scaled_gradient)
+            reach = np.where(sizes > 0, np.minimum(reach, 1), 0)
+            if not self.is_linear:
+                return np.asarray(directions * _water_fill(sizes, reach))
+            harms = directions * (0 if outcome is None else outcome)
+            return np.asarray(directions * _fractional_knapsack(sizes, reach, harms))
         if not self.is_linear:
             largest = np.maximum(scaled_gradient.max(axis=0), -scaled_gradient.min(axis=0))
             # This first scaling keeps the squares from overflowing or vanishing.
@@ -157,6 +195,13 @@ class ActionSet:
             return np.array([cost / self.agent.budget for cost in costs])
         return np.asarray(self._cost_by_node(actions).sum(axis=0))
 
+    def excess(self, actions: Floats) -> float:
+        """How far any action is past the budget or a bound, as a share of the budget or radius."""
+        outside = (
+            np.maximum(self.bounds[:, :1] - actions, actions - self.bounds[:, 1:]) / self.radii
+        )
+        return float(max(self.budget_used(actions).max() - 1, outside.max()))
+
     def effort(self, actions: Floats) -> Floats:
         """Each node's share of the cost or, for a user's cost, of the sizes of the changes."""
         parts = self._cost_by_node(actions)
@@ -179,3 +224,32 @@ class ActionSet:
             return self.agent.cost(changes | {n: vector[i] for i, n in enumerate(self.nodes)})
         except KeyError as error:
             raise InputError(f"the cost reads {error}, which the agent cannot act on") from error
+
+
+def _water_fill(sizes: Floats, reach: Floats) -> Floats:
+    """For each column, the most ``sizes @ x`` with ``0 ≤ x ≤ reach`` in the unit ball.
+
+    The entries are proportional to ``sizes``. Each round holds at their reach those that pass it,
+    and shares the rest of the budget among the others.
+    """
+    is_held = reach == 0
+    while True:
+        free = np.where(is_held, 0, sizes)
+        free /= np.where(free.any(axis=0), free.max(axis=0), 1)
+        left = np.maximum(1 - np.where(is_held, reach**2, 0).sum(axis=0), 0)
+        found = np.where(
+            is_held, reach, free * np.sqrt(left / np.maximum((free**2).sum(axis=0), 1))
+        )
+        if not (found > reach).any():
+            return found
+        is_held |= found > reach
+
+
+def _fractional_knapsack(sizes: Floats, reach: Floats, ties: Floats) -> Floats:
+    """The same with ``sum(x) ≤ 1``. Among equal sizes, the least of ``ties`` is filled first."""
+    relative = sizes / np.where(sizes.any(axis=0), sizes.max(axis=0), 1)
+    order = np.lexsort((ties, -relative.round(12)), axis=0)
+    room = np.take_along_axis(reach, order, axis=0)
+    found = np.empty_like(room)
+    np.put_along_axis(found, order, np.clip(1 - (room.cumsum(axis=0) - room), 0, room), axis=0)
+    return found

@@ -8,19 +8,22 @@ import dataclasses
 import functools
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from multiagentic.incentives import rewards
-from multiagentic.incentives.agent import ActionSet, Agent
+from multiagentic.incentives.agent import ActionSet, Agent, actionable_prices
 from multiagentic.incentives.frank_wolfe import PiecewisePolicy, SampleAverageProblem
 from multiagentic.incentives.hacking import Hacking
 from multiagentic.incentives.posterior import SCMFit
 from multiagentic.incentives.rewards import Predictors, Reward
 from multiagentic.models import SCM, LinearSCM
+from multiagentic.models.causal import identification
+from multiagentic.models.causal.fitted import GeneralizedSCM
 from multiagentic.models.causal.graphs import node_index
 from multiagentic.models.causal.linear import LinearStack, as_stack
-from multiagentic.models.causal.scm import draw_noise
+from multiagentic.models.causal.scm import State, draw_noise
 from multiagentic.solvers import InputError, arrays, magnitudes, registry
 from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.results import warn
@@ -40,29 +43,38 @@ class BestResponseSolver:
         draws: int | None = None,
         rows: int | None = None,
         rng: Seed = None,
+        minimize: bool = False,
     ) -> None:
         if not isinstance(model, SCM | SCMFit) or not isinstance(agent, Agent | None):
             raise InputError("give a causal model or a fit_scm() result, and agent=Agent(...)")
         registry.named(solver)  # a closed form uses none, but a wrong name is still refused
         self.fit = model if isinstance(model, SCMFit) else None
-        self.scm = model.scm() if isinstance(model, SCMFit) else model
+        agent = agent or Agent()
+        self._movable = list(actionable_prices(agent, model.graph, model.reward))
+        if self.fit:
+            declared = self.fit._regressions.specification.graph
+            is_in_doubt = self.fit._regressions.hidden or self.fit._regressions.assigned
+            for node in self._movable if is_in_doubt else ():
+                for effect in nx.descendants(declared, node):
+                    identification.require_identified(self.fit._regressions, node, effect, declared)
+        self.scm = self._for_agent(model.scm() if isinstance(model, SCMFit) else model)
+        self.sign = -1.0 if minimize else 1.0
         self.solver = solver
         self._count = None if draws is None else arrays.whole(draws, "draws")
         self._rows = None if rows is None else arrays.whole(rows, "rows", least=100)
         self._standard_results: dict[str, Hacking] = {}
         self._rng = arrays.generator(rng)
-        self.predictors = Predictors(self.scm, _ROWS, self._rng)
-        self.action_set = ActionSet(agent or Agent(), self.scm, self.predictors.stds, solver)
+        self.predictors = Predictors(self.scm, _ROWS, self._rng, self.sign)
+        self.action_set = ActionSet(agent, self.scm, self.predictors.stds, solver)
         self.is_linear = isinstance(self.scm, LinearSCM)
-        self.outcome = rewards.linear({self.scm.reward: 1.0})
+        self.outcome = rewards.linear({self.scm.reward: self.sign})
 
     @functools.cached_property
     def stack(self) -> LinearStack:
         if self.fit is None:
             assert isinstance(self.scm, LinearSCM)
             return as_stack(self.scm)
-        draws = {name: drawn[self._solved_draws] for name, drawn in self.fit._draws.items()}
-        return self.fit._regressions.stack(draws)
+        return self.fit._regressions.stack(self.fit._draws[self._solved_draws])
 
     @functools.cached_property
     def outcome_gradient(self) -> Floats:
@@ -98,6 +110,13 @@ class BestResponseSolver:
         if self.is_linear and reward.weights is not None:
             return self._in_closed_form(reward)
         return self._numerically(reward)
+
+    def _for_agent(self, scm: SCM) -> SCM:
+        return scm.for_agent(self._movable) if isinstance(scm, GeneralizedSCM) else scm
+
+    def _risk(self, reward: Reward, scm: SCM, state: State) -> float:
+        error = float(np.mean((reward(state) - self.outcome(state)) ** 2))
+        return error + scm.lost_variance(state) if isinstance(scm, GeneralizedSCM) else error
 
     def _in_closed_form(self, reward: Reward) -> Hacking:
         """Only the ancestors of the reward and of the outcome matter, and they may be few."""
@@ -150,7 +169,6 @@ class BestResponseSolver:
         )
 
     def _numerically(self, reward: Reward) -> Hacking:
-        outcome = self.scm.reward
         found = []
         policies = []
         for problem, (first_best_converged, best) in zip(
@@ -160,9 +178,9 @@ class BestResponseSolver:
             policies.append(policy)
             actions = policy.act(problem.before)
             after = problem.after(actions)
-            gained = after[outcome] - problem.before[outcome]
+            gained = self.outcome(after) - self.outcome(problem.before)
             best = max(best, gained, key=np.mean)
-            risks = (np.mean((reward(s) - s[outcome]) ** 2) for s in (problem.before, after))
+            risks = (self._risk(reward, problem.scm, state) for state in (problem.before, after))
             means = (one.mean(axis=1) for one in (actions, self.action_set.effort(actions)))
             has_converged = policy.converged and first_best_converged
             found.append((gained.mean(), best.mean(), *risks, *means, has_converged))
@@ -224,15 +242,18 @@ class BestResponseSolver:
             draws=len(degrees) if self.fit else None,
             notes=tuple(notes),
             _scm=self.scm,
+            _sign=self.sign,
             _action_set=self.action_set,
             **rest,
         )
 
     def _attainable(self, gains: Floats) -> Floats:
         if not (gains > 1 / magnitudes.SQUARED).all():
+            moves = "raises" if self.sign > 0 else "lowers"
+            where = ", in some draws of the posterior" if gains.max() > 0 else ""
             raise InputError(
-                f"nothing that the agent can change raises {self.scm.reward!r}, so no reward helps "
-                "and the degree of hacking is undefined"
+                f"nothing that the agent can change {moves} {self.scm.reward!r}{where}, so no "
+                "reward helps and the degree of hacking is undefined"
             )
         return gains
 
@@ -259,8 +280,10 @@ class BestResponseSolver:
         models = [self.scm]
         rows = self._rows or _ROWS
         if self.fit:
-            models = [self.fit.scm(draw=k) for k in self.fit._thinned(self._count or 100)]
-            rows = self._rows or (5000 if self.action_set.agent.adaptive else 500)
+            drawn = self.fit._thinned(self._count or 100)
+            models = [self._for_agent(self.fit.scm(draw=k)) for k in drawn]
+            has_steps = isinstance(self.scm, GeneralizedSCM) and self.scm.has_steps
+            rows = self._rows or (5000 if self.action_set.agent.adaptive or has_steps else 500)
         stds = self.predictors.stds
         return [
             SampleAverageProblem(m, draw_noise(m, rows, self._rng), self.action_set, stds)
@@ -271,9 +294,8 @@ class BestResponseSolver:
     def _first_best(self) -> list[tuple[bool, Floats]]:
         """Whether the search converged, and each row's gain, if the agent were paid the outcome."""
         found = []
-        outcome = self.scm.reward
         for problem in self._sample_problems:
             policy = problem.respond(self.outcome)
             after = problem.after(policy.act(problem.before))
-            found.append((policy.converged, after[outcome] - problem.before[outcome]))
+            found.append((policy.converged, self.outcome(after) - self.outcome(problem.before)))
         return found

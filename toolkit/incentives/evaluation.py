@@ -26,6 +26,7 @@ def reward_hacking(
     weights: RewardLike,
     *,
     agent: Agent | None = None,
+    minimize: bool = False,
     solver: str | None = None,
     draws: int | None = None,
     rows: int | None = None,
@@ -43,6 +44,9 @@ def reward_hacking(
         parents; ``"predictor"``, the best predictor; or ``"best"``, which raises the outcome most.
     agent : Agent, optional
         What it can change and at what cost; by default every node, within ½‖a‖² ≤ 1.
+    minimize : bool, default False
+        Whether less of the outcome is better. A gain is then a fall, and the named rewards predict
+        minus the outcome.
     solver : str, optional
         The backend for an agent with a cost of your own.
     draws : int, optional
@@ -70,7 +74,9 @@ def reward_hacking(
     (0.106, {'X1': 0.894, 'X2': 0.447})
     """
     with one_thread():
-        return _evaluate(BestResponseSolver(scm, agent, solver, draws, rows, rng), weights)
+        return _evaluate(
+            BestResponseSolver(scm, agent, solver, draws, rows, rng, minimize), weights
+        )
 
 
 def rank_rewards(
@@ -78,6 +84,7 @@ def rank_rewards(
     *,
     candidates: Mapping[Hashable, RewardLike] | None = None,
     agent: Agent | None = None,
+    minimize: bool = False,
     solver: str | None = None,
     draws: int | None = None,
     rows: int | None = None,
@@ -94,6 +101,9 @@ def rank_rewards(
         predictor and each node alone.
     agent : Agent, optional
         What it can change and at what cost; by default every node, within ½‖a‖² ≤ 1.
+    minimize : bool, default False
+        Whether less of the outcome is better. A gain is then a fall, and the named rewards predict
+        minus the outcome.
     solver : str, optional
         The backend for an agent with a cost of your own.
     draws : int, optional
@@ -117,7 +127,7 @@ def rank_rewards(
     {'cause': 0.0, 'proxy': 0.293}
     """
     with one_thread():
-        responses = BestResponseSolver(scm, agent, solver, draws, rows, rng)
+        responses = BestResponseSolver(scm, agent, solver, draws, rows, rng, minimize)
         if candidates is None:
             candidates = STANDARD | {
                 f"{node} alone": [node] for node in responses.action_set.observed
@@ -173,7 +183,7 @@ def _posterior_optima(responses: BestResponseSolver) -> list[Reward]:
         return -gains.mean(), -stack.forward(adjoint).mean(axis=1) @ to_weights
 
     start = (effect_matrix(scm)[:, predictors.position[scm.reward]] * units)[observed]
-    start /= np.linalg.norm(start)
+    start *= responses.sign / np.linalg.norm(start)
     directions = [
         optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 30}).x
     ]

@@ -16,6 +16,7 @@ from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import key
 from multiagentic.solvers.keywords import require_known
 from multiagentic.tables import edges
+from multiagentic.tables.datasets import is_numeric
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
@@ -70,13 +71,16 @@ def read_study(path: Path, graph_path: Path, format: Format) -> tuple[Table, Any
     return table, graphs.dag(nx.relabel_nodes(graph, {node: table.column(node) for node in graph}))
 
 
-def rows_of(table: Table, graph: Any, targets: pd.Series | None) -> tuple[pd.DataFrame, list[str]]:
-    """The nodes' numbers with any ``targets``, and notes on the columns left out."""
-    advice = "A node must be a number; write yes and no as 1 and 0"
-    columns = {node: table.numbers(node, missing=True, advice=advice) for node in graph}
+def rows_of(
+    table: Table, graph: Any, targets: pd.Series | None, groups: str | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """The nodes' columns with any ``targets`` and ``groups``, and notes on the columns left out."""
+    columns = {node: _numbers_or_labels(table, node) for node in graph}
+    if groups is not None and groups not in graph:
+        columns[groups] = table.text(groups).to_numpy()
     rows = pd.DataFrame(columns) if targets is None else with_targets(table, columns, targets)
-    unused = [name for name in table.frame.columns if name not in graph]
-    if targets is not None:
+    unused = [name for name in table.frame.columns if name not in columns]
+    if targets is not None and targets.name in unused:
         unused.remove(str(targets.name))
     notes = []
     if unused:
@@ -92,3 +96,10 @@ def spelling(name: str, graph: Any, what: str) -> str:
     name = found[0] if len(found) == 1 else name
     graphs.require_nodes([name], graph, what)
     return name
+
+
+def _numbers_or_labels(table: Table, node: str) -> Any:
+    """A stray word among numbers is an error that names its cell."""
+    if is_numeric(table, node):
+        return table.numbers(node, missing=True)
+    return table.text(node, required=False).to_numpy()

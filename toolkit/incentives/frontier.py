@@ -29,6 +29,7 @@ def reward_frontier(
     *,
     points: int = 12,
     agent: Agent | None = None,
+    minimize: bool = False,
     solver: str | None = None,
     draws: int | None = None,
     rows: int | None = None,
@@ -36,8 +37,8 @@ def reward_frontier(
 ) -> Frontier:
     """Find the Pareto frontier of a reward's risk as a predictor against its degree of hacking.
 
-    It is exact for a linear model with quadratic or linear cost. Otherwise the notes say what was
-    tried. Theorem 17 of [1]_ shows that the two ends can differ.
+    It is exact for a linear model with quadratic or linear cost and no bounds. Otherwise the notes
+    say what was tried. Theorem 17 of [1]_ shows that the two ends can differ.
 
     Parameters
     ----------
@@ -48,6 +49,9 @@ def reward_frontier(
         this is.
     agent : Agent, optional
         What it can change and at what cost; by default every node, within ½‖a‖² ≤ 1.
+    minimize : bool, default False
+        Whether less of the outcome is better. A gain is then a fall, and the named rewards predict
+        minus the outcome.
     solver : str, optional
         The backend for the cone and quadratic programs.
     draws : int, optional
@@ -75,13 +79,17 @@ def reward_frontier(
     """
     points = arrays.whole(points, "points", least=2)
     with one_thread():
-        responses = BestResponseSolver(scm, agent, solver, draws, rows, rng)
+        responses = BestResponseSolver(scm, agent, solver, draws, rows, rng, minimize)
         ends = [responses.evaluate("causal"), responses.evaluate("predictor")]
         notes = []
         if responses.is_linear:
             between = list(_pareto_optimal(responses, points))
-            if responses.fit or responses.action_set.convex:
-                best_for = "a quadratic cost" if responses.action_set.convex else "the mean model"
+            best_for = "the mean model" if responses.fit else ""
+            if responses.action_set.convex:
+                best_for = "a quadratic cost"
+            elif responses.action_set.is_bounded:
+                best_for = "an agent without bounds"
+            if best_for:
                 notes.append(f"These rewards are optimal for {best_for}; others may do better.")
         else:
             shares = np.linspace(0, 1, points)[1:-1]
@@ -110,7 +118,7 @@ def _pareto_optimal(responses: BestResponseSolver, points: int) -> Iterator[Rewa
     effects = effect_matrix(scm)[action_set.positions] * action_set.radii
     effects /= np.linalg.norm(effects[:, outcome])
     jacobian = effects[:, observed] * units
-    outcome_gradient = effects[:, outcome]
+    outcome_gradient = responses.sign * effects[:, outcome]
     start = effects @ responses.vector(responses.evaluate("predictor").reward)
     found: list[Floats] = []
     if action_set.is_linear:

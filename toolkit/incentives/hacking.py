@@ -42,7 +42,8 @@ class Hacking(Result):
         Over a posterior, the 95% credible interval of the degree; for one model, the 95% interval
         of its Monte Carlo error.
     gain, best_gain : float
-        The rise in the outcome's mean under this reward, and if the agent were paid the outcome.
+        The rise in the outcome's mean under this reward, and if the agent were paid the outcome. If
+        the outcome is minimized, its fall.
     risk, risk_after : float
         The reward's mean squared error as a predictor of the outcome, before and after the agent
         acts.
@@ -71,6 +72,7 @@ class Hacking(Result):
     draws: int | None
     notes: tuple[str, ...]
     _scm: SCM
+    _sign: float
     _action_set: ActionSet
     _policy: PiecewisePolicy | None
     _checked_actions: Floats
@@ -107,14 +109,14 @@ class Hacking(Result):
         Returns
         -------
         Certificate
-            Of optimality for a closed form, and otherwise of feasibility.
+            Of optimality for a closed form without bounds, and otherwise of feasibility.
         """
         action_set = self._action_set
         action = self.action.loc[self._action_set.nodes].to_numpy()[:, None]
         if np.count_nonzero(self.action) > np.count_nonzero(action):
             return Certificate(False, "feasibility", "it changes a fixed node")
-        excess_cost = action_set.budget_used(np.hstack([action, self._checked_actions])).max() - 1
-        if action_set.convex or not self._models:
+        excess_cost = action_set.excess(np.hstack([action, self._checked_actions]))
+        if action_set.convex or action_set.is_bounded or not self._models:
             return Certificate(
                 bool(excess_cost <= 1e-5), "feasibility", f"over budget by {excess_cost:.1e}"
             )
@@ -130,7 +132,7 @@ class Hacking(Result):
             bound = np.linalg.norm(gradient, order)
             gaps.append((bound - gradient @ step) / (np.abs(paths).sum() or 1))
         if not self.draws:
-            outcome_gradient = effects[:, self._scm.nodes.index(self._scm.reward)]
+            outcome_gradient = self._sign * effects[:, self._scm.nodes.index(self._scm.reward)]
             best = np.linalg.norm(outcome_gradient, order)
             share = outcome_gradient @ step / best
             errors = [self.gain / best - share, self.best_gain / best - 1, 1 - self.degree - share]
@@ -174,8 +176,8 @@ class Hacking(Result):
         low, high = self.interval
         interval = f" ({low:.3f} to {high:.3f})" if low < high else ""
         lines = [
-            f"Paid {self.reward}, the agent raises {self._scm.reward} by {self.gain:.4g} of a "
-            f"possible {self.best_gain:.4g}.",
+            f"Paid {self.reward}, the agent {self._verb} {self._scm.reward} by {self.gain:.4g} "
+            f"of a possible {self.best_gain:.4g}.",
             f"Degree of hacking {self.degree:.3f}{interval}.",
             f"Risk {self.risk:.4g} before it acts, and {self.risk_after:.4g} after.",
         ]
@@ -192,6 +194,10 @@ class Hacking(Result):
             "optimality": self.optimality,
             "draws": self.draws,
         }
+
+    @property
+    def _verb(self) -> str:
+        return "raises" if self._sign > 0 else "lowers"
 
     def _figures(self) -> dict[str, float]:
         low, high = self.interval
@@ -255,8 +261,8 @@ class Ranking(Result):
         first = next(iter(self.rewards.values()))
         predictor = self.rewards[self.table["risk"].idxmin()]
         return (
-            f"Pay {first.reward}: that raises {first._scm.reward} by {first.gain:.3g} of a "
-            f"possible {first.best_gain:.3g}. The reward that predicts it best loses "
+            f"Pay {first.reward}: that {first._verb} {first._scm.reward} by {first.gain:.3g} of "
+            f"a possible {first.best_gain:.3g}. The reward that predicts it best loses "
             f"{predictor.degree:.0%} of the possible gain. A degree of 1 means no gain, and more "
             "means harm."
         )

@@ -139,7 +139,7 @@ def _draw_graph(
         if node == scm.reward:
             colour = _OUTCOME
             depth = 0.6
-            text = f"{text}\n{found.gain:+.3g}"
+            text = f"{text}\n{found._sign * found.gain:+.3g}"
         elif share >= 0.005:
             text += f"\n{'↑' if found.action[node] > 0 else '↓'} {share:.0%}"
         box = {"boxstyle": "round", "ec": _LINE, "fc": 1 - depth * (1 - np.array(to_rgb(colour)))}

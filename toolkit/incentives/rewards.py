@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from multiagentic.models import SCM, AdditiveSCM, LinearSCM
 from multiagentic.models.causal import graphs
+from multiagentic.models.causal.fitted import GeneralizedSCM
 from multiagentic.models.causal.linear import as_stack, effect_matrix
 from multiagentic.models.causal.scm import (
     State,
@@ -101,14 +102,18 @@ def additive(
 
 
 class Predictors:
-    """Predictors of a model's outcome: exact in a linear model, else fitted to simulated rows."""
+    """Predictors of a model's outcome: exact in a linear model, else fitted to simulated rows.
 
-    def __init__(self, scm: SCM, rows: int, rng: np.random.Generator) -> None:
+    They predict ``sign`` times the outcome, which is what ``means`` and ``factor`` have for it.
+    """
+
+    def __init__(self, scm: SCM, rows: int, rng: np.random.Generator, sign: float = 1.0) -> None:
         self.scm = scm
+        self.sign = sign
         self._seed = int(rng.integers(2**63))
         # The inner products of two nodes' ``factor`` rows are their covariance.
         if isinstance(scm, LinearSCM):
-            self.means = as_stack(scm).means[:, 0]
+            self.means = as_stack(scm).means[:, 0].copy()
             self.factor = (effect_matrix(scm) * as_stack(scm).noise).T
         else:
             self._state = propagate(scm, draw_noise(scm, rows, rng), {}, {})
@@ -118,6 +123,8 @@ class Predictors:
         stds = np.linalg.norm(self.factor, axis=1)
         self.stds: Floats = np.where(stds > 1e-12 * np.abs(self.means), stds, 1.0)
         self.position = {node: i for i, node in enumerate(scm.nodes)}
+        self.means[self.position[scm.reward]] *= sign
+        self.factor[self.position[scm.reward]] *= sign
 
     def centred(self, weights: Mapping[Hashable, float]) -> Reward:
         """With the constant that makes its mean the outcome's. That does not move the agent."""
@@ -150,8 +157,11 @@ class Predictors:
         scm = self.scm
         outcome = self.scm.reward
         if isinstance(scm, LinearSCM):
-            return self.centred({p: scm.graph[p][outcome]["weight"] for p in scm.parents[outcome]})
+            edges = scm.graph.pred[outcome].items()
+            return self.centred({parent: self.sign * edge["weight"] for parent, edge in edges})
         noise = draw_node_noise(scm, outcome, 2**18, np.random.default_rng(self._seed))
+        if isinstance(scm, GeneralizedSCM) and scm.averages_outcome:
+            noise = np.zeros(1)
         levels, counts = np.unique(noise, return_counts=True)
         if isinstance(scm, AdditiveSCM) or len(levels) > _QUADRATURE_POINTS:
             parts = 1 if isinstance(scm, AdditiveSCM) else _QUADRATURE_POINTS
@@ -161,7 +171,7 @@ class Predictors:
         def expected(state: State) -> Any:
             rows = max(map(len, state.values()), default=1)
             values = [node_value(scm, outcome, state, np.full(rows, level)) for level in levels]
-            return counts @ np.array(values) / counts.sum()
+            return self.sign * counts @ np.array(values) / counts.sum()
 
         return Reward(expected, scm.parents[outcome])
 
