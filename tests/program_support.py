@@ -4,7 +4,6 @@ import itertools
 
 import networkx as nx
 import numpy as np
-from scipy.sparse.csgraph import minimum_spanning_tree
 
 import multiagentic as ma
 
@@ -40,9 +39,14 @@ def production(n, rng, ties):
 def spanning_tree(n, rng, ties):
     costs = np.triu(draw(rng, (n + 1, n + 1), ties), 1)
     costs[0, 1:] += 2
-    nodes = np.column_stack([np.ones(2**n, dtype=bool), rows(n)])
-    table = [minimum_spanning_tree(costs[one][:, one]).sum() for one in nodes]
-    return ma.Game.spanning_tree(costs + costs.T), np.array(table)
+    links = costs + costs.T
+    table = np.zeros(2**n)
+    for mask, members in enumerate(rows(n)[1:], start=1):  # some member is a leaf of the best tree
+        nodes = np.r_[0, 1 + np.flatnonzero(members)]
+        inner = links[nodes[1:]][:, nodes]
+        nearest = np.where(inner > 0, inner, np.inf).min(axis=1)
+        table[mask] = (table[mask ^ 1 << nodes[1:] - 1] + nearest).min()
+    return ma.Game.spanning_tree(links), table
 
 
 def flow(n, rng, ties):

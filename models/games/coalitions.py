@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from multiagentic.solvers.arrays import Bools, Ints
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.errors import InputError
 
 
@@ -37,6 +37,14 @@ def subset_sums(x: NDArray[Any]) -> NDArray[Any]:
     for i, payoff in enumerate(x):
         np.add(sums[: 1 << i], payoff, out=sums[1 << i : 2 << i])
     return sums
+
+
+def subset_minima(x: Floats, ceiling: float) -> Floats:
+    """For every coalition, the least of its members' entries (rows, of a matrix) and a ceiling."""
+    minima = np.full((1, *x.shape[1:]), ceiling)
+    for entry in x:
+        minima = np.concatenate([minima, np.minimum(minima, entry)])
+    return minima
 
 
 def distinct_rows(coalitions: Bools) -> tuple[Ints, Ints]:

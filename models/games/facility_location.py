@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from multiagentic.models.games.characteristic import CharacteristicFunction
-from multiagentic.models.games.coalitions import subset_sums
+from multiagentic.models.games.coalitions import subset_minima, subset_sums
 from multiagentic.models.games.max_of_additive import MaxOfAdditiveGames
 from multiagentic.models.games.program import ProgramGame
 from multiagentic.models.games.searched import Query
@@ -29,11 +29,8 @@ class OpenSetsGame(MaxOfAdditiveGames):
 
     def __init__(self, opening_costs: Floats, service_costs: Floats) -> None:
         self.n = service_costs.shape[1]
-        nearest = np.full((1, self.n), np.inf)
-        for costs in service_costs:
-            nearest = np.concatenate([nearest, np.minimum(nearest, costs)])
         self.constants = -subset_sums(opening_costs)
-        self.slopes = -nearest
+        self.slopes = -subset_minima(service_costs, np.inf)
 
     def values(self, coalitions: Bools) -> Floats:
         totals = (self.constants + self.slopes[:, row].sum(axis=1) for row in coalitions)
@@ -53,7 +50,7 @@ class FacilityLocationGame(ProgramGame):
     ) -> None:
         m, n = service_costs.shape
         if np.isinf(nearest := service_costs.min(axis=0)).any():
-            raise InputError(f"no facility can serve {players[nearest.argmax()]}")
+            raise InputError(f"no facility can serve {players[int(nearest.argmax())]}")
         self._opening_costs = opening_costs
         self._service_costs = service_costs
         facilities, customers = np.nonzero(service_costs < np.inf)

@@ -76,7 +76,7 @@ class ProgramGame(SearchedGame):
         slopes = self.grand_relaxation.slopes
         if slopes is None:
             return super().initial_payoffs()
-        return slopes + (self.grand_value - slopes.sum()) / self.n
+        return np.asarray(slopes + (self.grand_value - slopes.sum()) / self.n)
 
     def known_bound(self, x: Floats, span: Span) -> float:
         planes = self._plane_matrix()

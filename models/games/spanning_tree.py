@@ -4,18 +4,22 @@ Bird, *On cost allocation for a spanning tree: a game theoretic approach*. A coa
 its own members' nodes.
 """
 
+import functools
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 from scipy import sparse
 
-from multiagentic.models.games.characteristic import rests_on_engine
+from multiagentic.models.games.characteristic import rests_on_engine, top_indices
+from multiagentic.models.games.coalitions import from_bitmasks, subset_minima, subset_sums
 from multiagentic.models.games.program import ProgramGame
-from multiagentic.models.games.searched import SearchedGame
+from multiagentic.models.games.searched import Query, SearchedGame
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import InputError, LinearProgram
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.indicators import IndicatorProgram
+
+_LISTED_UP_TO = 20  # players; the integer program has a weak relaxation, and is slower than a list
 
 
 class SpanningTreeGame(ProgramGame):
@@ -29,10 +33,12 @@ class SpanningTreeGame(ProgramGame):
         self._to_root = to_root
         n = len(players)
         if np.isinf(charges := self.bird_charges()).any():
-            raise InputError(f"no path joins {players[charges.argmax()]} to the root")
+            raise InputError(f"no path joins {players[int(charges.argmax())]} to the root")
         super().__init__(IndicatorProgram(self._rooted_tree(), np.arange(n), None), players)
         self.max_players_listed = 18
-        self.rests_on = rests_on_engine("highs")
+        if n <= _LISTED_UP_TO:
+            self._most_attempts = 1
+        self.rests_on = rests_on_engine("highs") if n > _LISTED_UP_TO else ""
 
     def bird_charges(self) -> Floats:
         """Each player pays for its own link toward the root, in a tree of least cost."""
@@ -51,6 +57,36 @@ class SpanningTreeGame(ProgramGame):
 
     def _search_cheaply(self, x: Floats, threshold: float, span: Span) -> None:
         SearchedGame._search_cheaply(self, x, threshold, span)  # values are cheaper than planes
+
+    def _search(self, query: Query) -> float:
+        if self.n > _LISTED_UP_TO:
+            return super()._search(query)
+        probed = np.column_stack([subset_sums(probe) for probe in query.span.probes])
+        excesses = self._all_values - subset_sums(query.x)
+        excesses[~query.span.is_outside(probed)] = -np.inf
+        excesses[query.excluded @ (1 << np.arange(self.n))] = -np.inf
+        self._remember(from_bitmasks(top_indices(excesses, 2 * self.n, query.cutoff), self.n))
+        return float(excesses.max())
+
+    @functools.cached_property
+    def _all_values(self) -> Floats:
+        """By size: a best tree is one of a smaller coalition, with a leaf added."""
+        values = np.zeros(1 << self.n)
+        sizes = np.bitwise_count(np.arange(1 << self.n))
+        half = self.n // 2
+        nearest = [
+            (subset_minima(row[:half], root), subset_minima(row[half:], root))
+            for row, root in zip(self._links, self._to_root, strict=True)
+        ]
+        for size in range(1, self.n + 1):
+            bitmasks = np.flatnonzero(sizes == size)
+            values[bitmasks] = -np.inf
+            for leaf, (low, high) in enumerate(nearest):
+                trees = bitmasks[bitmasks >> leaf & 1 == 1]
+                rest = trees ^ 1 << leaf
+                link = np.minimum(low[rest % len(low)], high[rest >> half])
+                values[trees] = np.maximum(values[trees], values[rest] - link)
+        return values
 
     def _prim(self, coalitions: Bools) -> Floats:
         """The cost at which each member joins its coalition's tree, for all coalitions at once."""

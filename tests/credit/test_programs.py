@@ -46,9 +46,15 @@ def test_every_kind_equals_its_table(kind, ties):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", [assignment, production])
+@pytest.mark.parametrize("kind", KINDS)
 def test_fourteen_players(kind):
     assert_same(*kind(14, np.random.default_rng(1), True))
+
+
+@pytest.mark.slow
+def test_the_integer_program_of_a_spanning_tree(monkeypatch):
+    monkeypatch.setattr("multiagentic.models.games.spanning_tree._LISTED_UP_TO", 0)
+    assert_same(*spanning_tree(6, np.random.default_rng(3), False))
 
 
 @pytest.mark.parametrize("largest_switched", [1e5, 0])

@@ -57,6 +57,9 @@ def plot_payoffs(
     right.barh(range(len(excesses)), excesses, color=plots.COLOURS[4])
     right.set_yticks(range(len(excesses)), labels)
     right.set(title=f"Largest deficits: {title.lower()}", xlabel="gain from leaving")
+    if not excesses.any():
+        right.set_xlim(-1, 1)
+        right.text(0.53, 0.5, "each breaks even", transform=right.transAxes)
     right.axvline(0, color="black", linewidth=0.8)
     right.set_ylim(max(len(excesses), 6) - 0.4, -0.6)
     right.locator_params(axis="x", nbins=4)
