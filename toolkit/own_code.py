@@ -19,13 +19,20 @@ def load(name: str) -> Any:
         raise InputError(f"{name} did not load: {type(error).__name__}: {error}") from error
 
 
-def load_model(name: str) -> Any:
-    """An estimator, or a class or function that makes one with no arguments."""
+def load_model(name: str, *, plain: bool = False) -> Any:
+    """An estimator, or a class or function that makes one with no arguments.
+
+    With ``plain``, any object with ``fit`` and ``predict`` will do.
+    """
     found = load(name)
     try:
         found = found() if isinstance(found, type) or not hasattr(found, "fit") else found
     except Exception as error:
         raise InputError(f"{name} is no estimator, and calling it failed: {error}") from error
-    if not hasattr(found, "__sklearn_tags__"):
+    if hasattr(found, "__sklearn_tags__"):
+        return found
+    if not plain:
         raise InputError(f"{name} is not a scikit-learn estimator")
+    if not (hasattr(found, "fit") and hasattr(found, "predict")):
+        raise InputError(f"{name} is not a scikit-learn estimator, and lacks fit or predict")
     return found

@@ -54,8 +54,18 @@ def replicate(
 ) -> list[Any]:
     """``work(task)`` for each task, in order."""
     with workers(work, jobs, cluster) as (run, _):
-        results = dict(run(enumerate(tasks)))
-    return [results[place] for place in range(len(results))]
+        return list(in_order(run(enumerate(tasks))))
+
+
+def in_order(finished: Iterable[tuple[int, Any]]) -> Iterator[Any]:
+    """The results of tasks labelled 0, 1, …, each as soon as those before it have come."""
+    early: dict[int, Any] = {}
+    place = 0
+    for label, result in finished:
+        early[label] = result
+        while place in early:
+            yield early.pop(place)
+            place += 1
 
 
 def perform(work: Work, labelled: tuple[Any, Any]) -> tuple[Any, Any]:

@@ -18,14 +18,19 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from support import classification, regression
 
 import multiagentic as ma
-from multiagentic.valuation.compiled.dispatch import find_compiled_model
-from multiagentic.valuation.data import TrainTestSplit, take
+from multiagentic.valuation.adapters import ClassPaddedClassifier
+from multiagentic.valuation.compiled.dispatch import NotCompilable, compile_model
+from multiagentic.valuation.data import TrainingSet, take
 
 WEAK = {"alpha": 1 / 50} if "alpha" in LogisticRegression().get_params() else {"C": 50}
 
 
 def scaled(model):
     return make_pipeline(StandardScaler(), model)
+
+
+def split(X, y, X_test, y_test):
+    return TrainingSet.checked(X, y).with_test_rows(X_test, y_test)
 
 
 def halves(X, y):
@@ -35,6 +40,11 @@ def halves(X, y):
 def counts(form):
     X, y = datasets.load_digits(return_X_y=True)
     return halves(form(X[:300]), y[:300] % 3)
+
+
+def embeddings():
+    X, y, X_test, y_test = classification(60, 48)
+    return (X / 7).astype(np.float32), y, (X_test / 7).astype(np.float32), y_test
 
 
 BINARY, THREE, LINEAR = (
@@ -62,18 +72,31 @@ CASES = [
     (KNeighborsClassifier(4), THREE, "accuracy", 0.9),
     (scaled(KNeighborsClassifier(1)), THREE, "accuracy", 0.9),
     (KNeighborsRegressor(3), LINEAR, "neg_mean_squared_error", 0.9),
+    (LogisticRegression(), BINARY, "neg_log_loss", 0.9),
+    (LogisticRegression(), BINARY, "roc_auc", 0.9),
+    (scaled(LogisticRegression()), WINE, "neg_log_loss", 0.9),
+    (LogisticRegression(), THREE, "roc_auc_ovr", 0.9),
+    (GaussianNB(), BINARY, "roc_auc", 0.7),
+    (GaussianNB(), WINE, "neg_log_loss", 0.9),
+    (MultinomialNB(), counts(sparse.csr_matrix), "neg_log_loss", 0.9),
+    (KNeighborsClassifier(4), BINARY, "roc_auc", 0.9),
+    (scaled(KNeighborsClassifier(3)), THREE, "neg_log_loss", 0.9),
+    (LogisticRegression(), embeddings(), "accuracy", 0.7),
+    (KNeighborsClassifier(), embeddings(), "neg_log_loss", 0.8),
 ]
 
 
 def compare(model, data, scoring, axis, least):
-    data, rng = TrainTestSplit.checked(*data), np.random.default_rng(0)
+    data, rng = split(*data), np.random.default_rng(0)
     masks = rng.random((40, data.X.shape[axis])) < rng.uniform(0.2, 1, (40, 1))
     masks = masks[[mask.any() and (axis or len(set(data.y[mask])) > 1) for mask in masks]]
-    found = find_compiled_model(model, data, scoring, axis == 0).scores(masks, axis)
+    found = compile_model(model, data, scoring, axis == 0).scores(masks, axis)
     assert np.isfinite(found).mean() >= least
     for mask, score in zip(masks[np.isfinite(found)], found[np.isfinite(found)], strict=True):
         with warnings.catch_warnings(action="ignore"):
             fitted = clone(model).fit(take(data.X, mask, axis), data.y if axis else data.y[mask])
+        if scoring in ("neg_log_loss", "roc_auc_ovr"):
+            fitted = ClassPaddedClassifier(fitted, np.unique(data.y))
         X_test = data.X_test[:, mask] if axis else data.X_test
         assert score == pytest.approx(
             check_scoring(model, scoring)(fitted, X_test, data.y_test), abs=1e-9
@@ -124,23 +147,41 @@ class Subclass(LogisticRegression):
     ],
 )
 def test_other_settings_go_to_scikit_learn(model):
-    assert find_compiled_model(model, TrainTestSplit.checked(*BINARY), "accuracy", True) is None
+    with pytest.raises(NotCompilable):
+        compile_model(model, split(*BINARY), "accuracy", True)
 
 
 @pytest.mark.parametrize(
-    "form", [np.float32, sparse.csr_array, lambda X: pd.DataFrame(X, dtype="float32")]
+    ("model", "form", "options", "reason"),
+    [
+        (LogisticRegression(), np.float32, {"scoring": "neg_log_loss"}, "float32"),
+        (GaussianNB(), lambda X: pd.DataFrame(X, dtype="float32"), {}, "float32"),
+        (scaled(LogisticRegression()), lambda X: np.float32(X + 1000), {}, "far from 0"),
+        (LogisticRegression(), sparse.csr_array, {}, "sparse"),
+        (LogisticRegression(), np.array, {"scoring": "f1"}, "scorer"),
+        (LogisticRegression(), np.array, {"sample_weight": np.arange(1, 61)}, "weights"),
+        (LogisticRegression(), np.array, {"compiled": False}, "compiled=False"),
+        (LogisticRegression(solver="liblinear"), np.array, {}, "solver is not at its default"),
+    ],
 )
-def test_other_arithmetic_goes_to_scikit_learn(form):
+def test_the_result_says_why_no_compiled_model_was_used(model, form, options, reason, monkeypatch):
+    monkeypatch.setattr("multiagentic.valuation.cache._MIN_CALLS_TO_COMPILE", 1)
     X, y, X_test, y_test = BINARY
-    assert (
-        find_compiled_model(
-            LogisticRegression(),
-            TrainTestSplit.checked(form(X), y, form(X_test), y_test),
-            "accuracy",
-            True,
-        )
-        is None
+    found = ma.value_data(
+        model, form(X), y, form(X_test), y_test, method="group-testing", budget=4, rng=0, **options
     )
+    assert found.fast_path.startswith("No compiled model")
+    assert reason in found.to_dict()["fast_path"]
+    assert found.fast_path in repr(found)
+
+
+def test_tied_and_saturated_probabilities_are_decided_only_where_that_is_safe():
+    X, y = datasets.load_breast_cancer(return_X_y=True)
+    for scoring in ("roc_auc", "neg_log_loss"):
+        compare(GaussianNB(), halves(X[:200], y[:200]), scoring, 0, 0)
+    X, y, X_test, y_test = BINARY
+    twins = X, y, np.r_[X_test, X_test[:1]], np.r_[y_test, 1 - y_test[0]]
+    assert compare(LogisticRegression(), twins, "roc_auc", 0, 0) == 0
 
 
 @pytest.mark.parametrize("method", ["least-core", "group-testing"])
@@ -160,4 +201,5 @@ def test_a_whole_job_is_the_same_either_way(method):
         False,
         True,
     )
+    assert quick.fast_path.startswith("A compiled model made")
     assert quick.payoffs.equals(plain.payoffs)

@@ -27,7 +27,10 @@ def test_providers_against_a_loop(form):
     masks = [team[owner] for team in coalitions(4)[1:]]
     values = [0] + [SVC().fit(X[mask], y[mask]).score(X_test, y_test) for mask in masks]
     names = np.array(list("dcba"))[owner]
-    found = ma.value_data(SVC(), form(X), y, form(X_test), y_test, groups=names, method="shapley")
+    with pytest.warns(ma.ResultWarning, match="Guessing alone"):
+        found = ma.value_data(
+            SVC(), form(X), y, form(X_test), y_test, groups=names, method="shapley"
+        )
     assert dict(found.payoffs) == pytest.approx(
         dict(zip("dcba", brute_shapley(values), strict=True))
     )

@@ -1,19 +1,22 @@
 import contextlib
+import importlib
 import json
 import signal
 import sqlite3
 import subprocess
-import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy
+import sklearn
 from sklearn.linear_model import Ridge
 from support import COMMAND, EXAMPLES, launch, regression
 
 import multiagentic as ma
 from multiagentic.valuation.fingerprint import fingerprint
+from multiagentic.valuation.store_keys import _settings_key
 
 DATA = regression(15, 3)
 SLOW_MODEL = """
@@ -56,6 +59,8 @@ def test_a_second_run_and_a_larger_budget_reuse_the_first():
         {"scoring": "neg_mean_squared_error"},
         {"groups": np.arange(15) // 2},
         {"rng": 1},
+        {"key": "second try"},
+        {"sample_weight": np.r_[1 + 1e-12, np.ones(14)]},
         {"call": ma.value_features},
     ],
 )
@@ -64,23 +69,83 @@ def test_another_game_reuses_nothing(change):
     assert run(**change).reused == 0
 
 
-@pytest.mark.parametrize(
-    "source",
-    [
-        "def thing(x): return x + {}",
-        "limit = {}\ndef thing(x): return [x + limit for _ in 'a']",
-        "def helper(): return {}\nthing = lambda: helper()",
-        "def outer(k): return lambda: k\nthing = outer({})",
-        "class Own:\n  def fit(self): return {}\nthing = Own()",
-        "import functools\nthing = functools.partial(max, {})",
-    ],
-)
-def test_a_fingerprint_follows_the_user_s_code(source):
-    def digest(number):
-        exec(source.format(number), space := {"__name__": "mine"})
-        return fingerprint(space["thing"])
+OWN_MODEL = """
+import numpy as np
+import config
 
-    assert digest(1) == digest(1) != digest(2)
+class Shrunk:
+    def fit(self, X, y):
+        self.mean = np.sum(y) / (len(y) + config.K * (len(y) < 15))
+        return self
+
+    def predict(self, X):
+        return np.full(len(X), self.mean)
+"""
+
+
+@pytest.fixture
+def own_model(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("config.py").write_text("K = 1")
+    Path("shrunk.py").write_text(OWN_MODEL)
+    return importlib.import_module("shrunk").Shrunk(), importlib.import_module("config")
+
+
+def test_a_setting_changed_at_run_time_is_seen_though_the_full_score_is_the_same(own_model):
+    model, config = own_model
+    first = run(model)
+    config.K = 3
+    changed = run(model)
+    assert (changed.score, changed.reused) == (first.score, 0)
+    assert changed.payoffs.equals(run(model, store=None, rng=0).payoffs)
+    assert not changed.payoffs.equals(first.payoffs)
+    config.K = 1
+    assert run(model).reused == first.calls
+
+
+def test_own_code_is_named_in_a_note_unless_it_has_a_key(own_model):
+    model, _ = own_model
+    assert run(model).notes == ()
+    assert "your Shrunk only by name" in run(model).notes[0]
+    first, again, other = (run(model, key=key) for key in ("a", "a", "b"))
+    assert (first.reused, again.reused, other.reused, again.notes) == (0, first.calls, 0, ())
+    assert run().notes == run().notes == ()
+
+
+def test_a_fingerprint_opens_no_file_wherever_a_package_lies(own_model, monkeypatch):
+    with monkeypatch.context() as patch:
+        for opener in ("builtins.open", "io.open", "os.scandir"):
+            patch.setattr(opener, pytest.fail)
+        assert fingerprint(own_model[0]) != fingerprint(Ridge())
+
+
+def restore(name):
+    with contextlib.closing(sqlite3.connect("store.sqlite")) as database:
+        database.executescript((Path(__file__).parent / name).read_text())
+
+
+def test_the_first_release_s_scores_of_a_model_are_used():
+    restore("store-1-model.sql")
+    versions = sklearn.__version__, np.__version__, scipy.__version__
+    if str(versions) not in (Path(__file__).parent / "store-1-model.sql").read_text():
+        pytest.skip("the file was written under other versions of the libraries")
+    found = run()
+    assert found.reused == found.calls
+    assert found.payoffs.tolist() == pytest.approx(run(store=None, rng=0).payoffs.tolist())
+
+
+@pytest.mark.parametrize("shift", [0, 0.01])
+def test_scores_under_the_first_release_s_key_are_checked_and_kept(shift):
+    first = run()
+    with contextlib.closing(sqlite3.connect("store.sqlite")) as database, database:
+        database.execute("UPDATE games SET key = ?", (_settings_key(first._cache.utility),))
+        database.execute("UPDATE utilities SET value = value + ?", (shift,))
+        before = set(database.execute("SELECT * FROM utilities"))
+    again = run()
+    assert again.reused == (0 if shift else first.calls)
+    assert again.payoffs.equals(first.payoffs)
+    with contextlib.closing(sqlite3.connect("store.sqlite")) as database:
+        assert before <= set(database.execute("SELECT * FROM utilities"))
 
 
 def test_a_python_utility_needs_a_key_and_failures_are_tried_again():
@@ -97,8 +162,7 @@ def test_a_python_utility_needs_a_key_and_failures_are_tried_again():
 
 
 def test_format_1_opens():
-    with contextlib.closing(sqlite3.connect("store.sqlite")) as database:
-        database.executescript((Path(__file__).parent / "store-1.sql").read_text())
+    restore("store-1.sql")
     found = ma.value_players(
         pytest.fail, ["a", "b"], method="shapley", store="store.sqlite", key="k"
     )
@@ -160,20 +224,6 @@ def test_a_stopped_command_resumes(stop, monkeypatch):
     resumed = json.loads(launch(*arguments, "--store=store.sqlite").stdout)
     assert 5 <= resumed["reused"] < 300
     assert resumed["payoffs"] == expected["payoffs"]
-
-
-@pytest.mark.parametrize(
-    "use", ["import helper\ndef f(): return helper.g()", "def f():\n  from helper import g"]
-)
-def test_a_fingerprint_follows_imported_files(use, monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "helper", raising=False)
-    Path("helper.py").write_text("from deeper import g")
-    Path("deeper.py").write_text("def g(): return 1")
-    exec(use, space := {"__name__": "mine"})
-    before = fingerprint(space["f"])
-    Path("deeper.py").write_text("def g(): return 2")
-    assert fingerprint(space["f"]) != before
 
 
 def test_a_scorer_that_reads_a_changed_file_reuses_nothing():

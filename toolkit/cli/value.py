@@ -15,7 +15,7 @@ from multiagentic.cli.options import Names, flag
 if TYPE_CHECKING:
     from multiagentic.tables.datasets import Roles
     from multiagentic.valuation.files import ValuationInput
-    from multiagentic.valuation.report import ValuationReport
+    from multiagentic.valuation.report import RowsReport, ValuationReport
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,13 @@ class MethodFlags(FlagGroup):
         Names,
         flag(
             "least-core (the default), shapley, group-testing, leave-one-out, banzhaf, "
-            "knn-shapley or random. Give several to compare them.",
+            "knn-shapley, out-of-fold (for rows: quick, and best at finding wrong labels) or "
+            "random. Give several to compare them.",
             metavar="NAME",
         ),
     ] = None
     budget: Annotated[int | None, flag("The most fits for each method.", metavar="N")] = None
+    time_limit: Annotated[float | None, flag("Seconds for each method.", metavar="SECONDS")] = None
     solver: options.Solver = None
     seed: options.Seed = 0
 
@@ -38,7 +40,7 @@ class MethodFlags(FlagGroup):
         from multiagentic.solvers import arrays
         from multiagentic.valuation.methods import TITLES
 
-        wanted = list(dict.fromkeys(options.listed(self.method))) or ["least-core"]
+        wanted = list(dict.fromkeys(options.listed(self.method)))
         return [arrays.choice(name, "--method", TITLES) for name in wanted]
 
 
@@ -53,6 +55,9 @@ class ColumnFlags(FlagGroup):
     ignore: Annotated[Names, flag("Leave columns out.", metavar="COLUMNS")] = None
     categorical: Annotated[Names, flag("Numbers that are categories.", metavar="COLUMNS")] = None
     text: Annotated[Names, flag("Columns whose words are counted.", metavar="COLUMNS")] = None
+    sample_weight: Annotated[
+        str | None, flag("Weigh rows in the fits by this column.", metavar="COLUMN")
+    ] = None
 
     def roles(self, target: str) -> "Roles":
         from multiagentic.tables.datasets import Roles
@@ -103,6 +108,9 @@ class LongRunFlags(FlagGroup):
         None
     )
     no_store: Annotated[bool, flag("Keep no scores.", "--no-store")] = False
+    key: Annotated[
+        str | None, flag("Names this version of your own code in the store.", metavar="TEXT")
+    ] = None
     jobs: options.Jobs = 1
     cluster: options.Cluster = None
 
@@ -148,13 +156,58 @@ def value(
         test_size=fitting.test_size,
         holdout=analyses.holdout,
         seed=methods.seed,
+        weight=column_roles.sample_weight,
     )
-    report = _run(inputs, methods, fitting, analyses, running)
+    if not inputs.by_single_rows and (analyses.suspects or "out-of-fold" in methods.names()):
+        asked = "--suspects" if analyses.suspects else "out-of-fold"
+        raise ma.InputError(f"{asked} needs --players rows without --group")
+    with output.notes_only():
+        report = _run_without_split(inputs, methods, fitting, analyses, running) or _run(
+            inputs, methods, fitting, analyses, running
+        )
     output.save(report, outputs.out, outputs.plot)
     if outputs.json:
         output.print_json(report.to_dict())
     else:
         _print(report)
+
+
+def _run_without_split(
+    inputs: "ValuationInput",
+    methods: MethodFlags,
+    fitting: ModelFlags,
+    analyses: AnalysisFlags,
+    running: LongRunFlags,
+) -> "RowsReport | None":
+    """Out-of-fold values of the whole file, if they are wanted and no flag needs test rows."""
+    from multiagentic.credit.sampled import MAX_SAMPLED
+    from multiagentic.valuation.remarks import TOO_MANY_ROWS
+    from multiagentic.valuation.report import value_whole_file
+
+    names = methods.names()
+    is_fallback = not names and inputs.by_single_rows and inputs.split["train"] > MAX_SAMPLED
+    if names != ["out-of-fold"] and not is_fallback:
+        return None
+    if (
+        analyses.curves
+        or analyses.deficits
+        or analyses.holdout
+        or fitting.test
+        or fitting.test_size
+    ):
+        return None
+    notes = [TOO_MANY_ROWS] if is_fallback else []
+    if fitting.scoring or fitting.empty or methods.budget:
+        notes.append("--scoring, --empty and --budget do not apply to out-of-fold values.")
+    return value_whole_file(
+        inputs,
+        *notes,
+        suspects=analyses.suspects,
+        time_limit=methods.time_limit,
+        rng=methods.seed,
+        jobs=running.jobs,
+        cluster=running.cluster,
+    )
 
 
 def _run(
@@ -169,33 +222,40 @@ def _run(
 
     store = None if running.no_store else running.store or default_store()
     try:
-        with output.notes_only():
-            return value_input(
-                inputs,
-                methods.names(),
-                scoring=fitting.scoring,
-                empty=fitting.empty,
-                suspects=analyses.suspects,
-                curves=analyses.curves,
-                deficits=analyses.deficits,
-                budget=methods.budget,
-                rng=methods.seed,
-                solver=methods.solver,
-                jobs=running.jobs,
-                cluster=running.cluster,
-                store=store,
-            )
+        return value_input(
+            inputs,
+            methods.names(),
+            scoring=fitting.scoring,
+            empty=fitting.empty,
+            key=running.key,
+            suspects=analyses.suspects,
+            curves=analyses.curves,
+            deficits=analyses.deficits,
+            budget=methods.budget,
+            time_limit=methods.time_limit,
+            rng=methods.seed,
+            solver=methods.solver,
+            jobs=running.jobs,
+            cluster=running.cluster,
+            store=store,
+        )
     except KeyboardInterrupt:
         print("Stopped. Run the same command to resume." if store else "Stopped.", file=sys.stderr)
         raise
 
 
-def _print(report: "ValuationReport") -> None:
+def _print(report: "RowsReport | ValuationReport") -> None:
+    from multiagentic.valuation.report import ValuationReport
+
     output.show(report.overview(), digits=4)
     if report.suspects is not None:
-        title = f"Likely mislabelled: {len(report.suspects)} low-paid rows that a model disputes"
+        unpaid = int(report.suspects["payoff"].isna().sum())
+        rows = f"{len(report.suspects) - unpaid:,} rows"
+        if unpaid:
+            rows += f" with payoffs and {unpaid:,} that were set aside for testing"
+        title = f"Likely mislabelled: {rows}, the likeliest first"
         output.show(report.suspects.reset_index(), title=title, digits=4)
-    if report.curves is not None:
+    if isinstance(report, ValuationReport) and report.curves is not None:
         title = "The score once a share of the players is removed"
         output.show(report.removal_table(), title=title, hint="--json has them all")
     output.say(*report.describe().splitlines(), *report.notes)

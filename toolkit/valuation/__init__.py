@@ -2,6 +2,18 @@
 
 from multiagentic.valuation.api import value_data, value_features, value_players
 from multiagentic.valuation.curves import Curves
+from multiagentic.valuation.explanation import Explanation, explain
 from multiagentic.valuation.result import Valuation
+from multiagentic.valuation.rows import RowValuation, value_rows
 
-__all__ = ["Curves", "Valuation", "value_data", "value_features", "value_players"]
+__all__ = [
+    "Curves",
+    "Explanation",
+    "RowValuation",
+    "Valuation",
+    "explain",
+    "value_data",
+    "value_features",
+    "value_players",
+    "value_rows",
+]

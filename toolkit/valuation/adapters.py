@@ -1,11 +1,11 @@
-"""Small changes that let a scikit-learn estimator work on any coalition."""
+"""Small changes that let a user's model work on any coalition."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
@@ -56,8 +56,47 @@ def _positions(X: Any, columns: Any) -> Any:
     return np.asarray(positions.loc[columns] if is_by_name else positions.iloc[columns])
 
 
-class ClassPaddedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A fitted classifier that gives probability 0 to the ``classes_`` that it never saw."""
+class Wrapper(BaseEstimator):  # type: ignore[misc]
+    """Passes on to ``model`` whatever it does not do itself."""
+
+    model: Any
+
+    def predict(self, X: Any) -> Any:
+        return self.model.predict(X)
+
+    def __getattr__(self, name: str) -> Any:
+        """A user's scorer may read the model's fitted attributes."""
+        if name.startswith("_") or name == "model":
+            raise AttributeError(name)
+        return getattr(self.model, name)
+
+
+class PlainModel(Wrapper):
+    """Any object with ``fit`` and ``predict``, as an estimator. A clone holds a deep copy of it."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def fit(self, X: Any, y: Any, **weights: Any) -> "PlainModel":
+        self.model.fit(X, y, **weights)
+        return self
+
+
+class PlainRegressor(RegressorMixin, PlainModel):  # type: ignore[misc]
+    """A plain model of numbers."""
+
+
+class PlainClassifier(ClassifierMixin, PlainModel):  # type: ignore[misc]
+    """Unless the model has ``classes_``, its probabilities are taken to be in sorted order."""
+
+    def fit(self, X: Any, y: Any, **weights: Any) -> "PlainClassifier":
+        super().fit(X, y, **weights)
+        self.classes_ = np.asarray(getattr(self.model, "classes_", np.unique(y)))
+        return self
+
+
+class RecodedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
+    """A classifier that was fitted on 0, 1, … in place of the sorted ``classes``."""
 
     def __init__(self, model: Any, classes: Any) -> None:
         self.model = model
@@ -65,7 +104,20 @@ class ClassPaddedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         self.classes_ = classes
 
     def predict(self, X: Any) -> Any:
-        return self.model.predict(X)
+        return self.classes_[self.model.predict(X)]
+
+    def score(self, X: Any, y: Any) -> Any:
+        """The model's own score. A class that it never saw has the code -1."""
+        return self.model.score(X, pd.Index(self.classes_).get_indexer(y))
+
+
+class ClassPaddedClassifier(ClassifierMixin, Wrapper):  # type: ignore[misc]
+    """A fitted classifier that gives probability 0 to the ``classes`` that it never saw."""
+
+    def __init__(self, model: Any, classes: Any) -> None:
+        self.model = model
+        self.classes = classes
+        self.classes_ = classes
 
     def predict_proba(self, X: Any) -> Floats:
         seen = self.model.predict_proba(X)
@@ -74,7 +126,6 @@ class ClassPaddedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[mis
         return probabilities
 
     def __getattr__(self, name: str) -> Any:
-        """A user's scorer may read the model's fitted attributes."""
-        if name.startswith("_") or name in ("model", "decision_function"):
+        if name == "decision_function":  # which would lack those classes
             raise AttributeError(name)
-        return getattr(self.model, name)
+        return super().__getattr__(name)

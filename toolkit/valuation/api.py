@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from multiagentic.credit.sampled import MAX_SAMPLED
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, Estimator, FilePath, Name, TableLike
 from multiagentic.solvers.keywords import require_known
+from multiagentic.valuation import knn, remarks
 from multiagentic.valuation.cache import UtilityCache
-from multiagentic.valuation.data import TrainTestSplit, assign_players
+from multiagentic.valuation.data import TrainingSet, TrainTestSplit, assign_players
 from multiagentic.valuation.methods import MethodSettings
 from multiagentic.valuation.result import Valuation, run_valuation
 from multiagentic.valuation.utilities import (
@@ -41,6 +43,7 @@ class ValuationOptions(TypedDict, total=False):
     solver: str | None
     distribution: str | ArrayLike | Callable[[np.random.Generator, int], ArrayLike]
     truncation: float
+    time_limit: float | None
 
 
 def value_data(
@@ -54,6 +57,8 @@ def value_data(
     scoring: Scoring = None,
     empty: float | str | None = None,
     compiled: bool = True,
+    sample_weight: "ColumnLike | None" = None,
+    key: str | None = None,
     **options: Unpack[ValuationOptions],
 ) -> Valuation:
     """Value the training rows by the test score of ``estimator`` fitted on coalitions of them.
@@ -61,7 +66,8 @@ def value_data(
     Parameters
     ----------
     estimator : scikit-learn estimator
-        A model or pipeline. It is cloned for each fit. Rows of one class predict that class.
+        A model or pipeline, or any other object with ``fit`` and ``predict``. It is copied for
+        each fit. Rows of one class predict that class.
     X, y : array-like
         The training rows and their targets. ``X`` may be a frame, a sparse matrix or texts.
     X_test, y_test : array-like
@@ -75,6 +81,11 @@ def value_data(
         class shares. The default is 0 for accuracy and R², and the baseline for other scores.
     compiled : bool, default True
         Use a compiled model where one matches the estimator's settings.
+    sample_weight : array-like, optional
+        Each training row's weight in the fits. The test rows count equally.
+    key : str, optional
+        With a ``store``, a name for this version of your own model or scorer. Scores saved under
+        another one are not used.
     **options
         Those below, which ``value_features`` and ``value_players`` take too.
 
@@ -86,8 +97,9 @@ def value_data(
     Other Parameters
     ----------------
     method : str, default "least-core"
-        Or ``shapley``, ``group-testing``, ``leave-one-out``, ``banzhaf``, ``knn-shapley`` or
-        ``random``.
+        Or ``shapley``, ``group-testing``, ``leave-one-out``, ``banzhaf``, ``knn-shapley``,
+        ``out-of-fold`` (as in ``value_rows``) or ``random``. Past 5,000 single rows, which is more
+        than the least core takes, the default is ``out-of-fold``, with a warning.
     budget : int, optional
         The most coalitions to score. If it covers them all, the least core and the Shapley and
         Banzhaf values are exact. The default is all of them up to 16 players, and past that 5,000
@@ -109,6 +121,9 @@ def value_data(
     truncation : float, default 0.01
         The truncated Monte Carlo Shapley value ends a permutation once the score is within this
         share of the full one. With 0 it is unbiased.
+    time_limit : float, optional
+        Seconds for the method, after the fit on all the data and any compiling. The answer is that
+        of the largest budget that fitted, with a warning. A fit or a solve is never interrupted.
 
     References
     ----------
@@ -132,8 +147,10 @@ def value_data(
     (2, True)
     """
     require_known(options, value_data, ValuationOptions)
-    data = TrainTestSplit.checked(X, y, X_test, y_test)
-    return _value_model(estimator, data, 0, groups, scoring, empty, compiled, options)
+    data = TrainingSet.checked(X, y, sample_weight).with_test_rows(X_test, y_test)
+    if options.get("method") == "knn-shapley":
+        estimator = knn.with_encoder(estimator, data.X)
+    return _value_model(estimator, data, 0, groups, scoring, empty, compiled, key, options)
 
 
 def value_features(
@@ -147,6 +164,8 @@ def value_features(
     scoring: Scoring = None,
     empty: float | str | None = None,
     compiled: bool = True,
+    sample_weight: "ColumnLike | None" = None,
+    key: str | None = None,
     **options: Unpack[ValuationOptions],
 ) -> Valuation:
     """Value the columns by the test score of ``estimator`` fitted anew on coalitions of them.
@@ -168,6 +187,11 @@ def value_features(
         The score of no features, as in ``value_data``.
     compiled : bool, default True
         Use a compiled model where one matches the estimator's settings.
+    sample_weight : array-like, optional
+        Each training row's weight in the fits. The test rows count equally.
+    key : str, optional
+        With a ``store``, a name for this version of your own model or scorer. Scores saved under
+        another one are not used.
     **options
         ``method``, ``budget``, ``rng`` and the other options of ``value_data``.
 
@@ -184,8 +208,8 @@ def value_features(
     [0.8, 0.2]
     """
     require_known(options, value_features, ValuationOptions)
-    data = TrainTestSplit.checked(X, y, X_test, y_test)
-    return _value_model(estimator, data, 1, groups, scoring, empty, compiled, options)
+    data = TrainingSet.checked(X, y, sample_weight).with_test_rows(X_test, y_test)
+    return _value_model(estimator, data, 1, groups, scoring, empty, compiled, key, options)
 
 
 def value_players(
@@ -242,6 +266,7 @@ def _value_model(
     scoring: Any,
     empty: float | str | None,
     compiled: bool,
+    key: str | None,
     options: ValuationOptions,
 ) -> Valuation:
     players = assign_players(data.X, groups, axis)
@@ -254,14 +279,20 @@ def _value_model(
         scoring=scoring,
         empty=empty,
         compiled=compiled,
+        key=key,
     )
-    return _value(lambda seed: make_utility(seed=seed), len(players[0]), **options)
+    n = len(players[0])
+    notes: tuple[str, ...] = ()
+    if "method" not in options and axis == 0 and n == len(data.y) and n > MAX_SAMPLED:
+        options["method"] = "out-of-fold"
+        notes = (remarks.TOO_MANY_ROWS,)
+    return _value(lambda seed: make_utility(seed=seed), n, *notes, **options)
 
 
 def _value(
     make_utility: Callable[[int], Utility],
     n: int,
-    *,
+    *notes: str,
     method: str = "least-core",
     budget: int | None = None,
     rng: arrays.Seed = None,
@@ -272,6 +303,7 @@ def _value(
     solver: str | None = None,
     distribution: Any = "uniform",
     truncation: float = 0.01,
+    time_limit: float | None = None,
 ) -> Valuation:
     if n == 0:
         raise InputError("there is nobody to value")
@@ -287,8 +319,9 @@ def _value(
         solver=solver,
         distribution=distribution,
         truncation=truncation,
+        time_limit=time_limit,
     )
     cache = UtilityCache(
         make_utility(seed), store=store, jobs=jobs, cluster=cluster, progress=progress
     )
-    return run_valuation(settings, cache)
+    return run_valuation(settings, cache, *notes)

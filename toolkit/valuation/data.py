@@ -10,42 +10,46 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
-class TrainTestSplit:
-    """``X`` and ``X_test`` are arrays, CSR matrices or pandas objects."""
+class TrainingSet:
+    """``X`` is an array, a CSR matrix or a pandas object."""
 
     X: Any
     y: NDArray[Any]
-    X_test: Any
-    y_test: NDArray[Any]
+    sample_weight: Floats | None
 
     @staticmethod
-    def checked(X: Any, y: Any, X_test: Any, y_test: Any) -> "TrainTestSplit":
-        arrays.require_same_order(X, y=y)
+    def checked(X: Any, y: Any, sample_weight: Any = None) -> "TrainingSet":
+        arrays.require_same_order(X, y=y, sample_weight=sample_weight)
+        X, y = _checked_rows(X, y, "")
+        if y.dtype.kind == "f":
+            magnitudes.require_scale(y, "targets")
+        if sample_weight is not None:
+            sample_weight = arrays.vector(sample_weight, "sample_weight", size=len(y))
+            if (sample_weight < 0).any() or not sample_weight.any():
+                raise InputError("sample_weight must have no negative weight, and a positive one")
+        return TrainingSet(X, y, sample_weight)
+
+    def with_test_rows(self, X_test: Any, y_test: Any) -> "TrainTestSplit":
         arrays.require_same_order(X_test, y_test=y_test)
-        data = TrainTestSplit(
-            _as_feature_matrix(X),
-            _as_targets(y, "y"),
-            _as_feature_matrix(X_test),
-            _as_targets(y_test, "y_test"),
-        )
-        for name, table, targets in (("", data.X, data.y), ("_test", data.X_test, data.y_test)):
-            if table.shape[:1] != (len(targets),) or not len(targets):
-                raise InputError(
-                    f"X{name} has the shape {table.shape} and y{name} has {len(targets)} rows; "
-                    "they need the same rows, and at least one"
-                )
-        if data.y.dtype.kind == "f":
-            magnitudes.require_scale(data.y, "targets")
-        if data.X.shape[1:] != data.X_test.shape[1:]:
-            raise InputError(f"X has the shape {data.X.shape}, but X_test {data.X_test.shape}")
-        both_named = isinstance(X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)
-        if both_named and list(X.columns) != list(X_test.columns):
+        X_test, y_test = _checked_rows(X_test, y_test, "_test")
+        if self.X.shape[1:] != X_test.shape[1:]:
+            raise InputError(f"X has the shape {self.X.shape}, but X_test {X_test.shape}")
+        both_named = isinstance(self.X, pd.DataFrame) and isinstance(X_test, pd.DataFrame)
+        if both_named and list(self.X.columns) != list(X_test.columns):
             raise InputError("X and X_test must have the same columns, in the same order")
-        return data
+        return TrainTestSplit(self.X, self.y, self.sample_weight, X_test, y_test)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainTestSplit(TrainingSet):
+    """Training rows, and the test rows that score a fit."""
+
+    X_test: Any
+    y_test: NDArray[Any]
 
 
 def take(X: Any, positions: Any, axis: int) -> Any:
@@ -100,7 +104,17 @@ def _memberships(groups: Mapping[Hashable, Any], labels: Any, axis_name: str) ->
     return list(owner.values())
 
 
-def _as_feature_matrix(X: Any) -> Any:
+def _checked_rows(X: Any, y: Any, suffix: str) -> tuple[Any, NDArray[Any]]:
+    X, y = as_feature_matrix(X), _as_targets(y, f"y{suffix}")
+    if X.shape[:1] != (len(y),) or not len(y):
+        raise InputError(
+            f"X{suffix} has the shape {X.shape} and y{suffix} has {len(y)} rows; "
+            "they need the same rows, and at least one"
+        )
+    return X, y
+
+
+def as_feature_matrix(X: Any) -> Any:
     if sparse.issparse(X):
         return X.tocsr(copy=True)
     if isinstance(X, pd.DataFrame | pd.Series):

@@ -1,7 +1,7 @@
 """From a data file to the arguments of a valuation: the model, the split and the matrices."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,10 @@ _TASKS = ("classification", "regression")
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ValuationInput:
-    """``parts`` has ``(X, y)`` for training, testing and any holdout; ``labels`` decodes ``y``."""
+    """``parts`` has ``(X, y)`` for training, testing and any holdout; ``labels`` decodes ``y``.
+
+    ``weights`` are those of all the file's rows, and ``train_rows`` are positions among them.
+    """
 
     estimator: Any
     model: str
@@ -42,6 +45,9 @@ class ValuationInput:
     labels: Any
     split: dict[str, Any]
     notes: list[str]
+    weights: pd.Series | None
+    train_rows: arrays.Ints
+    raw: bool
 
     @property
     def by_single_rows(self) -> bool:
@@ -50,6 +56,15 @@ class ValuationInput:
     @property
     def task(self) -> str:
         return _task_of(self.data)
+
+    def whole_file(self) -> tuple[Any, Any, Any]:
+        """``X``, ``y`` and ``labels`` for every row of the file, with none set aside."""
+        data = self.data
+        X = data.features if self.raw else encode(data.kinds, [data.features])[0][0]
+        if not data.classifies:
+            return X, data.target, None
+        (y,), labels = _encode_labels([data.target], keep=self.labels is None)
+        return X, y, labels
 
 
 def read_input(
@@ -65,6 +80,7 @@ def read_input(
     test_size: float | None,
     holdout: float,
     seed: int,
+    weight: str | None = None,
 ) -> ValuationInput:
     by_rows = arrays.choice(players, "--players", ("features", "rows")) == "rows"
     if roles.group and not by_rows:
@@ -76,11 +92,12 @@ def read_input(
         test_share = arrays.share(0.3 if test_size is None else test_size, "--test-size")
     if not 0 <= holdout < 1 - test_share:
         raise InputError("--holdout must be a share that leaves some rows to train on")
-    user_model = load_model(model) if model and ":" in model else None
+    user_model = load_model(model, plain=True) if model and ":" in model else None
     if raw and user_model is None:
         raise InputError("--raw is for a model of your own: --model module:attribute")
 
     data = read_dataset(path, roles, format, classifies=_classifies(task, model, user_model))
+    data, weights = _without_weights(data, weight) if weight else (data, None)
     notes = list(data.notes)
     rows = split_rows(data.target, data.classifies, (test_share, holdout), seed)
     frames = [data.features.iloc[part] for part in rows]
@@ -124,6 +141,9 @@ def read_input(
         labels=labels,
         split=split,
         notes=notes,
+        weights=weights,
+        train_rows=rows[0],
+        raw=raw,
     )
 
 
@@ -134,6 +154,24 @@ def default_store() -> Path:
         return platformdirs.user_cache_path("multiagentic", ensure_exists=True) / "utilities.sqlite"
     except OSError as error:
         raise InputError(f"no cache folder ({error}); give --store or --no-store") from None
+
+
+def _without_weights(data: Dataset, column: str) -> tuple[Dataset, pd.Series]:
+    """The data with that column no longer a feature, and the column."""
+    name = next((one for one in data.kinds if arrays.key(one) == arrays.key(column)), None)
+    if name is None or data.kinds[name] != "number":
+        raise InputError(
+            f"--sample-weight needs a column of numbers with no other role, not {column!r}"
+        )
+    if len(data.kinds) == 1:
+        raise InputError("no column is left to be a feature")
+    weights = data.features[name]
+    is_bad = ~(weights >= 0)
+    if is_bad.any():
+        row = data.file_rows[is_bad].iloc[0]
+        raise InputError(f"row {row}, column {name!r}: the weight is missing or negative")
+    kinds = {one: kind for one, kind in data.kinds.items() if one != name}
+    return replace(data, features=data.features.drop(columns=name), kinds=kinds), weights
 
 
 def _unseen_class_notes(y: Any, y_test: Any, test_labels: pd.Series) -> list[str]:
@@ -153,7 +191,9 @@ def _task_of(data: Dataset) -> str:
 
 def _classifies(task: str | None, model: str | None, user_model: Any) -> bool | None:
     """Whether to classify, or ``None`` if the target must decide."""
-    if user_model is not None:
+    if user_model is not None and not hasattr(user_model, "__sklearn_tags__"):
+        supported = ["classification"] if hasattr(user_model, "predict_proba") else []
+    elif user_model is not None:
         can = {"classification": is_classifier(user_model), "regression": is_regressor(user_model)}
         supported = [name for name in _TASKS if can[name]]
     elif model is None:

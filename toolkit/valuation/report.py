@@ -1,41 +1,87 @@
 """Everything that one valuation of a file gives: tables, sentences, JSON and a plot."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Unpack
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
 from multiagentic import plots
 from multiagentic.own_code import load
 from multiagentic.plots import AxesLike
-from multiagentic.solvers import InputError
+from multiagentic.solvers import arrays
 from multiagentic.solvers.results import Json, Result
 from multiagentic.valuation.api import ValuationOptions, value_data, value_features
 from multiagentic.valuation.curves import Curves
 from multiagentic.valuation.files import ValuationInput
 from multiagentic.valuation.methods import TITLES
 from multiagentic.valuation.result import Valuation, draw_payoffs
+from multiagentic.valuation.rows import RowValuation, value_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class RowsReport(Result):
+    """The out-of-fold values of every row of a file."""
+
+    inputs: ValuationInput
+    result: RowValuation
+    suspects: pd.DataFrame | None
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.inputs.data.notes, *self.result.notes]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """What is saved: the overview, with the label that is suggested for each suspect."""
+        return _with_suggestions(self.overview(), self.suspects, self.inputs)
+
+    def overview(self) -> pd.DataFrame:
+        table = self.result.table
+        return table.assign(file_row=table["player"].map(self.inputs.data.file_rows))
+
+    def describe(self) -> str:
+        task = f"{self.inputs.task.capitalize()} by {self.inputs.model}"
+        return f"{task}, on all {len(self.result.payoffs):,} rows.\n{self.result.describe()}"
+
+    def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
+        return self.result.plot(ax=ax)
+
+    def _details(self) -> Json:
+        details = self.result._details() | {"model": self.inputs.model, "task": self.inputs.task}
+        if self.suspects is not None:
+            details["suspects"] = self.suspects.rename(str).reset_index()
+        return details
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class ValuationReport(Result):
-    """Rank, suspects and curves follow the first of ``results``."""
+    """Rank and curves follow the first of ``results``. ``search`` has the whole file's suspects."""
 
     inputs: ValuationInput
     results: list[Valuation]
-    suspects: pd.DataFrame | None
+    search: RowsReport | None
     curves: Curves | None
     max_excesses: dict[str, float] | None
+
+    @property
+    def suspects(self) -> pd.DataFrame | None:
+        """With the first method's payoffs, which test rows lack."""
+        if self.search is None or self.search.suspects is None:
+            return None
+        table = self.search.suspects
+        return table.assign(payoff=self.results[0].payoffs.reindex(table.index))
 
     @property
     def notes(self) -> list[str]:
         notes = list(self.inputs.notes)
         for result in self.results:
             notes += result.notes
+        if self.search is not None:
+            notes += self.search.notes
         if self.curves is not None:
             notes += self.curves.notes
         return list(dict.fromkeys(notes))
@@ -43,10 +89,7 @@ class ValuationReport(Result):
     @property
     def table(self) -> pd.DataFrame:
         """What is saved: the overview, with the label that is suggested for each suspect."""
-        table = self.overview()
-        if self.suspects is not None:
-            table["suggested_label"] = table["player"].map(self.suspects["predicted"].astype(str))
-        return table
+        return _with_suggestions(self.overview(), self.suspects, self.inputs)
 
     def overview(self) -> pd.DataFrame:
         first, *others = self.results
@@ -71,6 +114,8 @@ class ValuationReport(Result):
             lines.append(f"{TITLES[result.method]}{_describe_cost(result)}. {result._description}")
             if result._allocation is not None:
                 lines.append(str(result.certificate()))
+        if self.results[0].fast_path:
+            lines.append(self.results[0].fast_path)
         if self.max_excesses:
             listed = ", ".join(f"{name} {excess:.4g}" for name, excess in self.max_excesses.items())
             lines.append(f"The most that a coalition was found to gain by leaving: {listed}.")
@@ -126,17 +171,17 @@ def value_input(
     *,
     scoring: str | None,
     empty: str | None,
+    key: str | None,
     suspects: bool,
     curves: bool,
     deficits: bool,
     **options: Unpack[ValuationOptions],
 ) -> ValuationReport:
-    """Value a file's rows or features by each method, and run the analyses that are asked for."""
-    if suspects and not (inputs.by_single_rows and inputs.data.classifies):
-        raise InputError("--suspects needs classes, and --players rows without --group")
+    """Value a file's rows or features by each method, or by the default if none is named."""
     (X, y), (X_test, y_test), *holdout = inputs.parts
     scorer = load(scoring) if scoring and ":" in scoring else scoring
-    options["method"] = methods[0]
+    if methods:
+        options["method"] = methods[0]
     valuer = value_data if inputs.by_rows else value_features
     first = valuer(
         inputs.estimator,
@@ -147,27 +192,79 @@ def value_input(
         groups=inputs.groups,
         scoring=scorer,
         empty=empty,
+        sample_weight=None if inputs.weights is None else inputs.weights.iloc[inputs.train_rows],
+        key=key,
         **options,
     )
     results = [first, *(first.revalue(method) for method in methods[1:])]
     X_holdout, y_holdout = holdout[0] if holdout else (None, None)
+    search = None
+    if suspects:
+        search = value_whole_file(
+            inputs,
+            suspects=True,
+            time_limit=options.get("time_limit"),
+            rng=options.get("rng"),
+            jobs=options.get("jobs"),
+            cluster=options.get("cluster"),
+        )
     return ValuationReport(
         inputs,
         results,
-        _decoded_suspects(first, inputs) if suspects else None,
+        search,
         first.curves(X_test=X_holdout, y_test=y_holdout) if curves else None,
         {result.method: result.largest_deficit() for result in results} if deficits else None,
     )
 
 
-def _decoded_suspects(result: Valuation, inputs: ValuationInput) -> pd.DataFrame:
-    """With the file's own labels in place of their codes."""
-    table = result.suspects()
-    if inputs.labels is None:
-        return table
-    return table.assign(
-        label=inputs.labels[table["label"]], predicted=inputs.labels[table["predicted"]]
+def value_whole_file(
+    inputs: ValuationInput,
+    *notes: str,
+    suspects: bool,
+    time_limit: float | None,
+    rng: arrays.Seed,
+    jobs: int | None,
+    cluster: Any,
+) -> RowsReport:
+    """Out-of-fold values, and any suspects, under the rows' names and the file's own labels."""
+    X, y, labels = inputs.whole_file()
+    found = value_rows(
+        inputs.estimator,
+        X,
+        y,
+        sample_weight=inputs.weights,
+        time_limit=time_limit,
+        rng=rng,
+        jobs=jobs,
+        cluster=cluster,
     )
+    names = inputs.data.features.index.rename("player")
+    found = replace(
+        found,
+        payoffs=found.payoffs.set_axis(names),
+        stderr=None if found.stderr is None else found.stderr.set_axis(names),
+        notes=notes + found.notes,
+    )
+    table = found.suspects() if suspects else None
+    if table is not None and labels is not None:
+        table = table.assign(label=labels[table["label"]], predicted=labels[table["predicted"]])
+    return RowsReport(inputs, found, table)
+
+
+def _with_suggestions(
+    table: pd.DataFrame, suspects: pd.DataFrame | None, inputs: ValuationInput
+) -> pd.DataFrame:
+    """Suspects that were not players, being test rows, come last with no payoff."""
+    if suspects is None:
+        return table
+    others = suspects.index.difference(pd.Index(table["player"]), sort=False)
+    if len(others):
+        extra = inputs.data.file_rows[others].rename_axis("player").reset_index(name="file_row")
+        table = pd.concat([table.astype({"rank": "Int64"}), extra], ignore_index=True)
+    suggested = (
+        suspects["predicted"].astype(str) if inputs.data.classifies else suspects["predicted"]
+    )
+    return table.assign(suggested_label=table["player"].map(suggested))
 
 
 def _describe_cost(result: Valuation) -> str:

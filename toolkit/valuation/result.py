@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections import Counter
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -10,26 +10,26 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multiagentic import parallel, plots
+from multiagentic import plots
 from multiagentic.credit import Allocation, LeastCore, SampledLeastCore, deficits, distributions
 from multiagentic.credit.conversion import player_index
 from multiagentic.models import Game
 from multiagentic.plots import AxesLike
-from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays
+from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, arrays
 from multiagentic.solvers.aliases import ColumnLike, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.results import Json, Result, warn
-from multiagentic.valuation import methods
+from multiagentic.valuation import methods, remarks
 from multiagentic.valuation.cache import UtilityCache
 from multiagentic.valuation.curves import Curves, removal_and_addition_curves
-from multiagentic.valuation.data import take
 from multiagentic.valuation.methods import MethodSettings
-from multiagentic.valuation.utilities import ModelUtility, require_labelled_rows
+from multiagentic.valuation.out_of_fold import OutOfFold, cross_validate
+from multiagentic.valuation.ranking import ranked_table
+from multiagentic.valuation.store_keys import own_code_notes
+from multiagentic.valuation.utilities import ModelUtility, require_single_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_CROSS_VALIDATION_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -48,10 +48,12 @@ class Valuation(Result):
     score, empty_score : float
         The utility of the grand coalition, and of the empty one.
     exact : bool
-        Whether every coalition was scored.
+        Whether every coalition was scored, and none failed.
     calls, reused, failures : int
         The number of distinct coalitions scored, and how many of those came from the store or
         failed.
+    fast_path : str or None
+        For a model, how many fits a compiled stand-in made, or why it made none.
     notes : tuple of str
         Failed fits, the model's own warnings, and other reasons for care.
 
@@ -74,11 +76,38 @@ class Valuation(Result):
     calls: int
     reused: int
     failures: int
+    fast_path: str | None = None
     notes: tuple[str, ...] = dataclasses.field()
-    _description: str
-    _allocation: Allocation | None
+    _outcome: methods.Outcome
     _settings: MethodSettings
+    _attained: MethodSettings  # with the budget that a time limit left
     _cache: UtilityCache
+
+    @property
+    def baseline_score(self) -> float | None:
+        """The score of guessing the commonest class or the mean; None if there is no such thing."""
+        return self._cache.utility.baseline
+
+    @functools.cached_property
+    def over_baseline(self) -> pd.Series | None:
+        """The payoffs if nobody scored ``baseline_score``: what each player adds to guessing.
+
+        It takes no new fits. None if there is no baseline, or if the method shares out no score.
+        """
+        baseline = self.baseline_score
+        if baseline is None or self.method in ("knn-shapley", "out-of-fold", "random"):
+            return None
+        is_sampled_shapley = self.method in ("shapley", "group-testing") and not self._allocation
+        if baseline == self.empty_score or is_sampled_shapley:
+            # By symmetry, the Shapley value shares a constant equally.
+            share = (baseline - self.empty_score) / len(self.payoffs)
+            return (self.payoffs - share).rename("over_baseline")
+        with (
+            self._cache.with_empty_score(baseline).oracle(0, "") as oracle,
+            warnings.catch_warnings(action="ignore", category=ResultWarning),
+        ):
+            payoffs = np.asarray(methods.run(self._attained, oracle).payoffs)
+        return pd.Series(payoffs, self.payoffs.index, name="over_baseline")
 
     @property
     def subsidy(self) -> float | None:
@@ -102,16 +131,17 @@ class Valuation(Result):
     @functools.cached_property
     def game(self) -> Game:
         """The game, for any other solution concept. Unknown coalitions are fitted on demand."""
-        if self._allocation is not None and self.exact:
+        if self._allocation is not None and self._attained.is_exact:
             return self._allocation.game
         return Game.from_function(self._values, self._cache.utility.players, vectorized=True)
 
     @property
     def table(self) -> pd.DataFrame:
-        """Each ``player`` from the best paid down, with ``rank``, ``payoff`` and any ``stderr``."""
-        table = pd.concat([self.payoffs, self.stderr], axis=1)
-        table.insert(0, "rank", self.payoffs.rank(method="min", ascending=False).astype(int))
-        return table.sort_values("rank", kind="stable").reset_index()
+        """Each ``player`` from the best paid down, with ``rank``, ``payoff`` and any ``stderr``.
+
+        A provider's payoff is also split into its ``baseline_share`` and ``over_baseline``.
+        """
+        return ranked_table(self.payoffs, self.stderr, *self._baseline_columns())
 
     def certificate(self) -> Certificate:
         """Check a least core, or an exact value, against the coalitions that were scored.
@@ -123,7 +153,11 @@ class Valuation(Result):
         """
         if self._allocation is None:
             return Certificate(False, "nothing", f"{self.method} has no certificate; see stderr")
-        return self._allocation.certificate()
+        found = self._allocation.certificate()
+        if not self.failures:
+            return found
+        caveat = f"but {self.failures:,} of the scores only stand in for calls that failed"
+        return Certificate(found.ok, found.checked, f"{found.detail}, {caveat}")
 
     def verify(self) -> bool:
         """Check the arithmetic, as ``certificate`` does.
@@ -156,31 +190,27 @@ class Valuation(Result):
         )
 
     def suspects(self) -> pd.DataFrame:
-        """Find rows that are likely mislabelled.
+        """Find training rows that are likely mislabelled.
 
-        Each is paid less than the median row, and a model fitted without it (five-fold
-        cross-validation) disputes its label. The players must be single rows, with classes.
+        Whatever the method, the evidence is that of ``value_rows``, which finds wrong labels better
+        than any of the payoffs do. Call that on all your rows to search the test rows too.
 
         Returns
         -------
         DataFrame
-            Those rows, the lowest paid first, with ``payoff``, ``label`` and ``predicted``.
+            Those rows, the likeliest first, with ``payoff``, ``label``, ``predicted`` and, for
+            classes, the label's out-of-fold ``probability``.
         """
-        utility = require_labelled_rows(self._cache.utility, "the search for wrong labels")
-        y = utility.data.y
-        rng = np.random.default_rng([self._settings.seed, 2])
-        fold_of_row = rng.permutation(len(y)) % _CROSS_VALIDATION_FOLDS
-        folds = [fold_of_row == fold for fold in np.unique(fold_of_row)]
-        predict = functools.partial(_out_of_fold_predictions, utility)
-        by_fold = parallel.replicate(
-            predict, folds, jobs=self._cache.jobs, cluster=self._cache.cluster
-        )
-        predicted = y.copy()
-        for left_out, labels in zip(folds, by_fold, strict=True):
-            predicted[left_out] = labels
-        table = self.payoffs.to_frame().assign(label=y, predicted=predicted)
-        is_suspect = (y != predicted) & (self.payoffs < self.payoffs.median())
-        return table[is_suspect].sort_values("payoff", kind="stable")
+        evidence = self._outcome
+        if not isinstance(evidence, OutOfFold):
+            cache = self._cache
+            evidence = cross_validate(
+                require_single_rows(cache.utility, "the search for wrong labels").fitter,
+                jobs=cache.jobs,
+                cluster=cache.cluster,
+                progress=cache.progress,
+            )
+        return evidence.suspects(self.payoffs)
 
     def curves(
         self,
@@ -271,7 +301,8 @@ class Valuation(Result):
         str
             A few plain sentences.
         """
-        return f"{methods.TITLES[self.method]}. {self._description}"
+        sentences = f"{methods.TITLES[self.method]}.", self._description, self.fast_path
+        return " ".join(filter(None, sentences))
 
     def overview(self) -> pd.DataFrame:
         """Give the payoffs from the best paid down.
@@ -300,50 +331,82 @@ class Valuation(Result):
             "calls": self.calls,
             "reused": self.reused,
             "failures": self.failures,
+            "fast_path": self.fast_path,
+            "baseline_score": self.baseline_score,
+            **{str(column.name): column for column in self._baseline_columns()},
             "certificate": None if self._allocation is None else self.certificate().to_dict(),
         }
+
+    @property
+    def _allocation(self) -> Allocation | None:
+        return self._outcome if isinstance(self._outcome, Allocation) else None
+
+    @property
+    def _description(self) -> str:
+        found = self._outcome
+        return found.describe() if isinstance(found, Allocation) else found.description
+
+    def _baseline_columns(self) -> list[pd.Series]:
+        """For providers, whose payoffs are often money: the part that guessing earns; the rest."""
+        utility = self._cache.utility
+        has_providers = isinstance(utility, ModelUtility) and utility.has_providers
+        if (
+            not has_providers
+            or self.baseline_score == self.empty_score
+            or self.over_baseline is None
+        ):
+            return []
+        return [(self.payoffs - self.over_baseline).rename("baseline_share"), self.over_baseline]
 
     def _values(self, coalitions: Bools) -> Floats:
         with self._cache.oracle(len(coalitions), "Coalitions") as oracle:
             values = oracle(coalitions)
         if oracle.failures and not self.failures:
-            warn(_failure_note(oracle.failures, len(oracle.asked)))
+            warn(remarks.failure_note(oracle.failures, len(oracle.asked)))
         return values
 
 
-def run_valuation(settings: MethodSettings, cache: UtilityCache) -> Valuation:
+def run_valuation(settings: MethodSettings, cache: UtilityCache, *notes: str) -> Valuation:
+    """``notes`` are ways in which the caller has departed from what was asked."""
+    utility = cache.utility
     with cache.oracle(settings.max_calls - 1, methods.TITLES[settings.method]) as oracle:
-        found = methods.run(settings, oracle)
-    notes = cache.utility.notes
-    if isinstance(found, Allocation):
-        payoffs = found.payoffs.to_numpy()
-        stderr = None if isinstance(found, LeastCore) else np.zeros(settings.n)
-        description = found.describe()
-        notes += tuple(found.notes)
-    else:
-        payoffs, stderr = found.payoffs, found.stderr
-        description = found.description
+        found, attained = methods.run_in_time(settings, oracle)
     failures = oracle.failures
+    reused = len(oracle.asked & cache.stored)
+    stderr = np.zeros(settings.n) if isinstance(found, Allocation) else found.stderr
+    if isinstance(found, LeastCore) or (failures and stderr is not None and not stderr.any()):
+        stderr = None
+    if isinstance(found, OutOfFold):
+        notes += found.notes
+    if attained.max_calls < settings.max_calls:
+        notes += (remarks.time_limit_note(attained.max_calls, settings.max_calls),)
     if failures:
-        notes += (_failure_note(failures, len(oracle.asked)),)
-        warn(notes[-1])
-    index = player_index(cache.utility.players)
-    return Valuation(
+        notes += (remarks.failure_note(failures, len(oracle.asked)),)
+    index = player_index(utility.players)
+    result = Valuation(
         method=settings.method,
-        payoffs=pd.Series(payoffs, index=index, name="payoff"),
+        payoffs=pd.Series(np.asarray(found.payoffs), index=index, name="payoff"),
         stderr=None if stderr is None else pd.Series(stderr, index=index, name="stderr"),
-        score=cache.grand + cache.utility.empty,
-        empty_score=cache.utility.empty,
-        exact=settings.is_exact,
+        score=cache.grand + utility.empty,
+        empty_score=utility.empty,
+        exact=attained.is_exact and not failures,
         calls=len(oracle.asked),
-        reused=len(oracle.asked & cache.stored),
+        reused=reused,
         failures=len(failures),
-        notes=notes,
-        _description=description,
-        _allocation=found if isinstance(found, Allocation) else None,
+        fast_path=remarks.fast_path(oracle),
+        notes=(),
+        _outcome=found,
         _settings=settings,
+        _attained=attained,
         _cache=cache,
     )
+    if isinstance(utility, ModelUtility) and (columns := result._baseline_columns()):
+        notes += remarks.baseline_notes(utility, *columns)
+    warn(*notes)
+    quiet_notes = utility.notes + (found.notes if isinstance(found, Allocation) else ())
+    if reused > 1:
+        quiet_notes += own_code_notes(utility)
+    return dataclasses.replace(result, notes=quiet_notes + notes)
 
 
 def solved_game(valuation: Valuation) -> Game:
@@ -359,15 +422,3 @@ def draw_payoffs(axes: Any, results: list[Valuation]) -> None:
     errors = None if first.stderr is None or not first.stderr.any() else 2 * first.stderr.to_numpy()
     plots.bars(axes, first.payoffs.index, series, errors=errors)
     axes.set_title(next(iter(series)) if len(series) == 1 else "Payoffs")
-
-
-def _failure_note(reasons: list[str], calls: int) -> str:
-    return (
-        f"{len(reasons):,} of {calls:,} utility calls failed, and each was given the score of the "
-        f"empty coalition. The commonest reason: {Counter(reasons).most_common(1)[0][0]}"
-    )
-
-
-def _out_of_fold_predictions(utility: ModelUtility, left_out: Bools) -> Any:
-    with utility.quiet_context():
-        return utility.fitted(~left_out).predict(take(utility.data.X, left_out, 0))

@@ -1,6 +1,6 @@
 """Utility values in an SQLite file, so that a run can resume and a larger one reuse them.
 
-Format 1: ``games(id, key)`` has a row for each utility, keyed by its fingerprint, and
+Format 1: ``games(id, key)`` has a row for each utility, keyed as in ``store_keys.py``, and
 ``utilities(game, coalition, value)`` its scores. A coalition is its members as bits, the first
 player lowest, or past 128 players the 16-byte BLAKE2b digest of those bits.
 """
@@ -14,6 +14,8 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
+
 from multiagentic.models.games.coalitions import packed_keys
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools
@@ -21,6 +23,7 @@ from multiagentic.solvers.arrays import Bools
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"MAut")
 _SAVE_EVERY = 0.5  # seconds
+_MAX_PACKED = 128  # players
 _SCHEMA = (
     "CREATE TABLE games (id INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE)",
     "CREATE TABLE utilities (game INTEGER NOT NULL REFERENCES games, coalition BLOB NOT NULL,"
@@ -31,9 +34,17 @@ _SCHEMA = (
 
 
 def coalition_keys(coalitions: Bools) -> list[bytes]:
-    if coalitions.shape[1] <= 128:
+    if coalitions.shape[1] <= _MAX_PACKED:
         return packed_keys(coalitions)
     return [hashlib.blake2b(bits, digest_size=16).digest() for bits in packed_keys(coalitions)]
+
+
+def decoded_coalitions(keys: list[bytes], n: int) -> Bools:
+    """The coalitions with these keys, or none if the keys are digests."""
+    if n > _MAX_PACKED:
+        return np.zeros((0, n), dtype=bool)
+    packed = np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, math.ceil(n / 8))
+    return np.unpackbits(packed, axis=1, count=n, bitorder="little").astype(bool)
 
 
 class UtilityStore:
@@ -46,9 +57,9 @@ class UtilityStore:
         self._unsaved: dict[bytes, float] = {}
 
     def load(self) -> dict[bytes, float]:
-        with self._transaction() as (database, game):
-            query = "SELECT coalition, value FROM utilities WHERE game = ?"
-            scores = dict(database.execute(query, (game,)))
+        with self._transaction() as database:
+            query = "SELECT coalition, value FROM utilities JOIN games ON game = id WHERE key = ?"
+            scores = dict(database.execute(query, (self._key,)))
             if not all(isinstance(x, float) and math.isfinite(x) for x in scores.values()):
                 raise sqlite3.DataError("a score in it is damaged; delete the file")
             return scores
@@ -60,22 +71,23 @@ class UtilityStore:
 
     def save(self) -> None:
         if self._unsaved:
-            with self._transaction() as (database, game):
+            with self._transaction() as database:
+                database.execute("INSERT OR IGNORE INTO games (key) VALUES (?)", (self._key,))
+                found = database.execute("SELECT id FROM games WHERE key = ?", (self._key,))
+                (game,) = found.fetchone()
                 rows = ((game, *pair) for pair in sorted(self._unsaved.items()))
                 database.executemany("INSERT OR IGNORE INTO utilities VALUES (?, ?, ?)", rows)
         self._unsaved = {}
         self._saved_at = time.monotonic()
 
     @contextlib.contextmanager
-    def _transaction(self) -> Iterator[tuple[sqlite3.Connection, int]]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         try:
             connection = sqlite3.connect(self.path, timeout=60, isolation_level=None)
             with contextlib.closing(connection) as database, database:
                 database.execute("BEGIN IMMEDIATE")
                 self._create_or_check_schema(database)
-                database.execute("INSERT OR IGNORE INTO games (key) VALUES (?)", (self._key,))
-                found = database.execute("SELECT id FROM games WHERE key = ?", (self._key,))
-                yield database, found.fetchone()[0]
+                yield database
         except sqlite3.Error as error:
             raise InputError(f"{self.path} cannot serve as a store: {error}") from None
 

@@ -13,19 +13,22 @@ from multiagentic.valuation.compiled._line_search import auxiliary_point, next_t
 from multiagentic.valuation.compiled._subsets import (
     EPSILON,
     add_scaled,
-    argmax_and_margin,
     coalition_matrices,
     dot,
     encode_labels,
     member_indices,
+    write_prediction,
 )
 
 _MEMORY = 10
 _MAX_ITERATIONS = 300
-_STABLE_ITERATIONS = (
-    35  # in a longer descent, rounding errors can grow until it ends somewhere else
-)
+_STABLE_ITERATIONS = 35  # in a longer descent, rounding errors can grow until it ends elsewhere
 _DRIFT = 1e-7  # the least relative difference from scikit-learn's weights to allow for
+# On float32 data scikit-learn works in single precision. Its weights then drift from these by a
+# share that starts near the rounding error, and doubles about every second step.
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+_SINGLE_DRIFT = 1e-6
+_SINGLE_MAX_ITERATIONS = 25
 
 
 @inner
@@ -108,7 +111,14 @@ def _lbfgs_direction(
 
 @inner
 def fit(
-    X: Floats, labels: Ints, logit_count: int, C: float, intercept: bool, tol: float, max_iter: int
+    X: Floats,
+    labels: Ints,
+    logit_count: int,
+    C: float,
+    intercept: bool,
+    tol: float,
+    max_iter: int,
+    is_single: bool,
 ) -> tuple[Floats, int]:
     """The weights and the number of steps, which is -1 if rounding could decide where to stop."""
     m, d = X.shape
@@ -125,11 +135,12 @@ def fit(
     curvature = np.empty(_MEMORY)
     z = np.empty((logit_count, len(X)))
     loss = _loss_and_gradient(w, XT, labels, penalty, z, gradient)
-    for count in range(_MAX_ITERATIONS + 1):
+    stop_margin = 0.03 * tol if is_single else 1e-3 * tol
+    for count in range(1 + (_SINGLE_MAX_ITERATIONS if is_single else _MAX_ITERATIONS)):
         gradient_norm = 0.0
         for j in range(size):
             gradient_norm = max(gradient_norm, abs(gradient[j]))
-        if abs(gradient_norm - tol) <= 1e-3 * tol:
+        if abs(gradient_norm - tol) <= stop_margin:
             break
         if gradient_norm < tol or count == max_iter:
             return w, count
@@ -172,7 +183,8 @@ def fit(
                 low, high = step + 1.1 * (step - best[0]), step + 4 * (step - best[0])
             if not 1e-20 < step < 1e10 or (bracketed and not (low < step < high > low / 0.9)):
                 return w, -1
-        if not loss - trial_loss > 1e3 * EPSILON * max(loss, 1.0):
+        least_decrease = _SINGLE_EPSILON * loss if is_single else 1e3 * EPSILON * max(loss, 1.0)
+        if not loss - trial_loss > least_decrease:
             break
         for j in range(size):
             w_changes[count % _MEMORY, j] = step * direction[j]
@@ -190,6 +202,8 @@ def predict(
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     X: Floats,
     y: Floats,
     X_test: Floats,
@@ -199,6 +213,7 @@ def predict(
     intercept: bool,
     tol: float,
     max_iter: int,
+    is_single: bool,
 ) -> None:
     for c in range(len(predictions)):
         rows, columns = member_indices(row_masks, c), member_indices(column_masks, c)
@@ -206,14 +221,21 @@ def predict(
         train, test = coalition_matrices(X, X_test, rows, columns, standardize)
         logit_count = 1 if len(present) == 2 else len(present)
         d = len(columns)
-        w, steps = fit(train, labels, logit_count, C, intercept, tol, max_iter)
+        w, steps = fit(train, labels, logit_count, C, intercept, tol, max_iter, is_single)
         is_reliable[c] = steps >= 0
-        drift = _DRIFT**2 * (dot(w, w) + 1e-12)
-        if (
-            steps > _STABLE_ITERATIONS
-        ):  # the rows in reverse round differently, which shows the drift
+        relative_drift = _SINGLE_DRIFT * 2 ** (steps / 2) if is_single else _DRIFT
+        drift = relative_drift**2 * (dot(w, w) + 1e-12)
+        if steps > _STABLE_ITERATIONS:
+            # The rows in reverse round differently, which shows the drift.
             reversed_w, reversed_steps = fit(
-                train[::-1].copy(), labels[::-1].copy(), logit_count, C, intercept, tol, max_iter
+                train[::-1].copy(),
+                labels[::-1].copy(),
+                logit_count,
+                C,
+                intercept,
+                tol,
+                max_iter,
+                is_single,
             )
             add_scaled(reversed_w, -1.0, w)
             is_reliable[c] = reversed_steps == steps
@@ -223,7 +245,6 @@ def predict(
             for k in range(logit_count):
                 start = k * (d + 1)
                 z[len(z) - logit_count + k] = dot(test[t], w[start : start + d]) + w[start + d]
-            best, lead = argmax_and_margin(z)
-            predictions[c, t] = present[best]
-            if not lead * lead > drift * (1 + dot(test[t], test[t])):
+            error = np.sqrt(drift * (1 + dot(test[t], test[t])))
+            if not write_prediction(z, error, present, c, t, predictions, class_scores, errors):
                 is_reliable[c] = False

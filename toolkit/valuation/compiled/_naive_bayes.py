@@ -11,19 +11,30 @@ from multiagentic.valuation.compiled._subsets import (
     member_indices,
     moments,
     submatrix,
+    write_prediction,
 )
 
 _TIE_TOLERANCE = 1e-9
 
 
 @inner
-def _write_predictions(log_joint: Floats, present: Ints, predictions: Floats) -> bool:
-    """Write each test row's likeliest class; whether every one of them is clear of a tie."""
+def _write_predictions(
+    log_joint: Floats,
+    present: Ints,
+    coalition: int,
+    predictions: Floats,
+    class_scores: Floats,
+    errors: Floats,
+) -> bool:
+    """Whether every test row is clear of a tie."""
     is_reliable = True
     for t in range(len(log_joint)):
-        best, lead = argmax_and_margin(log_joint[t])
-        predictions[t] = present[best]
-        is_reliable = is_reliable and lead > _TIE_TOLERANCE * (1 + abs(log_joint[t, best]))
+        best = argmax_and_margin(log_joint[t])[0]
+        error = _TIE_TOLERANCE * (1 + abs(log_joint[t, best]))
+        if not write_prediction(
+            log_joint[t], error, present, coalition, t, predictions, class_scores, errors
+        ):
+            is_reliable = False
     return is_reliable
 
 
@@ -33,6 +44,8 @@ def gaussian(
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     X: Floats,
     y: Floats,
     X_test: Floats,
@@ -54,14 +67,14 @@ def gaussian(
             for j in range(len(mean)):
                 largest_square = max(largest_square, mean[j] ** 2)
                 precision[j] = 1 / (precision[j] + variance_floor)
-                log_prior += np.log(precision[j]) / 2
+                log_prior += np.log(precision[j] / (2 * np.pi)) / 2
             for t in range(len(test)):
                 distance = 0.0
                 for j in range(len(mean)):
                     distance += (test[t, j] - mean[j]) ** 2 * precision[j]
                 log_joint[t, k] = log_prior - distance / 2
         is_reliable[c] = _write_predictions(
-            log_joint, present, predictions[c]
+            log_joint, present, c, predictions, class_scores, errors
         ) and variance_floor > 1e-24 * (1 + largest_square)
 
 
@@ -71,6 +84,8 @@ def multinomial(
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     X: tuple[Ints, Ints, Floats],
     y: Floats,
     X_test: tuple[Ints, Ints, Floats],
@@ -111,4 +126,7 @@ def multinomial(
                 for entry in range(test_starts[t], test_starts[t + 1]):
                     score += test_amounts[entry] * log_likelihoods[test_words[entry]]
                 log_joint[t, k] = score
-        is_reliable[c] = _write_predictions(log_joint, present, predictions[c]) and len(columns) > 0
+        is_reliable[c] = (
+            _write_predictions(log_joint, present, c, predictions, class_scores, errors)
+            and len(columns) > 0
+        )

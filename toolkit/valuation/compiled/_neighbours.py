@@ -15,8 +15,6 @@ from multiagentic.valuation.compiled._subsets import (
     member_indices,
 )
 
-TIE_TOLERANCE = 1e-11  # of the squared lengths of the rows
-
 
 @inner
 def _vote(
@@ -53,12 +51,20 @@ def _vote(
     return argmax_and_margin(votes)[0]
 
 
+@inner
+def _write_shares(votes: Floats, k: int, coalition: int, row: int, class_scores: Floats) -> None:
+    for label in range(len(votes) if len(class_scores) else 0):
+        class_scores[coalition, row, label] = votes[label] / k
+
+
 @kernel
 def from_order(
     row_masks: Bools,
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     order: Ints,
     distances: Floats,
     tie_tolerance: float,
@@ -81,6 +87,7 @@ def from_order(
                 predictions[c, t] = _vote(
                     near[:found], targets[:found], k, near[k - 1], tie_tolerance, votes
                 )
+                _write_shares(votes, k, c, t, class_scores)
             if found < k or np.isnan(predictions[c, t]):
                 is_reliable[c] = False
                 break
@@ -92,12 +99,15 @@ def from_data(
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     X: Floats,
     y: Floats,
     X_test: Floats,
     classes: int,
     standardize: bool,
     k: int,
+    relative_tolerance: float,
 ) -> None:
     votes, nearest = np.empty(classes), np.empty(k)
     for c in range(len(predictions)):
@@ -123,8 +133,9 @@ def from_data(
                         nearest[rank] = nearest[rank - 1]
                         rank -= 1
                     nearest[rank] = distance
-            tie_tolerance = TIE_TOLERANCE * (largest_norm + dot(test[t], test[t]))
+            tie_tolerance = relative_tolerance * (largest_norm + dot(test[t], test[t]))
             predictions[c, t] = _vote(distances, targets, k, nearest[k - 1], tie_tolerance, votes)
+            _write_shares(votes, k, c, t, class_scores)
             if np.isnan(predictions[c, t]):
                 is_reliable[c] = False
                 break

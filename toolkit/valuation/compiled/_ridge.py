@@ -38,6 +38,8 @@ def predict(
     column_masks: Bools,
     predictions: Floats,
     is_reliable: Bools,
+    class_scores: Floats,
+    errors: Floats,
     X: Floats,
     y: Floats,
     X_test: Floats,

@@ -101,6 +101,28 @@ def argmax_and_margin(scores: Floats) -> tuple[int, float]:
 
 
 @inner
+def write_prediction(
+    logits: Floats,
+    error: float,
+    present: Ints,
+    coalition: int,
+    row: int,
+    predictions: Floats,
+    class_scores: Floats,
+    errors: Floats,
+) -> bool:
+    """Write a test row's logits if there is room for them, else its class; false on a near tie."""
+    if len(class_scores):
+        errors[coalition, row] = error
+        for k in range(len(present)):
+            class_scores[coalition, row, present[k]] = logits[k]
+        return True
+    best, lead = argmax_and_margin(logits)
+    predictions[coalition, row] = present[best]
+    return lead > error
+
+
+@inner
 def dot(a: Floats, b: Floats) -> float:
     total = 0.0
     for j in range(len(a)):

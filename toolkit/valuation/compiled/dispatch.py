@@ -2,7 +2,6 @@
 
 import importlib
 import numbers
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +17,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.valuation.compiled.scores import (
+    OF_LABELS,
+    OF_NUMBERS,
+    OF_PROBABILITIES,
+    ClassScores,
+)
 from multiagentic.valuation.data import TrainTestSplit
 
 _MAX_PAIRS = 2 * 10**7  # of a training and a test row; past it, a search tree can be faster
 _MAX_PREDICTIONS = 2 * 10**6  # held at once
+_TIE_TOLERANCE = 1e-11  # between distances, as a share of the squared lengths of the rows
+_SINGLE_TIE_TOLERANCE = 1e-6
+_MAX_SINGLE_OFFSET = 10  # standard deviations from 0; centring such a feature loses a digit
+_CONVERT = "whose rounding shows in scikit-learn's scores; astype(float) would allow it"
+_CLASS_SCORE_KINDS = {"_logistic": "logits", "_naive_bayes": "log-joint", "_neighbours": "votes"}
 _IRRELEVANT_PARAMETERS = {"copy", "copy_X", "n_jobs", "random_state", "verbose", "warm_start"}
 # The settings that a kernel follows. Every other one must be at its default.
 _SUPPORTED_PARAMETERS = {
@@ -39,157 +49,171 @@ _SUPPORTED_PARAMETERS = {
 }
 
 
-def _accuracy(predicted: Floats, y: Floats) -> Any:
-    return (predicted == y).mean(axis=1)
-
-
-def _balanced_accuracy(predicted: Floats, y: Floats) -> Any:
-    return np.mean([_accuracy(predicted[:, y == k], k) for k in np.unique(y)], axis=0)
-
-
-def _squared_error(predicted: Floats, y: Floats) -> Any:
-    return ((predicted - y) ** 2).mean(axis=1)
-
-
-_SCORES: dict[str, Callable[[Floats, Floats], Any]] = {
-    "accuracy": _accuracy,
-    "balanced_accuracy": _balanced_accuracy,
-    "r2": lambda predicted, y: 1 - _squared_error(predicted, y) / y.var(),
-    "neg_mean_squared_error": lambda predicted, y: -_squared_error(predicted, y),
-    "neg_root_mean_squared_error": lambda predicted, y: -np.sqrt(_squared_error(predicted, y)),
-    "neg_mean_absolute_error": lambda predicted, y: -np.abs(predicted - y).mean(axis=1),
-}
+class NotCompilable(Exception):
+    """No kernel would give scikit-learn's answers. The message is the reason, as a clause."""
 
 
 @dataclass(frozen=True, eq=False)
 class CompiledModel:
-    """``kernel`` is a name, so that a worker loads its own cached machine code."""
+    """``kernel`` is a name, so that a worker loads its own cached machine code.
+
+    A kernel fills in ``predictions`` or, if they have any room, ``class_scores`` and ``errors``.
+    """
 
     kernel: str
     arguments: tuple[Any, ...]
     scoring: str
     y_test: Floats
+    classes: int
     shape: tuple[int, int]
 
     def scores(self, masks: Bools, axis: int) -> Floats:
         """A score for each mask of rows or columns, or NaN where scikit-learn must decide."""
+        width = self.classes if self.scoring in OF_PROBABILITIES else 1
+        step = 1 + _MAX_PREDICTIONS // (width * len(self.y_test))
+        batches = np.split(masks, range(step, len(masks), step))
+        with np.errstate(all="ignore"):
+            return np.concatenate([self._scores(np.ascontiguousarray(b), axis) for b in batches])
+
+    def _scores(self, masks: Bools, axis: int) -> Floats:
         module, name = self.kernel.split(".")
         predict = getattr(importlib.import_module(f"{__package__}.{module}"), name)
         everything = np.ones((1, self.shape[1 - axis]), dtype=bool)
-        found = np.empty(len(masks))
-        step = 1 + _MAX_PREDICTIONS // len(self.y_test)
-        for start in range(0, len(masks), step):
-            part = slice(start, start + step)
-            batch = np.ascontiguousarray(masks[part])
-            predicted = np.zeros((len(batch), len(self.y_test)))
-            is_reliable = np.zeros(len(batch), bool)
-            pair = (everything, batch) if axis else (batch, everything)
-            predict(*pair, predicted, is_reliable, *self.arguments)
-            with np.errstate(all="ignore"):
-                found[part] = np.where(
-                    is_reliable, _SCORES[self.scoring](predicted, self.y_test), np.nan
-                )
-        return found
+        pair = (everything, masks) if axis else (masks, everything)
+        predicted = np.zeros((len(masks), len(self.y_test)))
+        is_reliable = np.zeros(len(masks), bool)
+        errors = np.zeros(predicted.shape if self.scoring in OF_PROBABILITIES else (0, 0))
+        class_scores = np.full((*errors.shape, self.classes), -np.inf)
+        predict(*pair, predicted, is_reliable, class_scores, errors, *self.arguments)
+        if self.scoring in OF_PROBABILITIES:
+            given = ClassScores(class_scores, errors, _CLASS_SCORE_KINDS[module])
+            found = OF_PROBABILITIES[self.scoring](given, self.y_test)
+        else:
+            found = (OF_LABELS | OF_NUMBERS)[self.scoring](predicted, self.y_test)
+        return np.where(is_reliable, found, np.nan)
 
 
-def find_compiled_model(
+def compile_model(
     estimator: Any, data: TrainTestSplit, scoring: str, by_rows: bool
-) -> CompiledModel | None:
+) -> CompiledModel:
     """``estimator`` has been fitted on all of ``data`` once, so both are known to be valid."""
     steps = [step for _, step in estimator.steps] if type(estimator) is Pipeline else [estimator]
     *preprocessing, model = steps
-    if scoring not in _SCORES or len(preprocessing) > 1 or data.y.ndim != 1:
-        return None
-    if not all(map(_is_supported, steps)) or is_classifier(model) != ("accuracy" in scoring):
-        return None
-    y, y_test = data.y, data.y_test
-    classes = 0
-    if is_classifier(model):
-        labels, codes = np.unique(np.concatenate([y, y_test]), return_inverse=True)
-        y, y_test = codes[: len(y)], codes[len(y) :]
-        classes = len(labels)
-    elif y.dtype == np.float32:
-        return None
+    for step in reversed(steps):
+        _require_supported(step)
+    if len(preprocessing) > 1:
+        raise NotCompilable("the pipeline has more than two steps")
+    if scoring not in (OF_LABELS | OF_PROBABILITIES if is_classifier(model) else OF_NUMBERS):
+        raise NotCompilable("the scorer has no compiled form")
+    if data.sample_weight is not None:
+        raise NotCompilable("the rows have weights")
+    y, y_test, classes = _targets(data, is_classifier(model), scoring)
     X, X_test = data.X, data.X_test
     preprocessor = type(preprocessing[0]) if preprocessing else None
     if preprocessor is CountVectorizer and by_rows and type(model) is MultinomialNB:
         vectorizer = clone(preprocessing[0])
         X, X_test = vectorizer.fit_transform(X), vectorizer.transform(X_test)
     elif preprocessor not in (None, StandardScaler):
-        return None
+        raise NotCompilable("this pipeline has no compiled form")
+    is_single = np.dtype(np.float32) in _dtypes(X) | _dtypes(X_test)
     X, X_test = _as_float64(X), _as_float64(X_test)
-    if X is None or X_test is None:
-        return None
-    found = _select_kernel(
-        model, preprocessor, X, np.array(y, dtype=np.float64), X_test, classes, by_rows
-    )
-    if found is None:
-        return None
-    return CompiledModel(*found, scoring, np.array(y_test, dtype=np.float64), X.shape)
+    if is_single:
+        _require_safe_in_single_precision(model, preprocessor, X, scoring)
+    kernel = _select_kernel(model, preprocessor, X, y, X_test, classes, by_rows, is_single)
+    return CompiledModel(*kernel, scoring, y_test, classes, X.shape)
 
 
-def _is_supported(step: Any) -> bool:
+def _require_supported(step: Any) -> None:
+    name = type(step).__name__
     if type(step) not in _SUPPORTED_PARAMETERS:
-        return False
+        raise NotCompilable("this model has no compiled form")
     defaults = type(step)().get_params()
     free = _SUPPORTED_PARAMETERS[type(step)] | _IRRELEVANT_PARAMETERS
-    return all(
-        name in free or np.array_equal(value, defaults[name])
-        for name, value in step.get_params(deep=False).items()
-    )
+    for setting, value in step.get_params(deep=False).items():
+        if setting not in free and not np.array_equal(value, defaults[setting]):
+            raise NotCompilable(f"{name}'s {setting} is not at its default")
+
+
+def _targets(data: TrainTestSplit, classifies: bool, scoring: str) -> tuple[Floats, Floats, int]:
+    """Training and test targets as numbers, and the number of classes, which is 0 in regression."""
+    y, y_test = data.y, data.y_test
+    if y.ndim != 1:
+        raise NotCompilable("each row has several targets")
+    if not classifies:
+        if y.dtype == np.float32:
+            raise NotCompilable(f"the targets are float32, {_CONVERT}")
+        return np.array(y, dtype=np.float64), np.array(y_test, dtype=np.float64), 0
+    if scoring in OF_PROBABILITIES and set(y) != set(y_test):
+        raise NotCompilable("the training and test rows have different classes")
+    labels, codes = np.unique(np.concatenate([y, y_test]), return_inverse=True)
+    return codes[: len(y)].astype(np.float64), codes[len(y) :].astype(np.float64), len(labels)
+
+
+def _dtypes(X: Any) -> set[Any]:
+    return set(np.ravel(X.dtypes)) if hasattr(X, "dtypes") else {X.dtype}
 
 
 def _as_float64(X: Any) -> Any:
-    """``None`` for data that scikit-learn would not treat as finite double-precision numbers."""
-    types = getattr(X, "dtypes", None)
-    for dtype in [getattr(X, "dtype", np.dtype(object))] if types is None else np.ravel(types):
-        if dtype != np.float64 and dtype.kind not in "iub":
-            return None
+    if any(kind not in (np.float64, np.float32) and kind.kind not in "iub" for kind in _dtypes(X)):
+        raise NotCompilable("a column is not of float64, float32 or whole numbers")
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=np.float64)
     X = np.array(X, dtype=np.float64, order="C")
-    return X if X.ndim == 2 and np.isfinite(X).all() else None
+    if X.ndim != 2 or not np.isfinite(X).all():
+        raise NotCompilable("the features are not a matrix of finite numbers")
+    return X
+
+
+def _require_safe_in_single_precision(model: Any, preprocessor: Any, X: Any, scoring: str) -> None:
+    """Kernels work in double precision, so they can match only scores that ignore small errors."""
+    is_discrete = type(model) in (KNeighborsClassifier, KNeighborsRegressor) or (
+        type(model) is LogisticRegression and scoring in OF_LABELS
+    )
+    if not is_discrete:
+        raise NotCompilable(f"the features are float32, {_CONVERT}")
+    if preprocessor is StandardScaler and not sparse.issparse(X):
+        varying = X[:, np.ptp(X, axis=0) > 0]
+        if (np.abs(varying.mean(axis=0)) > _MAX_SINGLE_OFFSET * varying.std(axis=0)).any():
+            raise NotCompilable(f"a feature is far from 0 and float32, {_CONVERT}")
 
 
 def _select_kernel(
-    model: Any, preprocessor: Any, X: Any, y: Floats, X_test: Any, classes: int, by_rows: bool
-) -> tuple[str, tuple[Any, ...]] | None:
+    model: Any,
+    preprocessor: Any,
+    X: Any,
+    y: Floats,
+    X_test: Any,
+    classes: int,
+    by_rows: bool,
+    is_single: bool,
+) -> tuple[str, tuple[Any, ...]]:
     kind = type(model)
     standardize = preprocessor is StandardScaler
-    is_dense = not sparse.issparse(X) and not sparse.issparse(X_test)
+    is_neighbours = kind in (KNeighborsClassifier, KNeighborsRegressor)
+    tie_tolerance = _SINGLE_TIE_TOLERANCE if is_single else _TIE_TOLERANCE
     if kind in (MultinomialNB, Ridge) and not (
         isinstance(model.alpha, numbers.Real) and float(model.alpha) > 0
     ):
-        return None
+        raise NotCompilable("alpha is not one positive number")
     if kind is MultinomialNB and not standardize:
         settings = float(model.alpha), bool(model.fit_prior), preprocessor is CountVectorizer
-        return "_naive_bayes.multinomial", (
-            _csr_arrays(X),
-            y,
-            _csr_arrays(X_test),
-            classes,
-            *settings,
-        )
-    if kind in (KNeighborsClassifier, KNeighborsRegressor):
-        k = int(model.n_neighbors)
-        if model.metric not in ("minkowski", "euclidean") or len(y) * X_test.shape[0] > _MAX_PAIRS:
-            return None
+        counts = _csr_arrays(X), y, _csr_arrays(X_test)
+        return "_naive_bayes.multinomial", (*counts, classes, *settings)
+    if is_neighbours:
+        if model.metric not in ("minkowski", "euclidean"):
+            raise NotCompilable("the distance is not Euclidean")
+        if len(y) * X_test.shape[0] > _MAX_PAIRS:
+            raise NotCompilable(f"there are over {_MAX_PAIRS:,} pairs of training and test rows")
         if by_rows and not standardize:
-            return "_neighbours.from_order", (*_sorted_neighbours(X, X_test), y, classes, k)
-        return (
-            ("_neighbours.from_data", (X, y, X_test, classes, standardize, k)) if is_dense else None
-        )
-    if not is_dense:
-        return None
+            neighbours = _sorted_neighbours(X, X_test, tie_tolerance)
+            return "_neighbours.from_order", (*neighbours, y, classes, int(model.n_neighbors))
+    if sparse.issparse(X) or sparse.issparse(X_test):
+        raise NotCompilable("the features are sparse")
+    common = X, y, X_test, classes, standardize
+    if is_neighbours:
+        return "_neighbours.from_data", (*common, int(model.n_neighbors), tie_tolerance)
     if kind is GaussianNB:
-        return "_naive_bayes.gaussian", (
-            X,
-            y,
-            X_test,
-            classes,
-            standardize,
-            float(model.var_smoothing),
-        )
+        return "_naive_bayes.gaussian", (*common, float(model.var_smoothing))
     if kind is Ridge and model.solver in ("auto", "cholesky", "svd"):
         ridge_settings = float(model.alpha), bool(model.fit_intercept)
         return "_ridge.predict", (X, y, X_test, standardize, *ridge_settings)
@@ -198,8 +222,8 @@ def _select_kernel(
         if not isinstance(C, numbers.Real):  # from scikit-learn 1.10, alpha takes its place
             C = 1 / model.alpha if model.alpha else np.inf
         lbfgs_settings = float(C), bool(model.fit_intercept), float(model.tol), int(model.max_iter)
-        return "_logistic.predict", (X, y, X_test, classes, standardize, *lbfgs_settings)
-    return None
+        return "_logistic.predict", (*common, *lbfgs_settings, is_single)
+    raise NotCompilable(f"{kind.__name__} has no compiled form with these settings")
 
 
 def _csr_arrays(X: Any) -> tuple[Any, ...]:
@@ -207,13 +231,11 @@ def _csr_arrays(X: Any) -> tuple[Any, ...]:
     return X.indptr.astype(np.uint64), X.indices.astype(np.uint32), X.data
 
 
-def _sorted_neighbours(X: Any, X_test: Any) -> tuple[Any, Floats, float]:
+def _sorted_neighbours(X: Any, X_test: Any, relative_tolerance: float) -> tuple[Any, Floats, float]:
     """Training rows from the nearest, their squared distances, and what counts as a tie."""
-    from multiagentic.valuation.compiled._neighbours import TIE_TOLERANCE
-
     squared = pairwise_distances(X_test, X) ** 2
     order = np.argsort(squared, axis=1)
-    tie_tolerance = TIE_TOLERANCE * sum(
+    tie_tolerance = relative_tolerance * sum(
         float((part * part).sum(axis=1).max()) for part in (X, X_test)
     )
     return order, np.take_along_axis(squared, order, axis=1), tie_tolerance
