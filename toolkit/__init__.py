@@ -87,7 +87,7 @@ if TYPE_CHECKING:
         solve,
     )
     from multiagentic.teams import fit_teams
-    from multiagentic.valuation import value_data, value_features, value_players
+    from multiagentic.valuation import value_data, value_features, value_players, value_rows
 
 __version__ = "0.1.0"
 __all__ = [
@@ -176,6 +176,7 @@ __all__ = [
     "value_data",
     "value_features",
     "value_players",
+    "value_rows",
     "verify_audit",
 ]
 # Each subpackage, and the names that it lends to this one.
@@ -254,7 +255,7 @@ _NAMES = {
         "solve",
     ),
     "teams": ("fit_teams",),
-    "valuation": ("value_data", "value_features", "value_players"),
+    "valuation": ("value_rows", "value_data", "value_features", "value_players"),
 }
 _HOMES = {name: package for package, names in _NAMES.items() for name in names}
 
