@@ -87,7 +87,13 @@ if TYPE_CHECKING:
         solve,
     )
     from multiagentic.teams import fit_teams
-    from multiagentic.valuation import value_data, value_features, value_players, value_rows
+    from multiagentic.valuation import (
+        explain,
+        value_data,
+        value_features,
+        value_players,
+        value_rows,
+    )
 
 __version__ = "0.1.0"
 __all__ = [
@@ -130,6 +136,7 @@ __all__ = [
     "essential_graph",
     "estimate_mdp",
     "evaluate_policy",
+    "explain",
     "fit_person",
     "fit_scm",
     "fit_teams",
@@ -255,7 +262,7 @@ _NAMES = {
         "solve",
     ),
     "teams": ("fit_teams",),
-    "valuation": ("value_rows", "value_data", "value_features", "value_players"),
+    "valuation": ("explain", "value_rows", "value_data", "value_features", "value_players"),
 }
 _HOMES = {name: package for package, names in _NAMES.items() for name in names}
 
