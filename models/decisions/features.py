@@ -18,8 +18,11 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
     S, A = len(model.states), len(model.actions)
     if not isinstance(given, pd.DataFrame):
         values = arrays.floats(given, "features")
-        if values.shape[:-1] not in ((S,), (S, A)) or not values.size:
+        listed = model.states_listed(len(values)) if values.ndim > 1 else None
+        if listed is None or values.shape[1:-1] not in ((), (A,)) or not values.size:
             raise InputError(f"features must be {S} × d or {S} × {A} × d, not {values.shape}")
+        if len(listed) != S:  # those left out are terminal
+            values = np.concatenate([values, 0 * values[:1]])[listed.get_indexer(model.states)]
         names = pd.RangeIndex(values.shape[-1])
         if values.ndim == 2:
             return names, values[stage.pair_states()], values

@@ -1,6 +1,5 @@
 """The one Markov decision process that every job plans and learns on."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,12 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from multiagentic.models.decisions import building
+from multiagentic.models.decisions import building, toy_text
 from multiagentic.models.decisions.columns import require_columns, require_filled
 from multiagentic.models.decisions.names import name_index
 from multiagentic.models.decisions.policies import PolicyLike, read_policy
 from multiagentic.models.decisions.ragged import row_indices
-from multiagentic.models.decisions.stage import END
 from multiagentic.models.decisions.tabular import StartLike, TabularModel, TransitionsLike
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Seed
@@ -112,43 +110,29 @@ class MDP:
         return mdp
 
     @classmethod
-    def from_gymnasium(cls, env: "gymnasium.Env[int, int]", *, start: StartLike = None) -> Self:
+    def from_gymnasium(
+        cls, env: "gymnasium.Env[int, int]", *, start: StartLike = None, check: bool = True
+    ) -> Self:
         """Build a model from a Gymnasium environment that lists its outcomes.
 
         Parameters
         ----------
         env : gymnasium.Env
-            It has the table ``P``, as the toy-text environments do. Wrappers are ignored, time
-            limits too.
+            It has the table ``P``, as the toy-text environments do. A time limit is not included.
         start : name, mapping or array-like, optional
             By default the environment's ``initial_state_distrib``.
+        check : bool, default True
+            Whether to try a copy of the environment, and refuse it if it does what ``P`` rules out.
 
         Returns
         -------
         MDP
-            An outcome that terminates leads to one added state.
+            It has the environment's states, of which those like FrozenLake's holes and goal are
+            terminal. Any other outcome that terminates leads to one added state.
         """
-        inner: Any = getattr(env, "unwrapped", env)
-        if not isinstance(getattr(inner, "P", None), Mapping):
-            raise InputError(
-                f"{type(inner).__name__} does not list its outcomes in an attribute P, as "
-                "FrozenLake does; describe it to MDP.from_table"
-            )
-        if start is None:
-            if not hasattr(inner, "initial_state_distrib"):
-                raise InputError(f"{type(inner).__name__} has no initial_state_distrib; give start")
-            start = defaultdict(float)
-            probabilities = inner.initial_state_distrib
-            for state in np.flatnonzero(probabilities).tolist():
-                start[state if inner.P.get(state) else END] += probabilities[state]
-        rows = [
-            (int(state), int(action), END if is_over else int(following), probability, reward)
-            for state, choices in inner.P.items()
-            for action, outcomes in choices.items()
-            for probability, following, reward, is_over in outcomes
-        ]
-        columns = ["state", "action", "next_state", "probability", "reward"]
-        return cls.from_table(pd.DataFrame(rows, columns=columns), start=start)
+        mdp = cls.__new__(cls)
+        mdp._model = toy_text.from_environment(env, start, check)
+        return mdp
 
     @property
     def states(self) -> pd.Index:

@@ -61,6 +61,11 @@ class ComputedPolicy(ABC):
     @abstractmethod
     def _policy(self) -> TabularPolicy: ...
 
+    @property
+    def _elsewhere(self) -> pd.Series | None:
+        """Weights by action, for the states of another model that this policy does not know."""
+        return None
+
 
 # A plan; a mapping from states, or (step, state), to actions or their probabilities; a list of
 # actions by state; or probabilities, states × actions.
@@ -73,7 +78,8 @@ class PolicyLookup:
     """A user's policy: the probability of an action in a state, at one step or at all."""
 
     def __init__(self, given: Any, model: TabularModel, actions: pd.Index, what: str) -> None:
-        table = _long_table(getattr(given, "probabilities", given), model.states, actions, what)
+        table = long_table(getattr(given, "probabilities", given), model, actions, what)
+        self._model, self._actions = model, actions
         self._sizes = len(model.states), len(actions)
         self.what = what
         self.depends_on_step = "step" in table
@@ -121,6 +127,23 @@ class PolicyLookup:
             raise InputError(f"{self.what} {fault} in {name(int(node[wrong[0]]))}")
         return np.asarray(probabilities / np.where(totals > 0, totals, 1))
 
+    def by_state(
+        self, step: int, state: Ints, action: Any, *, elsewhere: pd.Series | None
+    ) -> Floats:
+        """For the pairs of one step. With weights for ``elsewhere``, any state may be left out."""
+        when = f" at step {self._model.step_label(step)}" if self.depends_on_step else ""
+
+        def name(position: int) -> str:
+            return f"state {name_at(self._model.states, position)!r}{when}"
+
+        named = self.probabilities(step, state, action, state, name, partial=elsewhere is not None)
+        if elsewhere is None:
+            return named
+        weights = elsewhere.reindex(self._actions, fill_value=0).to_numpy()[action]
+        weights = np.where(np.bincount(state, weights)[state] > 0, weights, 1.0)
+        is_named = np.bincount(state, named)[state] > 0
+        return np.where(is_named, named, weights / np.bincount(state, weights)[state])
+
     def _keys(self, step: Any, state: Any, action: Any) -> Ints:
         moment = np.asarray(step, dtype=np.int64) if self.depends_on_step else 0
         return np.asarray((moment * self._sizes[0] + state) * self._sizes[1] + action)
@@ -137,24 +160,19 @@ def read_policy(given: Any, model: TabularModel, horizon: int | None) -> Tabular
     if lookup.depends_on_step and horizon is None:
         raise InputError("a policy that changes with the step needs a horizon")
 
+    elsewhere = given._elsewhere if isinstance(given, ComputedPolicy) else None
+
     def row(step: int) -> Floats:
         stage = model.stage_at(step)
-        when = f" at step {model.step_label(step)}" if lookup.depends_on_step else ""
-        states = stage.pair_states()
-        return lookup.probabilities(
-            step,
-            states,
-            stage.action,
-            states,
-            lambda s: f"state {name_at(model.states, s)!r}{when}",
-        )
+        return lookup.by_state(step, stage.pair_states(), stage.action, elsewhere=elsewhere)
 
     is_varying = horizon and (lookup.depends_on_step or model.steps)
     return TabularPolicy([row(step) for step in range(horizon if horizon and is_varying else 1)])
 
 
-def _long_table(given: Any, states: pd.Index, actions: pd.Index, what: str) -> pd.DataFrame:
+def long_table(given: Any, model: TabularModel, actions: pd.Index, what: str) -> pd.DataFrame:
     """The columns state, action and probability, with step if the policy depends on it."""
+    states = model.states
     if isinstance(given, pd.Series) and given.index.names[-1] == "action":
         return given.rename("probability").reset_index()
     if isinstance(given, pd.DataFrame) and given.index.name == "step":
@@ -163,13 +181,14 @@ def _long_table(given: Any, states: pd.Index, actions: pd.Index, what: str) -> p
         given = given.fillna(0).to_dict("index")
     elif not isinstance(given, Mapping | pd.Series):
         shape = np.asarray(given, dtype=object).shape
-        if shape not in ((len(states),), (len(states), len(actions))):
+        listed = model.states_listed(shape[0]) if shape else None
+        if listed is None or shape[1:] not in ((), (len(actions),)):
             raise InputError(
                 f"{what} must map states to actions, list {len(states)} actions, or be "
                 f"{len(states)} × {len(actions)} probabilities"
             )
         choices = given if len(shape) == 1 else (dict(zip(actions, p, strict=True)) for p in given)
-        given = dict(zip(states, choices, strict=True))
+        given = dict(zip(listed, choices, strict=True))
     rows = []
     for key, choice in given.items():
         depends_on_step = isinstance(key, tuple) and len(key) == 2 and key not in states

@@ -19,7 +19,10 @@ TransitionsLike: TypeAlias = "ArrayLike | sparse.sparray | Sequence[sparse.sparr
 
 @dataclass(frozen=True, kw_only=True)
 class TabularModel:
-    """``steps`` numbers the stages of a time-varying model; a stationary model has one stage."""
+    """``steps`` numbers the stages of a time-varying model; a stationary model has one stage.
+
+    ``layouts`` are other lists of states that a user's array may follow, such as an environment's.
+    """
 
     stages: tuple[Stage, ...]
     steps: range | None
@@ -28,6 +31,11 @@ class TabularModel:
     costs: tuple[Hashable, ...]
     start: Floats
     notes: tuple[str, ...]
+    layouts: tuple[pd.Index, ...] = ()
+
+    def states_listed(self, length: int) -> pd.Index | None:
+        """The states that an array of this length is for."""
+        return next((one for one in (self.states, *self.layouts) if len(one) == length), None)
 
     def stage_at(self, step: int) -> Stage:
         return self.stages[step if self.steps else 0]

@@ -3,12 +3,14 @@
 from multiagentic.models.decisions.estimation import EstimatedMDP, estimate_mdp
 from multiagentic.planning.files import read_mdp
 from multiagentic.planning.learning import ucb_vi
+from multiagentic.planning.offline import EstimatedPlan
 from multiagentic.planning.planner import evaluate_policy, plan
 from multiagentic.planning.regret import Regret
 from multiagentic.planning.result import Plan
 
 __all__ = [
     "EstimatedMDP",
+    "EstimatedPlan",
     "Plan",
     "Regret",
     "estimate_mdp",

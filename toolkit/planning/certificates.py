@@ -43,6 +43,27 @@ def check_values(task: PlanningTask, solved: ValuedPolicy, is_optimal: bool) -> 
     return Certificate(ok, "optimality" if is_optimal else "formula", detail)
 
 
+def check_gain(task: PlanningTask, solved: ValuedPolicy, is_optimal: bool) -> Certificate:
+    """The gain and the bias must satisfy the multichain equations, for the policy or for the best.
+
+    No action may lead to a higher gain, nor one that keeps the gain earn more than gain plus bias.
+    """
+    assert solved.bias is not None
+    stage, gain, slack = task.model.stage_at(0), solved.values, 3 * solved.error
+    states, transitions = stage.pair_states(), stage.transition_matrix()
+    gain_change = transitions @ gain - gain[states]
+    advantages = stage.reward + transitions @ solved.bias - (gain + solved.bias)[states]
+    policy_matrix = stage.policy_matrix(solved.policy.probabilities(stage, 0))
+    residuals = [np.abs(policy_matrix @ one) for one in (gain_change, advantages)]
+    residuals.append(np.abs(gain[stage.is_terminal()]))
+    if is_optimal:
+        residuals += [gain_change, advantages[gain_change >= -solved.error]]
+    residual = max(one.max(initial=0) for one in residuals)
+    detail = f"the equations of the average reward hold to within {residual:.2g}"
+    ok = bool(residual <= slack) and not solved.notes
+    return Certificate(ok, "optimality" if is_optimal else "formula", detail)
+
+
 def check_limits(task: PlanningTask, solved: ValuedPolicy, limits: CostConstraints) -> Certificate:
     """The policy must keep within the limits, and earn the upper bound that their prices prove."""
     totals, absolute_totals = np.zeros((2, 1 + len(task.model.costs)))

@@ -27,6 +27,7 @@ class ValuedPolicy(NamedTuple):
     policy: TabularPolicy
     error: float
     notes: tuple[str, ...] = ()
+    bias: Floats | None = None  # under the average reward, whose values are the gains
 
 
 def rounding_error(stage: Stage) -> float:

@@ -34,8 +34,8 @@ class Plan(Result, ComputedPolicy):
     Attributes
     ----------
     value : float
-        The expected total from the start. With a temperature, values include the temperature
-        times the policy's entropy.
+        The expected total from the start, or the long-run average a step. With a temperature,
+        values include the temperature times the policy's entropy.
     error : float
         ``value`` is this close to the truth and, if the plan is optimal, to the optimum.
     """
@@ -52,6 +52,18 @@ class Plan(Result, ComputedPolicy):
     def horizon(self) -> int | None:
         """The number of steps, or None if there is no last one."""
         return self._task.horizon
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The least and the most that the true value can be."""
+        return self.value - self.error, self.value + self.error
+
+    @property
+    def bias(self) -> pd.Series | None:
+        """Under the average reward, the relative values: what a state earns beyond the gain."""
+        if self._solved.bias is None:
+            return None
+        return pd.Series(self._solved.bias, self._model.states, name="bias", copy=True)
 
     @cached_property
     def values(self) -> pd.Series:
@@ -81,7 +93,10 @@ class Plan(Result, ComputedPolicy):
 
     @cached_property
     def occupancy(self) -> pd.Series:
-        """The occupancy measure: how often each of those is taken from the start, discounted."""
+        """The occupancy measure: how often each of those is taken from the start, discounted.
+
+        Under the average reward, it is the long-run share of the steps.
+        """
         return self._by_pair(self._task.occupancy(self._policy), "visits")
 
     @cached_property
@@ -120,6 +135,8 @@ class Plan(Result, ComputedPolicy):
         """
         if self._limits:
             return certificates.check_limits(self._task, self._solved, self._limits)
+        if self._task.is_average:
+            return certificates.check_gain(self._task, self._solved, self._is_optimal)
         return certificates.check_values(self._task, self._solved, self._is_optimal)
 
     def verify(self) -> bool:
@@ -158,14 +175,17 @@ class Plan(Result, ComputedPolicy):
         """
         starts = np.flatnonzero(self._model.start)
         start = self._model.states[starts[0]] if len(starts) == 1 else "the start"
-        entropy = ", entropy included" if self._task.temperature else ""
+        qualifier = ", entropy included" if self._task.temperature else ""
+        period = "in all"
+        if self._task.is_average:
+            qualifier, period = " a step in the long run", "a step"
         quality = "the best" if self._is_optimal else "right"
         lines = [
-            f"From {start}, this policy has the value {self.value:.8g}{entropy}, which is "
+            f"From {start}, this policy has the value {self.value:.8g}{qualifier}, which is "
             f"{quality} to within {self.error:.1g}."
         ]
         for name, cost in self.costs.iterrows():
-            line = f"It expects {name} of {cost.total:.6g} in all"
+            line = f"It expects {name} of {cost.total:.6g} {period}"
             if self._limits:
                 line += f"; one unit more of the limit is worth {cost.price:.6g}"
             lines.append(f"{line}.")
@@ -194,8 +214,12 @@ class Plan(Result, ComputedPolicy):
         else:
             plots.bars(panel, states.tolist(), {"value": self._solved.values})
             panel.set_ylabel("value")
-        panel.set_title(f"From the start: {self.value:.6g}")
+        panel.set_title(self._title())
         return figure
+
+    def _title(self) -> str:
+        unit = " a step" if self._task.is_average else ""
+        return f"From the start: {self.value:.6g}{unit}"
 
     def _labels_with_actions(self) -> list[Any]:
         stage = self._model.stage_at(0)
@@ -217,10 +241,13 @@ class Plan(Result, ComputedPolicy):
         return {
             "value": self.value,
             "error": self.error,
+            "interval": self.interval,
             "discount": self._task.discount,
+            "average": self._task.is_average,
             "horizon": self.horizon,
             "temperature": self._task.temperature,
             "values": self.values,
+            "bias": self.bias,
             "policy": text_records(self.table),
             "costs": self.costs.to_dict("index"),
             "certificate": self.certificate().to_dict(),

@@ -11,7 +11,7 @@ from multiagentic.models.decisions.mdp import model_of, resolve_horizon
 from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
-from multiagentic.planning import dynamic_programming, markov_chains, total_reward
+from multiagentic.planning import average_reward, dynamic_programming, markov_chains, total_reward
 from multiagentic.planning.dynamic_programming import ValuedPolicy
 from multiagentic.planning.kernels import forward_occupancy
 from multiagentic.solvers import InputError, arrays, magnitudes
@@ -28,25 +28,39 @@ class PlanningTask:
     discount: float
     horizon: int | None
     temperature: float = 0.0
+    is_average: bool = False
 
     @classmethod
-    def of(cls, mdp: Any, discount: float | None, horizon: int | None, temperature: float) -> Self:
+    def of(
+        cls,
+        mdp: Any,
+        discount: float | None,
+        horizon: int | None,
+        temperature: float,
+        *,
+        average: bool = False,
+    ) -> Self:
         model = model_of(mdp)
         horizon = resolve_horizon(model, horizon)
-        if discount is None and horizon is None:
+        if average and (discount is not None or horizon or temperature):
+            raise InputError(
+                "the average reward takes no discount, horizon or temperature, and needs a model "
+                "that is the same at every step"
+            )
+        if discount is None and horizon is None and not average:
             raise InputError("give a discount, such as 0.95, or a horizon in steps")
         discount = arrays.number(1 if discount is None else discount, "the discount", 0, 1)
         temperature = arrays.number(temperature, "the temperature", 0, magnitudes.SUMMED)
         if any(np.abs(stage.reward).max(initial=0) > magnitudes.SUMMED for stage in model.stages):
             raise InputError(f"a reward is past ±{magnitudes.SUMMED:g}; -inf rules an action out")
-        task = cls(model, discount, horizon, temperature)
+        task = cls(model, discount, horizon, temperature, bool(average))
         if task.is_total_reward and temperature:
             raise InputError("a temperature needs a discount below 1, or a horizon")
         return task
 
     @property
     def is_total_reward(self) -> bool:
-        return self.horizon is None and self.discount == 1
+        return self.horizon is None and self.discount == 1 and not self.is_average
 
     def lagrangian(self, prices: Floats, *, reward_weight: float = 1) -> Self:
         """The task that pays the weighted rewards, less the costs at these prices."""
@@ -64,6 +78,8 @@ class PlanningTask:
             return dynamic_programming.backward_induction(
                 self.model, self.horizon, self.discount, self.temperature
             )
+        if self.is_average:
+            return average_reward.solve(self.model.stage_at(0), tolerance)
         if self.is_total_reward:
             return total_reward.policy_iteration(self.model.stage_at(0), self.model.states)
         stage = self.model.stage_at(0)
@@ -122,7 +138,9 @@ class PlanningTask:
         stage = self.model.stage_at(0)
         start = self.model.start
         probabilities = policy.probabilities(stage, 0)
-        if self.is_total_reward:
+        if self.is_average:
+            by_state = average_reward.occupancy(stage, probabilities, start)
+        elif self.is_total_reward:
             by_state = total_reward.occupancy(stage, probabilities, start)
         else:
             chain = stage.policy_matrix(probabilities) @ stage.transition_matrix()
