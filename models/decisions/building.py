@@ -1,5 +1,6 @@
 """Stages from what users have: arrays, or a table with a row for each outcome."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from scipy import sparse
 from multiagentic.models.decisions.columns import require_filled
 from multiagentic.models.decisions.names import name_at, name_index, positions_of
 from multiagentic.models.decisions.ragged import gather_rows, offsets
+from multiagentic.models.decisions.reward_arrays import rewards_by_step
 from multiagentic.models.decisions.stage import END, make_stage, normalize_rows
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
@@ -30,43 +32,40 @@ def from_arrays(
     available: Any,
     costs: Mapping[Hashable, Any],
 ) -> TabularModel:
-    if isinstance(rewards, pd.DataFrame):
+    if isinstance(rewards, pd.DataFrame | pd.Series):
         states = rewards.index if states is None else states
-        actions = rewards.columns if actions is None else actions
+    if isinstance(rewards, pd.DataFrame) and actions is None:
+        actions = rewards.columns
     matrices, is_varying = _matrices(transitions)
-    shape = arrays.floats(rewards, "rewards", finite=False).shape
-    if len(shape) not in (2, 2 + is_varying) or 0 in shape:
-        raise InputError(
-            f"rewards must be states × actions, not {shape}. They can vary by step only if "
-            "transitions is a list by step too; a reward by next state needs MDP.from_table"
-        )
-    S, A = shape[-2:]
+    S, A = _sizes(matrices)
     states, actions = _names(states, S, "state"), _names(actions, A, "action")
 
-    def by_step(given: Any, name: str, finite: bool = True) -> Floats:
-        if isinstance(given, pd.DataFrame) and set(given.index) == set(states):
-            given = given.reindex(states, columns=actions if set(given) == set(actions) else None)
-        array = arrays.floats(given, name, finite=finite)
+    def by_step(given: Any, name: str) -> Floats:
+        given = given.toarray() if sparse.issparse(given) else _in_order(given, states, actions)
+        array = arrays.floats(given, name)
         if array.shape not in ((S, A), (len(matrices), S, A)):
             raise InputError(f"{name} must be {S} × {A}, once or for each step, not {array.shape}")
         return np.broadcast_to(array, (len(matrices), S, A))
 
-    rewards = by_step(rewards, "rewards", finite=False)
-    cost_arrays = [by_step(cost, f"the cost {name!r}") for name, cost in costs.items()]
-    is_available = rewards != -np.inf
-    if available is not None:
-        is_available &= by_step(available, "available") != 0
     terminal_states = positions_of(states, arrays.names(terminal, "terminal"), "terminal")
-    is_available[:, terminal_states] = False
+    rewards = rewards_by_step(
+        _in_order(rewards, states, actions),
+        states,
+        A,
+        len(matrices) if is_varying else None,
+        terminal_states,
+    )
+    cost_arrays = [by_step(cost, f"the cost {name!r}") for name, cost in costs.items()]
+    is_allowed = np.ones((len(matrices), S, A), dtype=bool)
+    if available is not None:
+        is_allowed &= by_step(available, "available") != 0
+    is_allowed[:, terminal_states] = False
     stages, notes = [], set()
     for step, given in enumerate(matrices):
-        if given.shape not in ((S * A, S), (S, A, S)):
-            raise InputError(
-                f"with {S} states and {A} actions, transitions must be {S} × {A} × {S} (state, "
-                f"action, next state) or {S * A} × {S}, not {' × '.join(map(str, given.shape))}"
-            )
-        kept = np.flatnonzero(is_available[step])
-        counts = is_available[step].sum(axis=1)
+        matrix = sparse.csr_array(given.reshape(S * A, S), dtype=np.float64)
+        is_available = is_allowed[step] & ~rewards[step].rules_out(matrix).reshape(S, A)
+        kept = np.flatnonzero(is_available)
+        counts = is_available.sum(axis=1)
 
         def name(pair: int, kept: Ints = kept, step: int = step) -> str:
             state, action = name_at(states, kept[pair] // A), name_at(actions, kept[pair] % A)
@@ -79,16 +78,18 @@ def from_arrays(
                 f"state {name_at(states, stuck[0])!r} has no available action; if it ends the "
                 "episode, list it in terminal"
             )
-        reward = rewards[step].ravel()[kept]
-        if not np.isfinite(reward).all():
-            raise InputError(f"the reward of {name(int(np.isfinite(reward).argmin()))} is missing")
-        matrix = sparse.csr_array(given.reshape(S * A, S), dtype=np.float64)[kept]
-        matrix.eliminate_zeros()
+        matrix = matrix[kept]
         advice = ". An unavailable action has the reward -inf; terminal= lists states that end"
         if normalize_rows(matrix.indptr, matrix.data, name, advice):
             notes.add(_RESCALED)
+        matrix.eliminate_zeros()
+        reward, by_entry = rewards[step].of_pairs(kept, matrix)
+        if not np.isfinite(reward).all():
+            raise InputError(f"the reward of {name(int(np.isfinite(reward).argmin()))} is missing")
         pair_costs = [price[step].ravel()[kept] for price in cost_arrays]
-        stages.append(make_stage(counts, kept % A, reward, matrix, costs=pair_costs))
+        stages.append(
+            make_stage(counts, kept % A, reward, matrix, costs=pair_costs, outcome_reward=by_entry)
+        )
     return TabularModel(
         stages=tuple(stages),
         steps=range(len(stages)) if is_varying else None,
@@ -214,6 +215,31 @@ def _matrices(transitions: Any) -> tuple[list[Any], bool]:
         return [_matrices(one)[0][0] for one in transitions], True
     array = arrays.floats(transitions, "transitions")
     return (list(array), True) if array.ndim == 4 else ([array], False)
+
+
+def _sizes(matrices: list[Any]) -> tuple[int, int]:
+    """The numbers of states and of actions."""
+    shape = matrices[0].shape if matrices else ()
+    if len(shape) not in (2, 3) or 0 in shape:
+        raise InputError(f"transitions must be states × actions × states, not {shape}")
+    S = shape[-1]
+    A = max(math.prod(shape) // S**2, 1)
+    for given in matrices:
+        if given.shape not in ((S * A, S), (S, A, S)):
+            raise InputError(
+                f"with {S} states and {A} actions, transitions must be {S} × {A} × {S} (state, "
+                f"action, next state) or {S * A} × {S}, not {' × '.join(map(str, given.shape))}"
+            )
+    return S, A
+
+
+def _in_order(given: Any, states: pd.Index, actions: pd.Index) -> Any:
+    """A table that is labelled with the states, and perhaps the actions, in their order."""
+    if not isinstance(given, pd.DataFrame | pd.Series) or set(given.index) != set(states):
+        return given
+    if isinstance(given, pd.DataFrame) and set(given) == set(actions):
+        given = given.reindex(columns=actions)
+    return given.reindex(states)
 
 
 def _names(given: Any, size: int, what: str) -> pd.Index:

@@ -169,7 +169,7 @@ def estimate_mdp(
         is_unexplored = is_never_left.copy()
         is_unexplored[positions_of(model.states, ends, "terminal")] = False
     else:
-        is_unexplored = is_never_left & has_episodes & _may_be_cut_short(model, steps)
+        is_unexplored = is_never_left & has_episodes & may_be_cut_short(model, steps)
     notes = (coverage_note(model), *_end_notes(model, is_never_left, is_unexplored), *warnings)
     warn(*warnings)
     starts = len(first_states) if start is None else 0
@@ -227,7 +227,7 @@ def count_outcomes(
             model.states.get_indexer(name_index(table["state"], "")),
         )
     )
-    return model, counts[entry_order].astype(np.float64)
+    return model, np.bincount(outcome, is_seen[is_kept])[entry_order].astype(np.float64)
 
 
 def coverage_note(model: TabularModel) -> str:
@@ -283,7 +283,7 @@ def _with_rewards_and_ends(rows: pd.DataFrame, log: pd.DataFrame) -> pd.DataFram
     return rows
 
 
-def _may_be_cut_short(model: TabularModel, steps: pd.DataFrame) -> Bools:
+def may_be_cut_short(model: TabularModel, steps: pd.DataFrame) -> Bools:
     """By state: whether every arrival could well have been an episode's last by mere chance."""
     steps = steps[steps["next_state"].notna()]
     arrived = model.states.get_indexer(name_index(steps["next_state"], ""))

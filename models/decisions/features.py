@@ -9,7 +9,7 @@ from multiagentic.models.decisions.columns import normalize_columns
 from multiagentic.models.decisions.names import name_at, name_index
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 
 def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Floats]:
@@ -27,6 +27,30 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
         if values.ndim == 2:
             return names, values[stage.pair_states()], values
         return names, values[stage.pair_states(), stage.action], np.zeros((S, len(names)))
+    names, values, rows, general = _locate(model, given, stage.pair_states(), stage.action)
+    if (rows < 0).any():
+        pair = rows.argmin()
+        move = ""
+        if (general < 0).all():
+            move = f", action {name_at(model.actions, stage.action[pair])!r}"
+        raise InputError(
+            f"the features lack state {name_at(model.states, stage.pair_states()[pair])!r}{move}"
+        )
+    return names, values[rows], np.vstack([values, np.zeros(len(names))])[general]
+
+
+def has_features(model: TabularModel, given: Any, states: Ints, actions: Ints) -> Bools:
+    """For each of these states with its action. Only a table can leave one out."""
+    if not isinstance(given, pd.DataFrame):
+        return np.ones(len(states), dtype=bool)
+    return _locate(model, given, states, actions)[2] >= 0
+
+
+def _locate(
+    model: TabularModel, given: pd.DataFrame, states: Ints, actions: Any
+) -> tuple[pd.Index, Floats, Ints, Ints]:
+    """The names and the values, with the row of each wanted pair and of each state, or -1."""
+    S, A = len(model.states), len(model.actions)
     given = normalize_columns(given, "state", "action")
     if keyed := [n for n in given.index.names if n in ("state", "action") and n not in given]:
         given = given.reset_index(keyed)
@@ -51,14 +75,5 @@ def read_features(model: TabularModel, given: Any) -> tuple[pd.Index, Floats, Fl
         twice = given["state"][is_used].iloc[keys.duplicated().argmax()]
         raise InputError(f"the features list state {twice!r} twice")
     general = keys.get_indexer(np.arange(S) * (A + 1) + A)
-    rows = keys.get_indexer(stage.pair_states() * (A + 1) + stage.action)
-    rows = np.where(rows >= 0, rows, general[stage.pair_states()])
-    if (rows < 0).any():
-        pair = rows.argmin()
-        move = ""
-        if "action" in given:
-            move = f", action {name_at(model.actions, stage.action[pair])!r}"
-        raise InputError(
-            f"the features lack state {name_at(model.states, stage.pair_states()[pair])!r}{move}"
-        )
-    return names, values[rows], np.vstack([values, np.zeros(len(names))])[general]
+    rows = keys.get_indexer(states * (A + 1) + actions)
+    return names, values, np.where(rows >= 0, rows, general[states]), general

@@ -30,8 +30,10 @@ class MDP:
     transitions : array-like, sparse matrix, or a list of them
         S × A × S, or a sparse (S·A) × S matrix whose row ``s * A + a`` is for action ``a`` in
         state ``s``. A model that changes with time has a list of these, one a step.
-    rewards : array-like or DataFrame
-        S × A, or a list by step if ``transitions`` is one. ``-inf`` makes an action unavailable.
+    rewards : array-like, sparse matrix, Series or DataFrame
+        By state; S × A; or by next state too, shaped as ``transitions`` is, or 1 × 1 × S. All but
+        the first may be a list by step if ``transitions`` is one. ``-inf`` makes an action
+        unavailable.
     start : name, mapping or array-like, optional
         The initial state, or the states' probabilities. By default the first state.
     states, actions : iterable of names, optional
@@ -58,7 +60,7 @@ class MDP:
     def __init__(
         self,
         transitions: TransitionsLike,
-        rewards: ArrayLike,
+        rewards: TransitionsLike,
         *,
         start: StartLike = None,
         states: Iterable[Hashable] | None = None,

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from multiagentic.models.decisions.names import name_at, positions_of
-from multiagentic.models.decisions.stage import Stage
+from multiagentic.models.decisions.stage import CANCELLATION, Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Ints
@@ -95,8 +95,9 @@ class PolicyLookup:
             arrays.vector(table["probability"], f"{what}'s probabilities"), 0
         ]
         self._named = pd.Index(np.unique(self._index // len(actions)))
-        if not self._index.is_unique or (self._probabilities < 0).any():
+        if not self._index.is_unique or (self._probabilities < -CANCELLATION).any():
             raise InputError(f"{what} lists an action twice, or has a negative probability")
+        self._probabilities = self._probabilities.clip(0)
 
     def probabilities(
         self,

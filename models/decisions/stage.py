@@ -11,6 +11,7 @@ from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints, Matrix
 
 END = "(end)"  # the state that is added for outcomes with no next state
+CANCELLATION = 1e-7  # how far below 0 a probability may be, as 1 - 0.9 - 0.1 is
 _ALWAYS_ROUNDING, _NEVER_ROUNDING = 0.001, 0.025
 
 
@@ -122,6 +123,7 @@ def normalize_rows(
 
     A row may be off by 0.001, or by what rounding to its two or three decimals explains.
     """
+    probability[(probability < 0) & (probability >= -CANCELLATION)] = 0
     invalid = np.flatnonzero(~((probability >= 0) & (probability < np.inf)))
     if len(invalid):
         row = int(np.searchsorted(row_offsets, invalid[0], side="right")) - 1

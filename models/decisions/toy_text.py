@@ -66,9 +66,9 @@ def _model_of(P: Mapping[Any, Any], start: Any) -> TabularModel:
     fillers = table.iloc[[0] * is_unlisted.sum()].assign(
         state=own_states[is_unlisted], probability=1.0, next_state=END
     )
-    keeps_name = following.isin(terminal) & ~table["state"].isin(terminal)
-    table["next_state"] = following.mask(table["is_over"] & ~keeps_name, END)
+    table["next_state"] = following.mask(table["is_over"] & ~following.isin(terminal), END)
     table = pd.concat([table, fillers], ignore_index=True) if len(fillers) else table
+    table.loc[table["state"].isin(terminal), "next_state"] = END
     action, actions = table["action"].factorize()
     order = np.argsort(own_states.get_indexer(table["state"]), kind="stable")
     model = building.from_table(

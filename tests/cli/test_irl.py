@@ -76,3 +76,14 @@ def test_bad_input(cli, text, flags, message):
     found = cli("irl", "t.csv", *flags)
     assert found.status == 2
     assert message in " ".join(found.err.split())
+
+
+def test_the_likelihood_recovers_the_simulated_weights(cli):
+    files = EXAMPLES / "vans.csv", "--features", EXAMPLES / "van-features.csv"
+    found = cli(
+        "irl", *files, "--method=likelihood", "--json", "--plot=p.png", "--rewarded=m.csv"
+    ).json
+    for name, truth in {"new engine": 6, "wear": 0.3}.items():
+        assert abs(found["weights"][name] - truth) < 3 * found["errors"][name] < truth / 2
+    assert found["certificate"]["ok"]
+    assert cli("plan", "m.csv", "--discount=.95").status == 0

@@ -5,6 +5,8 @@ import pytest
 from game_support import layered
 from support import EXAMPLES
 
+import multiagentic as ma
+
 PUMP, SUPPLIER, ASSISTANT = (EXAMPLES / f"{name}.csv" for name in ("pump", "supplier", "assistant"))
 
 
@@ -84,3 +86,28 @@ def test_learning(cli):
     )
     assert (paid["learned_value"], unpaid["learned_value"]) == pytest.approx((9, 6))
     assert "95% interval" in cli("plan", PUMP, "--horizon=5", "--learn=50").out
+
+
+def test_a_plan_from_a_log(cli):
+    log = EXAMPLES / "pump-log.csv"
+    found = cli("plan", log, "--discount=.95", "--json", "--out=p.csv", "--plot=p.png").json
+    policy = pd.read_csv("p.csv").set_index(["state", "action"])["probability"]
+    low, high = found["interval"]
+    truth = ma.evaluate_policy(ma.read_mdp(PUMP), policy, discount=0.95).value
+    assert found["behaviour_value"] < low < truth < high
+    assert "no hidden confounding" in " ".join(cli("plan", log, "--average").out.split())
+    timid = cli("plan", log, "--discount=.95", "--min-visits=1000", "--json").json
+    assert timid["value"] == pytest.approx(timid["behaviour_value"])
+
+
+def test_a_log_with_no_next_states(cli):
+    Path("t.csv").write_text(
+        "Episode,State,Action,Reward\n1,a,go,0\n1,b,go,4\n2,a,go,0\n2,b,go,2\n"
+    )
+    assert cli("plan", "t.csv", "--discount=1", "--complete", "--json").json["value"] == 3
+    assert any(
+        "left out" in note for note in cli("plan", "t.csv", "--discount=1", "--json").json["notes"]
+    )
+    for flag in ("--complete", "--terminal=worn", "--caution=1"):
+        found = cli("plan", PUMP, "--discount=.9", flag)
+        assert (found.status, "for a log" in " ".join(found.err.split())) == (2, True)

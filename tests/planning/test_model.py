@@ -52,7 +52,7 @@ def test_other_faults_are_named(chances):
         (lambda P, R: ma.MDP(P * [[[1], [0], [1]]], R), "action 1 in state 0 sum to 0.*-inf"),
         (lambda P, R: ma.MDP(P.transpose(1, 0, 2), R), "must be 4 × 3 × 4"),
         (lambda P, R: ma.MDP(P, R * [1, np.nan, 1]), "reward of action 1 in state 0"),
-        (lambda P, R: ma.MDP(P, np.ones((4, 3, 4))), "states × actions"),
+        (lambda P, R: ma.MDP(P, np.ones((4, 3, 5))), "states × actions"),
         (lambda P, R: ma.MDP(P, R, available=R > 9), "state 0 has no available action"),
         (lambda P, R: ma.MDP(P, R, start=7), "names the state 7"),
         (lambda P, R: ma.MDP(P, R, start=[0.5, 0, 0, 0]), "the start sum to 0.5"),

@@ -26,7 +26,8 @@ class TrajectoryFlags(FlagGroup):
     transitions: Annotated[File, flag("If not to be estimated.", metavar="FILE")] = None
     discount: Annotated[float | None, flag("If not 0.95.", metavar="SHARE")] = None
     method: Annotated[
-        str | None, flag("max-entropy, max-margin, projection or occupancy.", metavar="NAME")
+        str | None,
+        flag("max-entropy, likelihood, max-margin, projection or occupancy.", metavar="NAME"),
     ] = None
     complete: Annotated[bool, flag("No trajectory was cut short.", "--complete")] = False
     solver: options.Solver = None
@@ -46,7 +47,9 @@ class ChoiceFlags(FlagGroup):
     heading = "For choices among arms"
 
     sigma: Annotated[float | None, flag("Choices' noise, if not 1.", metavar="NUMBER")] = None
-    bayes: Annotated[bool, flag("Each arm's probability of being best.", "--bayes")] = False
+    bayes: Annotated[bool, flag("Sample a posterior; also for --method likelihood.", "--bayes")] = (
+        False
+    )
     seed: options.Seed = 0
 
 
@@ -74,10 +77,15 @@ def irl(
     side_format = dataclasses.replace(reading.format(), header=True, columns=None, sheet=None)
     with output.notes_only():
         if table.has(*files.LOG_COLUMNS):
-            if for_choices.bayes or for_choices.sigma is not None:
-                raise ma.InputError(f"{file} has trajectories; --bayes and --sigma are for choices")
+            if for_choices.sigma is not None or (
+                for_choices.bayes and for_log.method != "likelihood"
+            ):
+                raise ma.InputError(
+                    f"{file} has trajectories; --bayes and --sigma are for choices, though "
+                    "--bayes also goes with --method likelihood"
+                )
             found = _imitate(table, features, side_format, for_log)
-            _report_imitation(found, for_log, saving)
+            _report_imitation(found, for_log, for_choices, saving)
         elif features is None or for_log != TrajectoryFlags():
             raise ma.InputError(
                 f"{file} has choices, which need --features and take no flags for trajectories"
@@ -94,8 +102,8 @@ def _imitate(
     from multiagentic.planning.files import errors_naming
     from multiagentic.planning.log_files import log_in
 
-    if flags.rewarded and flags.method not in (None, "max-entropy"):
-        raise ma.InputError("--rewarded needs max-entropy, the method that learns a reward")
+    if flags.rewarded and flags.method not in (None, "max-entropy", "likelihood"):
+        raise ma.InputError("--rewarded needs max-entropy or likelihood, which learn a reward")
     numbers = files.read_feature_table(features, ["state"], side_format) if features else None
     mdp = files.read_dynamics(flags.transitions, side_format) if flags.transitions else None
     log = log_in(table)
@@ -105,7 +113,14 @@ def _imitate(
         )
 
 
-def _report_imitation(found: "Imitation", flags: TrajectoryFlags, saving: options.Output) -> None:
+def _report_imitation(
+    found: "Imitation", flags: TrajectoryFlags, sampling: ChoiceFlags, saving: options.Output
+) -> None:
+    from multiagentic.irl import RewardFit
+
+    posterior = None
+    if sampling.bayes and isinstance(found, RewardFit):
+        posterior = found.posterior(rng=sampling.seed)
     if saving.plot:
         output.draw(found.plot(width=flags.width), saving.plot)
     if saving.out:
@@ -113,8 +128,15 @@ def _report_imitation(found: "Imitation", flags: TrajectoryFlags, saving: option
     if flags.rewarded:
         output.write(found.mdp.to_table(), flags.rewarded)
     if saving.json:
-        return output.print_json(found.to_dict())
+        extra = {"posterior": posterior.to_dict()} if posterior else {}
+        return output.print_json(found.to_dict() | extra)
     output.show(found.overview(), hint="--json has them all", digits=4)
+    if posterior:
+        output.show(
+            posterior.overview(), title="The posterior", hint="--json has them all", digits=4
+        )
+    title = "Actions in the log's states, and those expected of the policy"
+    output.show(found.actions.round(1).reset_index(), title=title, hint="--json has them all")
     by_state = found.table.groupby("state", sort=False)
     likeliest = found.table.loc[by_state["probability"].idxmax()]
     likeliest["visits"] = by_state["visits"].sum().to_numpy()
@@ -125,6 +147,8 @@ def _report_imitation(found: "Imitation", flags: TrajectoryFlags, saving: option
         str(found.certificate()),
         *found.notes,
     )
+    if posterior:
+        output.say(posterior.describe(), *posterior.notes)
 
 
 def _fit_choices(

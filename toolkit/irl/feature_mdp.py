@@ -164,6 +164,8 @@ class PolicyEvaluator:
     def solve(self, right_side: Floats, *, transposed: bool = False) -> Floats:
         if self._factors:
             return np.asarray(self._factors.solve(right_side, trans="T" if transposed else "N"))
+        if right_side.ndim == 2:
+            return np.column_stack([self.solve(one, transposed=transposed) for one in right_side.T])
         system = self._system.T if transposed else self._system
         solution, has_failed = linalg.lgmres(system, right_side, rtol=1e-11)
         if has_failed:

@@ -1,4 +1,4 @@
-"""One policy, and where it can be known a reward, from many demonstrators' trajectories."""
+"""The result of inverse reinforcement learning from trajectories."""
 
 import dataclasses
 import math
@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from multiagentic.irl import certificates, matching, max_entropy, plotting
-from multiagentic.irl.expectations import ObservedFeatures, observe_features
+from multiagentic.irl import certificates, plotting
 from multiagentic.irl.feature_mdp import FeatureMDP, stationary_model
-from multiagentic.irl.trajectories import TrajectoryLog
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import mdp_of
 from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.planning import Plan, planner
 from multiagentic.planning.result import text_records
 from multiagentic.planning.task import PlanningTask
-from multiagentic.solvers import Certificate, InputError, arrays
+from multiagentic.solvers import Certificate, InputError
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.results import Json, Result, warn
 
@@ -28,8 +26,7 @@ if TYPE_CHECKING:
 
     from multiagentic.plots import AxesLike
 
-TOLERANCES = {"max-entropy": 1e-6, "max-margin": 1e-4, "projection": 2e-3, "occupancy": 0.0}
-_NO_REWARD = "Only the method 'max-entropy' learns a reward"
+_NO_REWARD = "Only 'max-entropy' or 'likelihood' learns a reward"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,7 +41,13 @@ class Imitation(Result):
         Each feature's ``observed`` expectation, its standard ``error``, and what the policy
         ``matched``.
     weights : Series or None
-        The reward for a unit of each feature. None unless the method is ``max-entropy``.
+        The reward for a unit of each feature. None unless the method learns one.
+    errors : Series or None
+        The weights' standard errors. None unless the method is ``likelihood``.
+    actions : DataFrame
+        How often each action was ``logged``, and is ``expected`` of the policy in the same states.
+    log_likelihood : float
+        Of the logged actions under the policy, given their states.
     notes : tuple of str
         What was assumed of the log, and any reason to doubt the match.
     """
@@ -52,6 +55,9 @@ class Imitation(Result):
     method: str
     match: pd.DataFrame
     weights: pd.Series | None
+    errors: pd.Series | None
+    actions: pd.DataFrame
+    log_likelihood: float
     notes: tuple[str, ...]
     _feature_mdp: FeatureMDP
     _solution: certificates.MatchingPolicy
@@ -203,6 +209,8 @@ class Imitation(Result):
             "weights": self.weights,
             "match": self.match.to_dict("index"),
             "mismatch": self.mismatch,
+            "actions": self.actions.to_dict("index"),
+            "log_likelihood": self.log_likelihood,
             "policy": text_records(self.table),
             "certificate": self.certificate().to_dict(),
         }
@@ -213,158 +221,3 @@ class Imitation(Result):
         task = PlanningTask(unrewarded, self.discount, None)
         policy = TabularPolicy([self._solution.probabilities])
         return planner.evaluated_plan(task, policy)
-
-
-def inverse_rl(
-    trajectories: pd.DataFrame,
-    *,
-    features: "TableLike | None" = None,
-    mdp: MDP | pd.DataFrame | None = None,
-    discount: float = 0.95,
-    method: str = "max-entropy",
-    complete: bool = False,
-    ridge: float = 0.01,
-    tolerance: float | None = None,
-    solver: str | None = None,
-) -> Imitation:
-    """Find a policy whose discounted feature expectations match those of logged trajectories.
-
-    Parameters
-    ----------
-    trajectories : DataFrame
-        The columns ``step``, ``state`` and ``action``, with ``agent``, ``episode`` or both, and
-        perhaps ``next_state``.
-    features : DataFrame or array, optional
-        A row for each state, or for each state and action. By default each state is a feature.
-    mdp : MDP or DataFrame, optional
-        The transitions, as a model or as its table without rewards. By default they are estimated.
-    discount : float, default 0.95
-        The weight of the next step, strictly between 0 and 1.
-    method : {"max-entropy", "max-margin", "projection", "occupancy"}, default "max-entropy"
-        Maximum causal entropy, which alone learns a reward; the two forms of apprenticeship
-        learning; or one linear program over occupancy measures.
-    complete : bool, default False
-        Whether every trajectory is whole. Otherwise one that reaches no end counts as censored.
-    ridge : float, default 0.01
-        For ``max-entropy``, the precision of a normal prior on the weights of the features divided
-        by their ranges.
-    tolerance : float, optional
-        When to stop, as a share of a feature's range over 1 - discount. Each method has a default.
-    solver : str, optional
-        The solver for ``max-margin`` or ``occupancy``.
-
-    Returns
-    -------
-    Imitation
-        The policy, how well it matches, and any ``weights``.
-
-    References
-    ----------
-    Ziebart, *Modeling Purposeful Adaptive Behavior with the Principle of Maximum Causal Entropy*.
-
-    Abbeel and Ng, *Apprenticeship Learning via Inverse Reinforcement Learning*.
-
-    Examples
-    --------
-    >>> import pandas as pd
-    >>> actions = ["tea", "tea", "tea", "coffee"]
-    >>> log = pd.DataFrame({"agent": range(4), "step": 0, "state": "cafe", "action": actions})
-    >>> features = pd.DataFrame({"state": "cafe", "action": ["tea", "coffee"], "bitter": [0, 1]})
-    >>> found = inverse_rl(log, features=features, complete=True)
-    >>> found.probabilities.round(2).tolist(), found.weights.round(1).to_dict()
-    ([0.75, 0.25], {'bitter': -1.1})
-    """
-    method = arrays.choice(method, "method", TOLERANCES)
-    if tolerance is None:
-        tolerance = TOLERANCES[method]
-    else:
-        tolerance = arrays.number(tolerance, "the tolerance", 1e-10, 1)
-    ridge = arrays.number(ridge, "the ridge", 1e-12, 1e12)
-    if solver is not None and method in ("max-entropy", "projection"):
-        raise InputError(f"the method {method!r} solves no program, so it takes no solver")
-    log, feature_mdp, observed = _observe(trajectories, features, mdp, discount, complete)
-
-    centred, target = feature_mdp.centred(observed.means)
-    weights = None
-    if method == "max-entropy":
-        solution = max_entropy.fit(centred, target, ridge / len(log.agent), tolerance)
-        weights = pd.Series(solution.weights, feature_mdp.names, name="weight", copy=True)
-    elif method == "occupancy":
-        solution = matching.occupancy_matching(centred, target, solver)
-    else:
-        solution = matching.apprenticeship_learning(centred, target, method, tolerance, solver)
-
-    matched = feature_mdp.occupancy(solution.probabilities) @ feature_mdp.features
-    match = observed.table(feature_mdp.names).assign(matched=matched)
-    warnings = (*solution.warnings, *_mismatch_notes(match, feature_mdp))
-    warn(*warnings)
-    return Imitation(
-        method=method,
-        match=match,
-        weights=weights,
-        notes=(*log.model.notes, *log.warnings, *observed.notes, *solution.notes, *warnings),
-        _feature_mdp=feature_mdp,
-        _solution=solution,
-    )
-
-
-def feature_expectations(
-    trajectories: pd.DataFrame,
-    *,
-    features: "TableLike | None" = None,
-    mdp: MDP | pd.DataFrame | None = None,
-    discount: float = 0.95,
-    complete: bool = False,
-) -> pd.DataFrame:
-    """Estimate each feature's discounted total for the average agent in a log.
-
-    Parameters
-    ----------
-    trajectories : DataFrame
-        The log, as for ``inverse_rl``.
-    features : DataFrame or array, optional
-        A row for each state, or for each state and action. By default each state is a feature.
-    mdp : MDP or DataFrame, optional
-        The transitions, which say where trajectories end. By default they are estimated.
-    discount : float, default 0.95
-        The weight of the next step, strictly between 0 and 1.
-    complete : bool, default False
-        Whether every trajectory is whole. Otherwise one that reaches no end counts as censored.
-
-    Returns
-    -------
-    DataFrame
-        By feature, the ``observed`` expectation and its bootstrap standard ``error``.
-    """
-    _, feature_mdp, observed = _observe(trajectories, features, mdp, discount, complete)
-    return observed.table(feature_mdp.names)
-
-
-def _observe(
-    trajectories: pd.DataFrame,
-    features: "TableLike | None",
-    mdp: MDP | pd.DataFrame | None,
-    discount: float,
-    is_complete: bool,
-) -> tuple[TrajectoryLog, FeatureMDP, ObservedFeatures]:
-    if mdp is None and features is not None and not isinstance(features, pd.DataFrame):
-        values = arrays.floats(features, "features")  # its places are the log's numbers
-        if values.ndim not in (2, 3):
-            raise InputError(f"features must be S × d or S × A × d, not {values.shape}")
-        levels = pd.MultiIndex.from_product([range(size) for size in values.shape[:-1]])
-        features = pd.DataFrame(values.reshape(len(levels), -1), levels)
-    log = TrajectoryLog.of(trajectories, mdp, is_complete)
-    feature_mdp = FeatureMDP.of(log.model, features, discount)
-    warn(*log.warnings)
-    return log, feature_mdp, observe_features(log, feature_mdp, is_complete)
-
-
-def _mismatch_notes(match: pd.DataFrame, mdp: FeatureMDP) -> tuple[str, ...]:
-    allowed = 4 * match["error"].fillna(np.inf) + 0.02 * mdp.ranges / (1 - mdp.discount)
-    missed = match.index[(match["matched"] - match["observed"]).abs() > allowed]
-    if missed.empty:
-        return ()
-    return (
-        f"The policy misses {', '.join(map(str, missed[:4]))} by more than sampling explains. The "
-        "model may be wrong, or trajectories may end where it does not.",
-    )

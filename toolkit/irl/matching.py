@@ -87,7 +87,10 @@ def occupancy_matching(mdp: FeatureMDP, target: Floats, solver: str | None) -> M
 def _minimum_norm_mixture(gaps: Floats, solver: str | None) -> Floats:
     """The shares of the mixture nearest to 0, which is the dual of the widest margin."""
     count, size = gaps.shape
-    points = 100 * gaps.T / np.linalg.norm(gaps, axis=1).min()  # clear of a solver's tolerance
+    lengths = np.linalg.norm(gaps, axis=1)
+    if lengths.min() <= 1e-10 * lengths.max():  # one policy matches alone
+        return np.asarray(np.eye(count)[lengths.argmin()])
+    points = 100 * gaps.T / lengths.min()  # clear of a solver's tolerance
     program = QuadraticProgram(
         sparse.diags_array(np.r_[np.zeros(count), np.ones(size)]),
         np.zeros(count + size),

@@ -12,13 +12,12 @@ from scipy import optimize
 from multiagentic.irl.certificates import MatchingPolicy
 from multiagentic.irl.feature_mdp import FeatureMDP, PolicyEvaluator
 from multiagentic.irl.identification import describe_directions
-from multiagentic.planning.kernels import soft_bellman_backup
-from multiagentic.solvers import SolverError, arrays
+from multiagentic.irl.soft_values import SoftValues
+from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats
 
 _MOST_STEPS = 200
 _MOST_FEATURES_EXAMINED = 60
-_MOST_LAZY_UPDATES = 3
 _LARGE_WEIGHT = 100  # times its feature's range, in units of the demonstrators' randomness
 
 
@@ -26,79 +25,49 @@ class EntropyDual:
     """The dual objective. Its weights are for features divided by their ranges."""
 
     def __init__(
-        self, mdp: FeatureMDP, target: Floats, ridge: float, evaluator: PolicyEvaluator
+        self, mdp: FeatureMDP, target: Floats, ridge: float, uniform: PolicyEvaluator
     ) -> None:
         self.mdp = mdp
         self.target = target / mdp.ranges
         self.ridge = ridge
-        self.evaluator = evaluator
         self.pair_states = mdp.stage.pair_states()
-        self.values = np.zeros(mdp.stage.n_states)
-        self._soft_policy_iteration(np.zeros(len(target)))
+        self.soft = SoftValues(mdp, uniform)
+        self.occupancy = self.soft.evaluator.occupancy()
 
     def loss_and_gradient(self, weights: Floats) -> tuple[float, Floats]:
         self._move_to(weights)
-        loss = self.mdp.model.start @ self.values - weights @ self.target
+        loss = self.mdp.model.start @ self.soft.values - weights @ self.target
         gradient = self.occupancy @ self.mdp.features / self.mdp.ranges - self.target
         return float(loss + self.ridge * weights @ weights / 2), gradient + self.ridge * weights
 
     def hessian_product(self, weights: Floats, direction: Floats) -> Floats:
         self._move_to(weights)
-        mdp = self.mdp
+        mdp, evaluator = self.mdp, self.soft.evaluator
         reward = mdp.features @ (direction / mdp.ranges)
-        values = self.evaluator.values(reward)
+        values = evaluator.values(reward)
         advantages = reward + mdp.discount * (mdp.transitions @ values) - values[self.pair_states]
         change = self.occupancy * advantages
-        change += self.evaluator.flows(mdp.discount * (change @ mdp.transitions))
+        change += evaluator.flows(mdp.discount * (change @ mdp.transitions))
         return np.asarray(change @ mdp.features / mdp.ranges + self.ridge * direction)
 
     def _move_to(self, weights: Floats) -> None:
-        if not np.array_equal(weights, self.weights):
-            self._soft_policy_iteration(weights)
-
-    def _soft_policy_iteration(self, weights: Floats) -> None:
-        """From the last values. An old policy's evaluator serves while it works.
-
-        It can also undo what a new one gained, so after a few updates every step has its own.
-        """
-        mdp = self.mdp
-        stage = mdp.with_reward(weights / mdp.ranges).stage_at(0)
-        self.weights = weights.copy()
-        self.policy = np.empty(len(stage.reward))
-        backed_up = np.empty(len(self.values))
-        last_residual = np.inf
-        updates = 0 if mdp.is_cheap_to_factor else _MOST_LAZY_UPDATES
-        for _ in range(_MOST_STEPS):
-            soft_bellman_backup(stage, mdp.discount, 1.0, self.values, backed_up, self.policy)
-            change = backed_up - self.values
-            residual = np.abs(change).max()
-            has_converged = residual <= 1e-8 * (1 + np.abs(stage.reward).max())
-            if has_converged or residual > 0.7 * last_residual or updates >= _MOST_LAZY_UPDATES:
-                self.evaluator = PolicyEvaluator(mdp, self.policy)
-                updates += 1
-                last_residual = np.inf
-            else:
-                last_residual = residual
-            self.values = self.values + self.evaluator.solve(change)
-            if has_converged:
-                break
-        else:
-            raise SolverError("the soft values did not converge; lower the discount")
-        self.occupancy = self.evaluator.occupancy()
+        if not np.array_equal(weights, self.soft.weights):
+            self.soft.move_to(weights)
+            self.occupancy = self.soft.evaluator.occupancy()
 
 
 def fit(mdp: FeatureMDP, target: Floats, ridge: float, tolerance: float) -> MatchingPolicy:
     """The most random policy that matches, and the weights for which it is soft-optimal."""
     uniform = PolicyEvaluator(mdp, mdp.uniform_policy())
     dual = EntropyDual(mdp, target, ridge, uniform)
-    unidentified, notes = _unidentified_directions(mdp, uniform)
+    unidentified, notes = unidentified_directions(mdp, uniform)
     # No policy changes a gap in these directions, where it would only drive the weights far out.
-    gradient = dual.loss_and_gradient(dual.weights)[1]
+    gradient = dual.loss_and_gradient(dual.soft.weights)[1]
     dual.target = dual.target + unidentified.T @ (unidentified @ gradient)
     goal = tolerance / (1 - mdp.discount)
     weights = optimize.minimize(
         dual.loss_and_gradient,
-        dual.weights,
+        dual.soft.weights,
         jac=True,
         hessp=dual.hessian_product,
         method="trust-ncg",
@@ -108,11 +77,11 @@ def fit(mdp: FeatureMDP, target: Floats, ridge: float, tolerance: float) -> Matc
     if np.abs(weights).max() > _LARGE_WEIGHT:
         notes += (
             "The weights are very large, as they become if no policy quite reaches the observed "
-            "features. Quite other weights may explain the log as well; trust only the policy.",
+            "features. Quite other weights may match them as well.",
         )
     warning = f"The search for weights stopped with a gradient of {left:.2g}, above {goal:.2g}."
     return MatchingPolicy(
-        probabilities=dual.policy,
+        probabilities=dual.soft.policy,
         weights=weights / mdp.ranges,
         target=(dual.target - ridge * weights) * mdp.ranges,
         norm=None,
@@ -122,7 +91,7 @@ def fit(mdp: FeatureMDP, target: Floats, ridge: float, tolerance: float) -> Matc
     )
 
 
-def _unidentified_directions(
+def unidentified_directions(
     mdp: FeatureMDP, uniform: PolicyEvaluator
 ) -> tuple[Floats, tuple[str, ...]]:
     """The directions of the weights that change no policy, and a note on them.

@@ -9,13 +9,14 @@ import pandas as pd
 from multiagentic import plots
 from multiagentic.irl.feature_mdp import FeatureMDP
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_CELLS = 10**6
 _MOST_ARROWS = 2500
+_GROUPS = 8
 _ANGLES = 7200  # around the circle of weights
 
 
@@ -40,6 +41,50 @@ def plot_imitation(
         plots.bars(panels[0], weights.index, {"weight": weights.to_numpy()})
         _label_bars(panels[0], len(weights), "weight", "The reward that was learnt")
     return figure
+
+
+def plot_reward_fit(
+    mdp: FeatureMDP,
+    probabilities: Floats,
+    weights: pd.Series,
+    errors: pd.Series,
+    pairs: Ints,
+    width: int | None,
+    ax: "plots.AxesLike | None",
+) -> "Figure":
+    cells = _grid_cells(mdp.model.states, width)
+    figure, (left, right) = plots.figure(2, size=(6.0, max(4.6, plots.height(len(weights)))), ax=ax)
+    margins = 1.96 * np.nan_to_num(errors.to_numpy(), posinf=0)
+    plots.bars(left, weights.index, {"weight": weights.to_numpy()}, errors=margins)
+    _label_bars(left, len(weights), "weight", "The reward, with 95% intervals")
+    if cells is None:
+        _draw_calibration(right, mdp, probabilities, pairs)
+    else:
+        _draw_grid(right, mdp, probabilities, weights, cells)
+    return figure
+
+
+def _draw_calibration(axes: Any, mdp: FeatureMDP, probabilities: Floats, pairs: Ints) -> None:
+    """Pairs are grouped by fitted probability, with like numbers of choices expected in each."""
+    states = mdp.stage.pair_states()
+    counts = np.bincount(pairs, minlength=len(states))
+    visits = np.bincount(states, counts)[states]
+    table = pd.DataFrame({"logged": counts, "expected": visits * probabilities, "visits": visits})
+    table = table.assign(fitted=probabilities)[visits > 0].sort_values("fitted")
+    if len(mdp.model.actions) == 2:  # one action's shares say it all
+        rarer = np.bincount(mdp.stage.action, counts, 2).argmin()
+        table = table[mdp.stage.action[table.index] == rarer]
+    midpoints = table["expected"].cumsum() - table["expected"] / 2
+    groups = table.groupby(np.floor(_GROUPS * midpoints / table["expected"].sum())).sum()
+    fitted, logged = (groups[column] / groups["visits"] for column in ("expected", "logged"))
+    margins = 1.96 * np.sqrt((fitted * (1 - fitted)).clip(0) / groups["visits"])
+    axes.errorbar(
+        fitted, fitted, margins, color="grey", linewidth=1, label="expected, with 95% range"
+    )
+    axes.plot(fitted, logged, "o", label="logged")
+    axes.set(xlabel="fitted probability of an action", ylabel="share of visits", ylim=(0, None))
+    axes.set_title("The fit to the logged actions")
+    axes.legend(frameon=False, loc="upper left")
 
 
 def plot_choices(

@@ -1,6 +1,7 @@
 """Logged trajectories, checked against a model or turned into one."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,15 +10,23 @@ import pandas as pd
 from scipy import sparse
 
 from multiagentic.irl.feature_mdp import stationary_model
+from multiagentic.irl.untried_actions import Completed
 from multiagentic.models import MDP
-from multiagentic.models.decisions.estimation import count_outcomes, coverage_note, logged_steps
+from multiagentic.models.decisions.estimation import (
+    Counts,
+    EstimatedMDP,
+    count_outcomes,
+    coverage_note,
+    logged_steps,
+    may_be_cut_short,
+)
 from multiagentic.models.decisions.logs import is_last_row, ordered_rows, refuse_rows
 from multiagentic.models.decisions.names import name_at, name_index, some_names
 from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.models.decisions.stage import END, Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Bools, Ints, Matrix
+from multiagentic.solvers.arrays import Bools, Floats, Ints, Matrix
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +34,8 @@ class TrajectoryLog:
     """``model`` starts where the trajectories do. Each agent counts once, however many it has.
 
     ``final_states`` has each trajectory's probability of having stopped in each terminal or
-    absorbing state. Its row is empty if it stopped elsewhere.
+    absorbing state. Its row is empty if it stopped elsewhere. If the model is an estimate,
+    ``transition_counts`` has the visits behind each pair's transitions.
     """
 
     model: TabularModel
@@ -34,12 +44,30 @@ class TrajectoryLog:
     pair: Ints
     agent: Ints  # by trajectory
     final_states: Matrix
+    transition_counts: Floats | None
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, table: pd.DataFrame, mdp: MDP | pd.DataFrame | None, is_complete: bool) -> Self:
+    def of(
+        cls,
+        table: pd.DataFrame,
+        mdp: MDP | pd.DataFrame | None,
+        is_complete: bool,
+        completion: Callable[[TabularModel, Counts], Completed] | None = None,
+    ) -> Self:
+        """A ``completion`` adds actions to a model that is an estimate."""
         rows, warnings = ordered_rows(table)
-        model = _empirical_model(rows, is_complete) if mdp is None else stationary_model(mdp)
+        counts = mdp._counts if isinstance(mdp, EstimatedMDP) else None
+        if mdp is None:
+            model, counts = _empirical_model(rows, is_complete)
+        else:
+            model = stationary_model(mdp)
+        visits = None if counts is None else counts.by_pair(model.stage_at(0))
+        if counts is not None and completion:
+            model, visits, doubts = completion(model, counts)
+            warnings += doubts
+        if isinstance(mdp, EstimatedMDP):
+            rows = _without_unknown_last_steps(rows, model)
         stage = model.stage_at(0)
         is_terminal = stage.is_terminal()
         state = _positions(rows, "state", model.states)
@@ -64,19 +92,38 @@ class TrajectoryLog:
             pair=pair,
             agent=agent,
             final_states=final_states,
+            transition_counts=visits,
             warnings=warnings,
         )
 
+    def action_counts(self) -> Floats:
+        """By pair."""
+        return np.bincount(self.pair, minlength=len(self.model.stage_at(0).reward)).astype(
+            np.float64
+        )
 
-def _empirical_model(rows: pd.DataFrame, is_complete: bool) -> TabularModel:
+
+def _without_unknown_last_steps(rows: pd.DataFrame, model: TabularModel) -> pd.DataFrame:
+    """An estimate lacks an action that was taken only in last rows, with no next state."""
+    stage = model.stage_at(0)
+    known = pd.MultiIndex.from_arrays([stage.pair_states(), stage.action])
+    state = model.states.get_indexer(name_index(rows["state"], ""))
+    action = model.actions.get_indexer(name_index(rows["action"], ""))
+    is_known = pd.MultiIndex.from_arrays([state, action]).isin(known)
+    return rows[is_known | rows["next_state"].notna()]
+
+
+def _empirical_model(rows: pd.DataFrame, is_complete: bool) -> tuple[TabularModel, Counts]:
     """That of ``estimate_mdp``. An action whose outcome was never seen stays in place."""
     steps = logged_steps(rows.assign(reward=0.0), is_complete)
-    model, _ = count_outcomes(steps, keep_unseen=True)
+    model, counts = count_outcomes(steps, keep_unseen=True)
     notes = coverage_note(model)
     final = model.states[_is_final(model.stage_at(0))].drop(END, errors="ignore")
     if len(final):
         notes += f" The states that it never leaves are taken to be final: {some_names(final)}."
-    return dataclasses.replace(model, notes=(notes,))
+    is_never_left = model.stage_at(0).is_terminal() & (model.states != END)
+    is_unexplored = is_never_left & may_be_cut_short(model, steps)
+    return dataclasses.replace(model, notes=(notes,)), Counts(counts, 0, is_unexplored)
 
 
 def _is_final(stage: Stage) -> Bools:

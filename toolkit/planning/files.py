@@ -18,7 +18,7 @@ from multiagentic.tables.names import fold_names, require_one_spelling
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
-_NEXT = ("next_state", "next")
+NEXT_COLUMNS = ("next_state", "next")
 
 
 def read_mdp(
@@ -59,10 +59,13 @@ def read_mdp(
     """
     require_known(format, read_mdp, Format)
     costs = [str(name) for name in arrays.names(costs, "costs")]
-    frame, notes = read_transitions(
-        path, ["action"], ["reward"], costs, Format(**cast("dict[str, Any]", format))
-    )
-    with errors_naming(path):
+    layouts = [("state", "action", one, "reward") for one in NEXT_COLUMNS]
+    return mdp_in(read_table(path, layouts, Format(**cast("dict[str, Any]", format))), start, costs)
+
+
+def mdp_in(table: Table, start: StartLike, costs: Sequence[str]) -> MDP:
+    frame, notes = _transitions_in(table, ["action"], ["reward"], costs)
+    with errors_naming(table.path):
         mdp = MDP.from_table(frame, start=start_as_text(start), costs=costs)
     return mdp_of(with_notes(model_of(mdp), notes))
 
@@ -75,11 +78,27 @@ def read_transitions(
     format: Format,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The columns under our names, indexed by row number, and notes on how they were read."""
-    table = read_table(path, [("state", *actions, one, *rewards) for one in _NEXT], format)
-    next_column = next(one for one in _NEXT if table.has(one))
-    ends = {"state": _typed_names(table, "state"), "next_state": _typed_names(table, next_column)}
+    table = read_table(path, [("state", *actions, one, *rewards) for one in NEXT_COLUMNS], format)
+    return _transitions_in(table, actions, rewards, costs)
+
+
+def state_columns(table: Table) -> tuple[pd.DataFrame, list[str]]:
+    """``state`` and any ``next_state``, in one spelling, with notes on the spellings."""
+    ends = {"state": _typed_names(table, "state")}
+    if column := next(filter(table.has, NEXT_COLUMNS), None):
+        ends["next_state"] = _typed_names(table, column)
     states, notes = fold_names(pd.concat(ends), "the states", keep_case=True)
-    frame = pd.DataFrame({end: states.loc[end] for end in ends})
+    with errors_naming(table.path):
+        require_one_spelling(states.unique().tolist())
+    return pd.DataFrame({end: states.loc[end] for end in ends}), notes
+
+
+def _transitions_in(
+    table: Table, actions: Sequence[str], rewards: Sequence[str], costs: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    next_column = next(filter(table.has, NEXT_COLUMNS), NEXT_COLUMNS[0])
+    table.column(next_column)  # refuses a table without it
+    frame, notes = state_columns(table)
     for name in actions:
         where = f"the column {name!r}"
         frame[name], found = fold_names(_typed_names(table, name), where, keep_case=True)
@@ -87,9 +106,9 @@ def read_transitions(
     numeric = [*rewards, *costs, *filter(table.has, ("probability", "step"))]
     for name in numeric:
         frame[name] = _numbers(table, name)
-    with errors_naming(path):
-        for names in (states, *map(frame.get, actions)):
-            require_one_spelling(names.unique().tolist())
+    with errors_naming(table.path):
+        for name in actions:
+            require_one_spelling(frame[name].unique().tolist())
     used = {table.column(name) for name in ("state", next_column, *actions, *numeric)}
     unused = [name for name in table.frame.columns if name not in used]
     if unused:

@@ -1,0 +1,66 @@
+import types
+
+import gymnasium
+import numpy as np
+import pytest
+
+import multiagentic as ma
+
+
+def values_in(P, policy, discount):
+    chain, rewards = np.zeros((len(P), len(P))), np.zeros(len(P))
+    for state, action in enumerate(policy):
+        for probability, following, reward, is_over in P[state][action]:
+            chain[state, following] += probability * (not is_over)
+            rewards[state] += probability * reward
+    return np.linalg.solve(np.eye(len(P)) - discount * chain, rewards)
+
+
+@pytest.mark.parametrize("name", ["FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
+def test_a_policy_may_list_the_environments_states_or_the_end_too(name):
+    env = gymnasium.make(name)
+    mdp, P = ma.MDP.from_gymnasium(env), env.unwrapped.P
+    policy = np.random.default_rng(0).integers(4, size=len(P))
+    expected = [*values_in(P, policy, 0.9), 0]
+    for given in (policy, [*policy, 0], np.eye(len(mdp.actions))[policy]):
+        found = ma.evaluate_policy(mdp, given, discount=0.9)
+        assert found.values.tolist() == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("features", [None, np.eye(16), np.eye(17)])
+def test_inverse_rl_tells_the_goal_from_the_holes(features):
+    lake = ma.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1", is_slippery=False))
+    log = lake.simulate(ma.plan(lake, discount=0.95), episodes=5, horizon=30, rng=0)
+    assert log["next_state"].iloc[-1] == 15
+    found = ma.inverse_rl(log, mdp=lake, features=features)
+    assert ma.evaluate_policy(lake, found, horizon=200).value > 0.9
+
+
+@pytest.mark.parametrize("rows_of_an_end", [{}, {0: [(1, 1, -1, False)], 1: [(1, 1, -1, False)]}])
+def test_ends_with_no_rows_or_ordinary_ones_stay_apart(rows_of_an_end):
+    P = {0: rows_of_an_end, 1: {0: [(1, 0, -5, True)], 1: [(1, 2, 5, True)]}, 2: rows_of_an_end}
+    mdp = ma.MDP.from_gymnasium(types.SimpleNamespace(P=P), start=1, check=False)
+    assert mdp.to_table()["next_state"].tolist() == [0, 2]
+    merged = [1, 0] if not rows_of_an_end else [0, 1, 0, 0]  # the states that act, and the end
+    for policy in ([0, 1, 0], merged):
+        assert ma.evaluate_policy(mdp, policy, discount=1).value == 5
+
+
+def test_dynamics_outside_the_table_are_refused():
+    lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    for env in (
+        gymnasium.make("Taxi-v4", fickle_passenger=True),
+        gymnasium.wrappers.TransformReward(lake, lambda reward: reward - 1),
+        gymnasium.wrappers.StickyAction(lake, 0.25),
+    ):
+        with pytest.raises(ma.InputError, match="check=False"):
+            ma.MDP.from_gymnasium(env)
+        assert len(ma.MDP.from_gymnasium(env, check=False).states) > 16
+
+
+def test_the_trial_leaves_the_environment_alone_and_a_time_limit_is_noted():
+    env, twin = gymnasium.make("Taxi-v4", is_rainy=True), gymnasium.make("Taxi-v4", is_rainy=True)
+    assert env.reset(seed=1)[0] == twin.reset(seed=1)[0]
+    (note,) = ma.plan(ma.MDP.from_gymnasium(env), discount=0.9).notes
+    assert "limit of 200 steps" in note
+    assert [env.step(a % 4)[0] for a in range(30)] == [twin.step(a % 4)[0] for a in range(30)]
