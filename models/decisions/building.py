@@ -219,10 +219,10 @@ def _matrices(transitions: Any) -> tuple[list[Any], bool]:
 
 def _sizes(matrices: list[Any]) -> tuple[int, int]:
     """The numbers of states and of actions."""
-    shape = matrices[0].shape if matrices else ()
+    shape: tuple[int, ...] = matrices[0].shape if matrices else ()
     if len(shape) not in (2, 3) or 0 in shape:
         raise InputError(f"transitions must be states × actions × states, not {shape}")
-    S = shape[-1]
+    S = int(matrices[0].shape[-1])
     A = max(math.prod(shape) // S**2, 1)
     for given in matrices:
         if given.shape not in ((S * A, S), (S, A, S)):

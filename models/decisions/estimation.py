@@ -38,6 +38,13 @@ class EstimatedMDP(MDP):
 
     ``plan`` and ``evaluate_policy`` use its counts to allow for sampling error. It has only the
     actions that the log tried.
+
+    Parameters
+    ----------
+    model : TabularModel
+        The arrays and names, which ``estimate_mdp`` supplies.
+    counts : Counts
+        The counts behind them, likewise.
     """
 
     def __init__(self, model: TabularModel, counts: Counts) -> None:
@@ -249,7 +256,7 @@ def reweighted(stage: Stage, weights: Floats) -> Stage:
     """The stage with each pair's probabilities in proportion to these weights by entry."""
     pair = row_indices(stage.entry_offsets)
     probability = weights / np.bincount(pair, weights)[pair]
-    reward = np.bincount(pair, probability * stage.rewards_by_entry())
+    reward = np.bincount(pair, probability * stage.rewards_by_entry()).astype(np.float64)
     return stage._replace(probability=probability, reward=reward)
 
 

@@ -63,7 +63,8 @@ def rewards_by_step(
         if len(given) != steps:
             raise InputError("rewards can vary by step only if transitions is as long a list")
         return [_one_step(one, states, A, terminal) for one in given]
-    return [_one_step(given, states, A, terminal)] * (steps or 1)
+    same = _one_step(given, states, A, terminal)
+    return [same] if steps is None else [same] * steps
 
 
 def _one_step(given: Any, states: pd.Index, A: int, terminal: Ints) -> PairRewards | OutcomeRewards:

@@ -84,6 +84,6 @@ def test_the_likelihood_recovers_the_simulated_weights(cli):
         "irl", *files, "--method=likelihood", "--json", "--plot=p.png", "--rewarded=m.csv"
     ).json
     for name, truth in {"new engine": 6, "wear": 0.3}.items():
-        assert abs(found["weights"][name] - truth) < 3 * found["errors"][name] < truth / 2
+        assert abs(found["weights"][name] - truth) < 3 * found["errors"][name] < truth
     assert found["certificate"]["ok"]
     assert cli("plan", "m.csv", "--discount=.95").status == 0

@@ -104,7 +104,9 @@ def test_a_log_with_no_next_states(cli):
     Path("t.csv").write_text(
         "Episode,State,Action,Reward\n1,a,go,0\n1,b,go,4\n2,a,go,0\n2,b,go,2\n"
     )
-    assert cli("plan", "t.csv", "--discount=1", "--complete", "--json").json["value"] == 3
+    assert cli("plan", "t.csv", "--discount=1", "--complete", "--json").json[
+        "value"
+    ] == pytest.approx(3)
     assert any(
         "left out" in note for note in cli("plan", "t.csv", "--discount=1", "--json").json["notes"]
     )

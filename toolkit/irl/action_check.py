@@ -24,9 +24,9 @@ class ActionCheck(NamedTuple):
 def check_actions(log: TrajectoryLog, policy: Floats, advice: str) -> ActionCheck:
     stage, actions = log.model.stage_at(0), log.model.actions
     counts = log.action_counts()
-    visits = np.bincount(stage.pair_states(), counts)[stage.pair_states()]
+    visits = np.bincount(stage.pair_states(), counts).astype(np.float64)[stage.pair_states()]
     logged, expected, variance = (
-        np.bincount(stage.action, by_pair, len(actions))
+        np.bincount(stage.action, by_pair, len(actions)).astype(np.float64)
         for by_pair in (counts, visits * policy, visits * policy * (1 - policy))
     )
     totals = pd.DataFrame({"logged": logged.astype(np.int64), "expected": expected}, actions)
@@ -59,7 +59,7 @@ def _wrong_states(log: TrajectoryLog, policy: Floats, counts: Floats, visits: Fl
     steps = counts[is_repeated].sum()
     if not steps:
         return ""
-    blind = np.bincount(stage.action, counts)[stage.action] + 1e-9
+    blind = np.bincount(stage.action, counts).astype(np.float64)[stage.action] + 1e-9
     blind /= np.bincount(states, blind)[states]
     sizes = visits[is_repeated]
     shares = counts[is_repeated] / sizes

@@ -91,8 +91,8 @@ class _Continuation:
         mdp = self._mdp
         last = np.bincount(self._last_pairs, tails, len(self._policy))
         occupancy = self._evaluator.flows(last @ mdp.transitions)
-        change = np.bincount(self._states, occupancy)[self._states]
-        change = change * (self._policy_under(shares) - self._policy)
+        visits = np.bincount(self._states, occupancy)[self._states]
+        change = visits * (self._policy_under(shares) - self._policy)
         later = self._evaluator.flows(mdp.discount * (change @ mdp.transitions))
         return np.asarray(occupancy + change + later)
 

@@ -58,8 +58,9 @@ def inverse_rl(
         as by ``estimate_mdp``.
     discount : float, default 0.95
         The weight of the next step, strictly between 0 and 1.
-    method : {"max-entropy", "likelihood", "max-margin", "projection", "occupancy"}
-        Maximum causal entropy, the default; the likelihood of the actions given the states; the
+    method : {"max-entropy", "likelihood", "max-margin", "projection", "occupancy"}, \
+default "max-entropy"
+        Maximum causal entropy; the likelihood of the actions given the states; the
         two forms of apprenticeship learning; or one linear program over occupancy measures. Only
         the first two learn a reward.
     complete : bool, default False
@@ -136,7 +137,6 @@ def inverse_rl(
         method=method,
         match=match,
         weights=weights,
-        errors=None,
         actions=checked.totals,
         log_likelihood=checked.log_likelihood,
         notes=(*log.model.notes, *log.warnings, *observed.notes, *solution.notes, *warnings),

@@ -55,9 +55,9 @@ class Imitation(Result):
     method: str
     match: pd.DataFrame
     weights: pd.Series | None
-    errors: pd.Series | None
-    actions: pd.DataFrame
-    log_likelihood: float
+    errors: pd.Series | None = None
+    actions: pd.DataFrame = dataclasses.field(default_factory=pd.DataFrame)
+    log_likelihood: float = math.nan
     notes: tuple[str, ...]
     _feature_mdp: FeatureMDP
     _solution: certificates.MatchingPolicy

@@ -36,7 +36,7 @@ class ActionLikelihood:
             )
         self.mdp, self.counts = mdp, counts
         self.states = mdp.stage.pair_states()
-        self.state_counts = np.bincount(self.states, counts, mdp.stage.n_states)
+        self.state_counts = np.bincount(self.states, counts, mdp.stage.n_states).astype(np.float64)
         self.features = arrays.dense(mdp.features) / mdp.ranges
         self.soft = SoftValues(mdp, PolicyEvaluator(mdp, mdp.uniform_policy()))
 

@@ -79,7 +79,7 @@ def sample_posterior(
 
     mode, _ = newton(likelihood, np.zeros(size), np.eye(size), ridge, 1e-4)
     information = likelihood.information(likelihood.scores(mode), is_observed=False)
-    covariance = np.linalg.inv(information + ridge * np.eye(size))
+    covariance = np.linalg.inv(information + ridge * np.eye(size)).astype(np.float64)
     with posteriors.quiet_pymc(compiled=False) as pm:
         from multiagentic.models.choices.dynamic_choice_model import WeightSliceStep, build_model
 

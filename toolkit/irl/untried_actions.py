@@ -84,7 +84,7 @@ def complete_model(model: TabularModel, counts: Counts, features: Any) -> Comple
     )
     return Completed(
         dataclasses.replace(model, stages=(completed,), notes=(note,)),
-        np.bincount(pair, table["count"]),
+        np.bincount(pair, table["count"]).astype(np.float64),
         (warning,) if share > _TOLERATED_SHARE else (),
     )
 

@@ -44,7 +44,7 @@ def occupancy(stage: Stage, probabilities: Floats, start: Floats) -> Floats:
     for _ in range(markov_chains.SWEEPS_BEFORE_FACTORING):
         previous, shares = shares, (shares + shares @ chain) / 2
         if (np.abs(shares - previous) <= 1e-13 * shares).all():
-            return shares
+            return np.asarray(shares)
     if markov_chains.can_factor(chain):
         return _ChainStructure(chain).long_run_shares(start)
     if np.abs(shares - previous).sum() > 1e-10:

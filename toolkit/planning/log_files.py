@@ -35,7 +35,9 @@ def read_model_or_log(
     """The model in a transition table, or the estimate from a log."""
     layouts = [("state", "action", one, "reward") for one in (*NEXT_COLUMNS, "episode", "agent")]
     table = read_table(path, layouts, format)
-    if not is_log(filter(table.has, ("agent", "episode", "step", "probability"))):
+    if not is_log(
+        [name for name in ("agent", "episode", "step", "probability") if table.has(name)]
+    ):
         if complete or terminal:
             raise InputError(
                 f"--complete and --terminal are for a log, which has a column 'episode' and no "

@@ -38,7 +38,7 @@ class Fold(NamedTuple):
     held_out: Floats
 
 
-class ValueEstimate(NamedTuple):
+class ValueInterval(NamedTuple):
     value: float
     low: float
     high: float
@@ -56,10 +56,10 @@ class _Linearization(NamedTuple):
     below: float  # how far the value may be off for outcomes that the log lacks
     above: float
 
-    def interval(self, value: float, variance: float) -> ValueEstimate:
+    def interval(self, value: float, variance: float) -> ValueInterval:
         margin = _NORMAL_QUANTILE * math.sqrt(variance + self.start_variance)
         low, high = (math.hypot(margin, side) for side in (self.below, self.above))
-        return ValueEstimate(value, value - low, value + high)
+        return ValueInterval(value, value - low, value + high)
 
 
 def discounted_form(task: PlanningTask) -> PlanningTask:
@@ -85,22 +85,22 @@ def held_out_counts(stage: Stage, counts: Counts, rng: np.random.Generator) -> I
         yield np.bincount(entry[fold::FOLDS], minlength=len(counts.by_entry)).astype(np.float64)
 
 
-def estimate_fixed(task: PlanningTask, counts: Counts, policy: TabularPolicy) -> ValueEstimate:
+def estimate_fixed(task: PlanningTask, counts: Counts, policy: TabularPolicy) -> ValueInterval:
     """For a policy that does not depend on the log's outcomes."""
     linear = _linearize(task, counts, policy)
     visits = counts.by_pair(task.model.stage_at(0))
-    estimate = linear.interval(linear.value, linear.weights**2 * linear.variances @ visits)
+    estimate = linear.interval(linear.value, float(linear.weights**2 * linear.variances @ visits))
     return _with_unexplored(estimate, task, counts, linear)
 
 
 def estimate_chosen(
     task: PlanningTask, counts: Counts, policy: TabularPolicy, folds: Sequence[Fold]
-) -> ValueEstimate:
+) -> ValueInterval:
     """For a policy that was chosen from the log, as each fold's was from the rest of it."""
     value, weights = 0.0, []
     for fold in folds:
         linear = _linearize(task, counts, fold.policy)
-        value += linear.value / len(folds) + linear.influence @ fold.held_out
+        value += linear.value / len(folds) + float(linear.influence @ fold.held_out)
         weights.append(linear.weights)
     linear = _linearize(task, counts, policy)
     # The folds' errors are correlated, since each one's steps help to choose the others' policies.
@@ -214,15 +214,17 @@ def _linearize(task: PlanningTask, counts: Counts, policy: TabularPolicy) -> _Li
         weights=weights,
         influence=weights[pair] * (returns - q_values[pair]),
         variances=pooled_variances(stage, counts.by_entry, returns, _PRIOR_VISITS),
-        start_variance=start @ (values - value) ** 2 / counts.starts if counts.starts else 0.0,
+        start_variance=float(start @ (values - value) ** 2) / counts.starts
+        if counts.starts
+        else 0.0,
         below=float((unseen * (q_values - returns.min())).max()),
         above=float((unseen * (returns.max() - q_values)).max()),
     )
 
 
 def _with_unexplored(
-    estimate: ValueEstimate, task: PlanningTask, counts: Counts, linear: _Linearization
-) -> ValueEstimate:
+    estimate: ValueInterval, task: PlanningTask, counts: Counts, linear: _Linearization
+) -> ValueInterval:
     """A state that the log only arrives in may be worth as little or as much as any other."""
     stage = task.model.stage_at(0)
     arrivals = (linear.weights * counts.by_pair(stage)) @ stage.transition_matrix()

@@ -11,7 +11,7 @@ from multiagentic.models.decisions.names import name_index, some_names
 from multiagentic.models.decisions.policies import PolicyLookup, TabularPolicy, long_table
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.planning import off_policy
-from multiagentic.planning.off_policy import Fold, UntriedActions, ValueEstimate
+from multiagentic.planning.off_policy import Fold, UntriedActions, ValueInterval
 from multiagentic.planning.pessimism import PessimisticPlanner
 from multiagentic.planning.result import Plan, text_records
 from multiagentic.planning.task import PlanningTask
@@ -48,7 +48,7 @@ class EstimatedPlan(Plan):
 
     behaviour_value: float
     untried: pd.DataFrame
-    _estimate: ValueEstimate
+    _estimate: ValueInterval
     _counts: Counts
     _folds: tuple[Fold, ...]  # none unless the policy was chosen from these counts
 
@@ -167,7 +167,7 @@ def evaluate_from_counts(task: PlanningTask, counts: Counts, given: Any) -> Esti
         untried = _reached(others, bounding, task.model)
     if len(untried):
         low, high = bounding.interval()
-        estimate = ValueEstimate(estimate.value, min(low, estimate.low), max(high, estimate.high))
+        estimate = ValueInterval(estimate.value, min(low, estimate.low), max(high, estimate.high))
         warnings.append(_untried_note(untried))
     warn(*warnings)
     return _result(task, counts, policy, estimate, (), untried, warnings)
@@ -179,7 +179,7 @@ def _is_same_log(plan: EstimatedPlan, task: PlanningTask, counts: Counts) -> boo
         plan._model.states.equals(task.model.states)
         and plan._model.actions.equals(task.model.actions)
         and np.array_equal(plan._counts.by_entry, counts.by_entry)
-        and all(map(np.array_equal, own, other))
+        and all(np.array_equal(getattr(own, name), getattr(other, name)) for name in own._fields)
     )
 
 
@@ -198,7 +198,7 @@ def _result(
     task: PlanningTask,
     counts: Counts,
     policy: TabularPolicy,
-    estimate: ValueEstimate,
+    estimate: ValueInterval,
     folds: tuple[Fold, ...],
     untried: pd.DataFrame,
     notes: list[str],
@@ -218,7 +218,7 @@ def _result(
         _task=task,
         _solved=solved,
         _is_optimal=False,
-        _estimate=ValueEstimate(value, low, high),
+        _estimate=ValueInterval(value, low, high),
         _counts=counts,
         _folds=folds,
     )

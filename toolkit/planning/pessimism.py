@@ -79,7 +79,8 @@ def pooled_variances(stage: Stage, counts: Floats, returns: Floats, prior_visits
     def squares_and_freedom(group: Ints) -> tuple[Floats, Floats]:
         sizes = np.bincount(group, counts)
         means = np.bincount(group, counts * returns)[group] / sizes[group]
-        return np.bincount(group, counts * (returns - means) ** 2), np.maximum(sizes - 1, 0)
+        squares = np.bincount(group, counts * (returns - means) ** 2).astype(np.float64)
+        return squares, np.maximum(sizes - 1.0, 0)
 
     squares, freedom = squares_and_freedom(pair_states[pair])
     overall = squares.sum() / max(freedom.sum(), 1)
