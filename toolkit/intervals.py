@@ -71,7 +71,7 @@ def betting_interval(
     within: tuple[float, float] = (0.0, 1.0),
     risk: float = 0.05,
 ) -> tuple[float, float]:
-    """A confidence sequence: ``betting_lower_bound`` from each side, with half the risk for each."""
+    """A confidence sequence: ``betting_lower_bound`` from each side, at half the risk."""
     low = betting_lower_bound(observations, bets, floors=floors, within=within, risk=risk / 2)
     high = -betting_lower_bound(
         -observations,

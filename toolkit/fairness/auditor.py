@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
@@ -9,21 +10,31 @@ import numpy as np
 
 from multiagentic import records
 from multiagentic.ask_tell import AskTell, RowIndex
-from multiagentic.fairness import assumed_class, sampling
+from multiagentic.fairness import assumed_class, disparities, sampling, spot_checks
 from multiagentic.fairness.assumed_class import ClassLike
-from multiagentic.fairness.population import compared_groups
-from multiagentic.fairness.result import Audit, conclude
-from multiagentic.fairness.state import JOB, AuditSettings, AuditState, restore_state
+from multiagentic.fairness.conclusion import conclude
+from multiagentic.fairness.confidence_sequence import ConfidenceSequence, round_size
+from multiagentic.fairness.population import Chosen, GroupsLike
+from multiagentic.fairness.rates import audited_groups
+from multiagentic.fairness.result import Audit
+from multiagentic.fairness.state import (
+    JOB,
+    RANDOM_METHODS,
+    AuditSettings,
+    AuditState,
+    restore_state,
+)
 from multiagentic.fairness.strategies import STRATEGIES
+from multiagentic.fairness.surrogate import Features
 from multiagentic.models.answers import yes_or_no
-from multiagentic.models.hypotheses.hypothesis_class import ConflictError
+from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, ConflictError
 from multiagentic.solvers import InputError, arrays, registry
-from multiagentic.solvers.aliases import ColumnLike, FilePath, Name, TableLike
-from multiagentic.solvers.arrays import Bools, Ints, Seed
+from multiagentic.solvers.aliases import ColumnLike, FilePath, TableLike
+from multiagentic.solvers.arrays import Bools, Seed
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
-METHODS = (*STRATEGIES, "sampling")
+METHODS = (*STRATEGIES, *RANDOM_METHODS)
 
 
 class Auditor(AskTell):
@@ -33,30 +44,36 @@ class Auditor(AskTell):
     ----------
     X : array-like or DataFrame
         The features that the model uses. It may be None for a class that needs none.
-    group : array-like
-        Each row's protected group.
+    group : array-like or DataFrame
+        Each row's protected group, in one column or several.
     epsilon : float, default 0.01
         Queries stop once the interval is at most ``2 * epsilon`` wide.
     budget : int, optional
         The most queries in all.
-    of, against : hashable, optional
+    of, against : hashable, tuple or list, optional
         The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
-        rest. For groups of 1 and 0, ``of`` is 1.
+        rest. A tuple has a value for each column of ``group``, and a list pools several groups.
+        For groups of 1 and 0, ``of`` is 1.
+    every_group : bool, default False
+        Estimate the rate of every group and intersection, and the largest gap. The methods
+        ``active`` and ``sampling`` also do so if ``of`` is needed and not given.
     truth : array-like, optional
-        True labels. Only the rows with a yes then count, which gives equal opportunity.
+        True labels. Only the rows with a yes then count, which gives equal opportunity. An audit
+        of every group counts all rows, and adds equalized odds.
     weights : array-like, optional
         Each row's weight in its group's rate.
     hypotheses : str, HypothesisClass or array-like, optional
         The class that the black box is assumed to be in: ``"linear"`` (the default), ``"stumps"``,
         ``"any"``, or a matrix with one hypothesis a row.
     method : str, default "auto"
-        How queries are chosen: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
-        ``oracle:halving``, ``oracle:perceptron``, ``oracle:sampled-halving``, or ``sampling``, for
-        which the class is ``any`` by default.
+        How queries are chosen. For a proof: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
+        ``oracle:halving``, ``oracle:perceptron`` or ``oracle:sampled-halving``. For a confidence
+        interval, with the class ``any`` by default: ``active``, which learns where to ask, or
+        ``sampling``. Once a class is refuted, the audit goes on as ``active``.
     checks : float, default 0.2
         The budget's share for random decided rows, which can expose a model outside the class.
     confidence : float, default 0.95
-        The level of a sample's interval, and of what the spot checks rule out.
+        The level of the confidence intervals, and of what the spot checks rule out.
     solver : str, optional
         The engine for a linear class's integer programs.
     rng : int or Generator, optional
@@ -78,12 +95,13 @@ class Auditor(AskTell):
     def __init__(
         self,
         X: "TableLike | None",
-        group: ColumnLike,
+        group: GroupsLike,
         *,
         epsilon: float = 0.01,
         budget: int | None = None,
-        of: Name = None,
-        against: Name = None,
+        of: Chosen = None,
+        against: Chosen = None,
+        every_group: bool = False,
         truth: "ColumnLike | None" = None,
         weights: "ColumnLike | None" = None,
         hypotheses: "ClassLike | None" = None,
@@ -95,6 +113,7 @@ class Auditor(AskTell):
     ) -> None:
         arrays.require_same_order(X, group=group, truth=truth, weights=weights)
         registry.require("milp", solver)
+        method = "active" if every_group and method == "auto" else method
         settings = AuditSettings(
             method=method,
             epsilon=epsilon,
@@ -104,16 +123,25 @@ class Auditor(AskTell):
             solver=solver,
             seed=int(arrays.generator(rng).integers(2**53)),
         )
-        groups = compared_groups(group, of, against, truth, weights)
+        is_random = method in RANDOM_METHODS
+        groups, every = audited_groups(group, of, against, truth, weights, every_group, is_random)
         n = len(groups.side)
         if X is not None and _count_rows(X) != n:
             raise InputError(f"X has {_count_rows(X):,} rows, but group has {n:,}")
         if hypotheses is None:
-            hypotheses = "any" if method == "sampling" else "linear"
+            hypotheses = "any" if is_random else "linear"
         index = getattr(X, "index", None) if hasattr(X, "iloc") else None
         record = records.Record(index if index is not None and index.is_unique else range(n))
         hypothesis_class = assumed_class.from_argument(hypotheses, X, n)
-        self._start(AuditState(groups, hypothesis_class, settings, record))
+        may_learn = method == "active" or (
+            not is_random and assumed_class.assumption(hypothesis_class)
+        )
+        features = Features.of(X) if may_learn else None
+        self._start(
+            AuditState(
+                groups, hypothesis_class, settings, record, features=features, every_group=every
+            )
+        )
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -131,7 +159,8 @@ class Auditor(AskTell):
         """
         auditor = cls.__new__(cls)
         with records.opened(path, JOB) as (record, saved):
-            auditor._start(restore_state(record, saved))
+            state = restore_state(record, saved)
+            auditor._start(state)
         return auditor
 
     @property
@@ -172,7 +201,13 @@ class Auditor(AskTell):
         labels = yes_or_no(answers, "answers").ravel()
         positions = self._positions(rows, by)
         self._record_answers(positions, labels)
+        was_refuted = bool(self._conflict)
         self._narrow(positions, labels)
+        if self._conflict and not was_refuted:  # the checks that are left have nothing to test
+            state, record = self._state, self._state.record
+            spared = set(record.pending) & {*state.spot_checks, *state.early_checks}
+            record.pending = [row for row in record.pending if row not in spared]
+            state.spot_checks = [row for row in state.spot_checks if row not in spared]
 
     def undo(self, *, rows: "ColumnLike | None" = None, by: str = "position") -> list[Hashable]:
         """Forget answers. Their rows are asked again, so a failed spot check cannot be dropped.
@@ -202,11 +237,11 @@ class Auditor(AskTell):
         state.queue = []
         if not undone.keys() <= set(state.spot_checks):  # they were drawn from other decided rows
             state.spot_checks = []
-        self._start(state)
+        self._narrow_anew()
         return shown
 
     def result(self, *, time_limit: float | None = None) -> Audit:
-        """Say what the answers so far prove.
+        """Say what the answers so far show.
 
         Parameters
         ----------
@@ -216,7 +251,7 @@ class Auditor(AskTell):
         Returns
         -------
         Audit
-            Its status is ``open`` while queries remain.
+            It is not ``finished`` while queries remain.
         """
         return self._result(Clock(time_limit))
 
@@ -253,23 +288,33 @@ class Auditor(AskTell):
 
     def _start(self, state: AuditState) -> None:
         arrays.choice(state.settings.method, "method", METHODS)
+        is_classless = not assumed_class.assumption(state.hypothesis_class)
+        if state.every_group and not (is_classless and state.settings.method in RANDOM_METHODS):
+            raise InputError(
+                "an audit of every group assumes no class, and takes the method active or sampling"
+            )
         self._state = state
-        self._space = state.hypothesis_class
-        self._conflict: list[int] = []
-        if state.settings.method == "sampling" and not state.draws:
-            state.draws = sampling.draw(state)
-        self._narrow(*state.record.labelled())
+        with one_thread():
+            self._sequence = ConfidenceSequence(state)
+        self._narrow_anew()
 
     def _change_settings(self, **settings: Any) -> None:
         """Go on under other settings, such as a larger budget."""
         state = self._state
         changed = dataclasses.replace(state.settings, **settings)
         if changed != state.settings:
-            state.settings, state.draws, state.queue = changed, [], []
+            state.settings, state.queue = changed, []
+            is_fixed_sample = state.draws and changed.method == "sampling"
+            state.draws = sampling.draw(state) if is_fixed_sample else []
             if changed.budget is not None:
                 left = max(0, changed.budget - len(state.record.answers))
                 state.record.pending = state.record.pending[:left]
             self._start(state)
+
+    def _narrow_anew(self) -> None:
+        self._space = self._state.hypothesis_class
+        self._conflict: list[int] = []
+        self._narrow(*self._state.record.labelled())
 
     def _narrow(self, rows: Any, labels: Any) -> None:
         try:
@@ -280,57 +325,98 @@ class Auditor(AskTell):
     def _result(self, clock: Clock, *, is_out_of_time: bool = False) -> Audit:
         state = self._state
         with one_thread():
-            is_open = not self._conflict and bool(
-                state.record.pending or any(self._next_phase(is_out_of_time))
-            )
-            return conclude(state.snapshot(), self._space, self._conflict, is_open, clock)
+            if state.record.pending:
+                is_open = True
+            elif self._is_drawing():
+                is_open = not is_out_of_time and self._next_round() is not None
+            else:
+                is_open = any(self._next_phase(is_out_of_time))
+            found = None
+            is_random = self._conflict or state.settings.method in RANDOM_METHODS
+            if state.rounds or (is_random and not state.draws):
+                found = disparities.findings(self._sequence, self._sequence.signs())
+            return conclude(state.snapshot(), self._space, self._conflict, found, is_open, clock)
 
     def _ask(self, count: int | None, clock: Clock) -> list[int]:
-        state = self._state
-        if self._conflict:
-            return []
-        if not state.record.pending:
+        record = self._state.record
+        if not record.pending:
             with one_thread():
-                allowed, checks = self._next_phase(clock.left() == 0)
-                if allowed:  # checks that came before would not cover the rows decided from now on
-                    state.spot_checks, state.record.pending = (
-                        [],
-                        self._planned(count, allowed, clock),
-                    )
-                else:
-                    state.spot_checks, state.record.pending = [*state.spot_checks, *checks], checks
-        return state.record.pending[:count]
+                if not self._is_drawing():
+                    record.pending = self._chosen(count, clock)
+                elif clock.left() != 0:
+                    record.pending = self._drawn(count)
+        return record.pending[:count]
+
+    def _left(self) -> int:
+        record, budget = self._state.record, self._state.settings.budget
+        return (len(record.ids) if budget is None else budget) - len(record.answers)
+
+    def _is_drawing(self) -> bool:
+        """Whether the next rows are drawn for the confidence sequence, not chosen for a proof."""
+        state = self._state
+        if state.draws:
+            return False
+        if self._conflict or state.settings.method in RANDOM_METHODS:
+            return True
+        is_opening = len(state.record.answers) < spot_checks.opening(state)
+        return is_opening and bool(self._sequence.unasked_weight().any())
+
+    def _next_round(self) -> tuple[int, list[float]] | None:
+        """Its size and the cells' shares of it, unless the audit has ended."""
+        settings, answered = self._state.settings, len(self._state.record.answers)
+        if self._left() <= 0 or not self._sequence.unasked_weight().any():
+            return None
+        if not self._conflict and settings.method not in RANDOM_METHODS:  # a proof is to follow
+            return round_size(answered, 1, 0), []
+        margin, shares = disparities.progress(self._sequence)
+        if margin <= settings.epsilon + ROUNDING:
+            return None
+        return round_size(answered, margin, settings.epsilon), shares
+
+    def _drawn(self, count: int | None) -> list[int]:
+        """Rows that were drawn are asked before any more are, so that no draw can be dodged."""
+        if (planned := self._next_round()) is None:
+            return []
+        (size, shares), left = planned, self._left()
+        if count is not None:
+            size = count * math.ceil(size / count)
+        rows = self._sequence.outstanding() or self._sequence.draw(min(size, left), left, shares)
+        return rows[:left][:count]
+
+    def _chosen(self, count: int | None, clock: Clock) -> list[int]:
+        state = self._state
+        allowed, checks = self._next_phase(clock.left() == 0)
+        if not allowed:
+            state.spot_checks = [*state.spot_checks, *checks]
+            return checks
+        state.spot_checks = []  # those that came before do not cover the rows decided from now on
+        if state.draws or not assumed_class.assumption(state.hypothesis_class):
+            return self._planned(count, allowed, clock)
+        early = spot_checks.early(state, self._space, min(count or 1, allowed))
+        if len(early) == min(count or 1, allowed):
+            return early
+        planned = self._planned(count and count - len(early), allowed - len(early), clock)
+        return list(dict.fromkeys([*early, *planned]))
 
     def _next_phase(self, is_out_of_time: bool) -> tuple[int, list[int]]:
         """How many more rows the strategy may choose or, if none, the spot checks to make."""
-        state, settings, answers = self._state, self._state.settings, self._state.record.answers
-        left = (len(state.record.ids) if settings.budget is None else settings.budget) - len(
-            answers
-        )
+        state, settings, left = self._state, self._state.settings, self._left()
         if left <= 0:
             return 0, []
-        if settings.method == "sampling":
+        if state.draws:
             return (left if sampling.estimate(state) is None else 0), []
         due = min(left, max(0, settings.reserve - len(state.spot_checks)))
         if is_out_of_time or self._space.has_diameter_within(
             state.groups.gains, 2 * settings.epsilon
         ):
-            return 0, self._spot_checks(due).tolist()
+            return 0, spot_checks.final(state, self._space, due)
         if settings.budget is None:
             return left, []
-        if left > due:
-            return left - due, []
-        checks = self._spot_checks(due).tolist()
+        kept = max(0, settings.reserve - len(state.spot_checks) - len(state.early_checks))
+        if left > kept:
+            return left - kept, []
+        checks = spot_checks.final(state, self._space, due)
         return (left - len(checks), []) if left > len(checks) else (0, checks)
-
-    def _spot_checks(self, count: int) -> Ints:
-        """Decided rows that were never asked, drawn by their weight in the gap."""
-        state = self._state
-        shares = np.abs(state.groups.gains) * (self._space.given_labels == 0)
-        rows = np.flatnonzero(shares)
-        rng = np.random.default_rng([state.settings.seed, 1, len(state.record.answers)])
-        waits = rng.exponential(size=len(rows)) / shares[rows]
-        return self._space.agreement_region(rows[np.argsort(waits)], count=count)
 
     def _planned(self, count: int | None, allowed: int, clock: Clock) -> list[int]:
         state, answers = self._state, self._state.record.answers

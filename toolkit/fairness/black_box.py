@@ -12,7 +12,7 @@ from scipy import sparse
 from multiagentic import records
 from multiagentic.fairness.assumed_class import ClassLike
 from multiagentic.fairness.auditor import Auditor
-from multiagentic.fairness.population import one_per_row
+from multiagentic.fairness.population import Chosen, GroupsLike, one_per_row
 from multiagentic.fairness.result import Audit
 from multiagentic.fairness.resuming import resume
 from multiagentic.models.answers import MISSING_LABELS, spelling, yes_or_no
@@ -25,6 +25,7 @@ from multiagentic.solvers.solving import Clock
 Classifier: TypeAlias = "Callable[..., ColumnLike] | Estimator"
 
 _ROWS_BETWEEN_SAVES = 20
+_CHECKS_AT_ONCE = 10  # so that few are spent after one has refuted the class
 _ASKING = 0.7  # of a time limit; the rest is for the bounds
 _SAME = ({"1", "+1", "true", "yes"}, {"0", "false", "no"})
 
@@ -32,12 +33,13 @@ _SAME = ({"1", "+1", "true", "yes"}, {"0", "false", "no"})
 def audit(
     predict: "Classifier | ColumnLike",
     X: "TableLike | None",
-    group: ColumnLike,
+    group: GroupsLike,
     *,
     epsilon: float = 0.01,
     budget: int | None = None,
-    of: Name = None,
-    against: Name = None,
+    of: Chosen = None,
+    against: Chosen = None,
+    every_group: bool = False,
     truth: "ColumnLike | None" = None,
     weights: "ColumnLike | None" = None,
     positive: Name = None,
@@ -50,10 +52,11 @@ def audit(
     solver: str | None = None,
     rng: Seed = None,
 ) -> Audit:
-    """Bound the parity gap of every model in a class that answers as the black box does.
+    """Bound a black box's parity gap from a few queries, for two groups or for every group.
 
-    The bound is manipulation-proof [1]_: the owner gains nothing by swapping in another model of
-    the class that gives the same answers.
+    By default the bound is manipulation-proof [1]_: the owner gains nothing by swapping in another
+    model of the class that gives the same answers. With ``method="active"``, or once the class is
+    refuted, it is a confidence sequence [2]_ for this model, of which it assumes nothing.
 
     Parameters
     ----------
@@ -61,30 +64,36 @@ def audit(
         A function of rows of ``X``, a fitted estimator, or a decision for each row.
     X : array-like or DataFrame
         The features that the model uses.
-    group : array-like
-        Each row's protected group.
+    group : array-like or DataFrame
+        Each row's protected group, in one column or several.
     epsilon : float, default 0.01
         Queries stop once the interval is at most ``2 * epsilon`` wide.
     budget : int, optional
         The most queries in all.
-    of, against : hashable, optional
+    of, against : hashable, tuple or list, optional
         The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
-        rest. For groups of 1 and 0, ``of`` is 1.
+        rest. A tuple has a value for each column of ``group``, and a list pools several groups.
+        For groups of 1 and 0, ``of`` is 1.
+    every_group : bool, default False
+        Estimate the rate of every group and intersection, and the largest gap. The methods
+        ``active`` and ``sampling`` also do so if ``of`` is needed and not given.
     truth : array-like, optional
-        True labels. Only the rows with a yes then count, which gives equal opportunity.
+        True labels. Only the rows with a yes then count, which gives equal opportunity. An audit
+        of every group counts all rows, and adds equalized odds.
     weights : array-like, optional
         Each row's weight in its group's rate.
     hypotheses : str, HypothesisClass or array-like, optional
         The class that the black box is assumed to be in: ``"linear"`` (the default), ``"stumps"``,
         ``"any"``, or a matrix with one hypothesis a row.
     method : str, default "auto"
-        How queries are chosen: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
-        ``oracle:halving``, ``oracle:perceptron``, ``oracle:sampled-halving``, or ``sampling``, for
-        which the class is ``any`` by default.
+        How queries are chosen. For a proof: ``bisection`` (or ``bisect``), ``minimax``, ``cal``,
+        ``oracle:halving``, ``oracle:perceptron`` or ``oracle:sampled-halving``. For a confidence
+        interval, with the class ``any`` by default: ``active``, which learns where to ask, or
+        ``sampling``. Once a class is refuted, the audit goes on as ``active``.
     checks : float, default 0.2
         The budget's share for random decided rows, which can expose a model outside the class.
     confidence : float, default 0.95
-        The level of a sample's interval, and of what the spot checks rule out.
+        The level of the confidence intervals, and of what the spot checks rule out.
     solver : str, optional
         The engine for a linear class's integer programs.
     rng : int or Generator, optional
@@ -105,6 +114,7 @@ def audit(
     References
     ----------
     .. [1] Yan, *Machine Learning for Our Multi-agentic World*, chapter 6.
+    .. [2] Waudby-Smith and Ramdas, Estimating means of bounded random variables by betting.
 
     Examples
     --------
@@ -121,6 +131,7 @@ def audit(
         budget=budget,
         of=of,
         against=against,
+        every_group=every_group,
         truth=truth,
         weights=weights,
         hypotheses=hypotheses,
@@ -151,6 +162,8 @@ def query_to_the_end(
     else:
         recorded = _recorded_decisions(auditor, predict, positive)
     while rows := auditor._ask(None, asking):
+        if rows[0] in auditor._state.spot_checks:
+            rows = rows[:_CHECKS_AT_ONCE]
         if recorded is not None:
             auditor.tell(rows, recorded[rows])
         elif record is None:
@@ -163,7 +176,7 @@ def query_to_the_end(
     notes = list(result.notes)
     if positive is not None and result.queries and not result.answers.any():
         notes.append(f"No answer was {positive!r}; check that the model spells it so.")
-    if recorded is not None and result.interval:
+    if recorded is not None and result.interval and not auditor._state.every_group:
         gap = total(auditor._state.groups.gains, recorded)
         low, high = result.interval
         if not low - ROUNDING <= gap <= high + ROUNDING:

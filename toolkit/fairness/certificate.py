@@ -2,19 +2,45 @@
 
 from typing import Any
 
-from multiagentic.fairness import assumed_class, sampling
+from multiagentic.fairness import assumed_class, disparities, sampling
+from multiagentic.fairness.confidence_sequence import ConfidenceSequence
 from multiagentic.fairness.state import AuditState
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, ConflictError, total
 from multiagentic.solvers import Certificate
+from multiagentic.solvers.results import plain_data
 from multiagentic.solvers.threads import one_thread
 
 _SEARCH_SECONDS = 60  # seconds for a bound that the quick search does not reach
+_REFIT_ERROR = 1e-7  # between two machines' fits of the surrogate
 
 
 def check(state: AuditState, claim: dict[str, Any] | None) -> Certificate:
     if claim is None:
         detail = "the audit was cut short before it made a claim; resume it to get one"
         return Certificate(False, "nothing", detail)
+    with one_thread():
+        proof = None if state.every_group else _check_proof(state, claim)
+        if proof is not None and not proof:
+            return proof
+        fault = (
+            _fault_of_draws(state, claim) if "rates" in claim else _fault_of_sample(state, claim)
+        )
+    if fault:
+        return Certificate(False, "bounds", fault)
+    if proof is not None and "rates" not in claim:
+        return proof
+    low, high = claim["confidence_interval"]
+    detail = (
+        f"the draws follow from the seed, and give the {100 * state.settings.confidence:g}% "
+        f"confidence interval from {low:.6g} to {high:.6g} for this model, if its answers are true "
+        "and the seed was not picked for its result"
+    )
+    if proof is None:
+        return Certificate(True, "bounds", detail)
+    return Certificate(True, proof.checked, f"{proof.detail}; {detail}")
+
+
+def _check_proof(state: AuditState, claim: dict[str, Any]) -> Certificate:
     rows, labels = state.record.labelled()
     assumed = assumed_class.assumption(state.hypothesis_class)
     if claim["interval"] is None:
@@ -25,8 +51,7 @@ def check(state: AuditState, claim: dict[str, Any] | None) -> Certificate:
             detail = f"the answers on {sum(named)} rows show that the black box is not {assumed}"
             return Certificate(True, "infeasibility", detail)
         return Certificate(False, "infeasibility", "a model of the class does give those answers")
-    with one_thread():
-        fault = _fault(state, claim)
+    fault = _fault(state, claim)
     low, high = claim["interval"]
     detail = (
         f"the {state.groups.measure} gap, {' less '.join(state.groups.names)}, on "
@@ -59,9 +84,47 @@ def _fault(state: AuditState, claim: dict[str, Any]) -> str:
             return f"a model that gives the answers has the gap {sign * best.value:.6g}"
         if not best.bound <= sign * end + ROUNDING:
             return f"the end {end:.6g} could not be proved, only {sign * best.bound:.6g}"
+    return ""
+
+
+def _fault_of_draws(state: AuditState, claim: dict[str, Any]) -> str:
+    sequence = ConfidenceSequence(state)
+    if not sequence.follows_seed:
+        return "the rows of a round are not those that the seed draws"
+    found = disparities.findings(sequence, sequence.signs())
+    right = plain_data(found.claim()) | {"confidence_interval": [found.gap.low, found.gap.high]}
+    if claim["guarantee"] == "proof" and claim["interval"]:
+        right["estimate"] = sum(claim["interval"]) / 2
+    else:
+        right |= {"estimate": found.gap.estimate, "guarantee": "confidence"}
+    if state.every_group:
+        right["interval"] = None
+    for name, value in right.items():
+        if not _agree(value, claim[name]):
+            return f"the answers do not give the claim's {name.replace('_', ' ')}"
+    return ""
+
+
+def _agree(right: Any, claimed: Any) -> bool:
+    if isinstance(right, dict):
+        return all(_agree(value, claimed[name]) for name, value in right.items())
+    if isinstance(right, list):
+        return len(right) == len(claimed) and all(map(_agree, right, claimed))
+    if isinstance(right, float) and claimed is not None:
+        return bool(abs(right - claimed) <= _REFIT_ERROR)
+    return bool(right == claimed)
+
+
+def _fault_of_sample(state: AuditState, claim: dict[str, Any]) -> str:
+    """Of the estimate, and of the interval from a sample of fixed size if there is one."""
+    if state.every_group:
+        return "the claim lacks the groups' rates"
     if not sampling.is_sample(state):
         return "the sample repeats rows, or has rows of another group"
-    estimate, margin = sampling.estimate(state) or ((low + high) / 2, None)
+    if claim["estimate"] is None and not claim["interval"] and not claim["confidence_interval"]:
+        return ""
+    middle = sum(claim["interval"] or (-1, 1)) / 2
+    estimate, margin = sampling.estimate(state) or (middle, None)
     if not abs(estimate - claim["estimate"]) <= ROUNDING:
         return f"the estimate should be {estimate:.6g}"
     if claim["confidence_interval"]:

@@ -1,4 +1,4 @@
-"""How the interval narrowed, beside what as many random rows would have given."""
+"""How the interval narrowed, and the rates of all the groups."""
 
 from typing import TYPE_CHECKING
 
@@ -7,12 +7,16 @@ import pandas as pd
 
 from multiagentic import plots
 from multiagentic.fairness import sampling
+from multiagentic.fairness.confidence_sequence import ConfidenceSequence
+from multiagentic.fairness.disparities import Findings
+from multiagentic.fairness.rates import SELECTION
 from multiagentic.fairness.state import AuditState
 from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers.arrays import Bools, Ints
 from multiagentic.solvers.threads import one_thread
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _STEPS = 25
@@ -54,7 +58,7 @@ def plot(
         (line,) = right.plot(ends.index, ends["high"] - ends["low"], marker=".", label=name)
         left.fill_between(ends.index, ends["low"], ends["high"], color=line.get_color(), alpha=0.4)
     left.collections[0].set(alpha=0.85, zorder=2)
-    name = f"a sample's {100 * state.settings.confidence:g}% interval"
+    name = f"a sample's {100 * state.settings.confidence:g}% interval, at worst"
     right.plot(counts, np.minimum(2 * np.array(margins), 2), "--", label=name)
     for axes in (left, right):
         if len(checks):
@@ -67,3 +71,46 @@ def plot(
     right.set(xlabel="queries", ylabel="width", ylim=(0, 3), title="Its width")
     right.legend(frameon=False, loc="lower left")
     return drawing
+
+
+def plot_rates(state: AuditState, found: Findings, ax: "plots.AxesLike | None") -> "Figure":
+    """A panel for each kind of rate. Two groups get the history of their gap beside it."""
+    rates = found.rates
+    kinds, groups = rates["rate"].unique(), rates[["among", "group"]].drop_duplicates()
+    # A blank line parts the intersections from each column's own groups.
+    places = np.arange(len(groups)) + 0.7 * pd.factorize(groups["among"])[0]
+    rates = rates.merge(groups.assign(place=places))
+    size = (5.0 if len(kinds) == 1 else 3.8, max(3.8, 1.4 + 0.26 * places[-1]))
+    drawing, panels = plots.figure(len(kinds) + (not state.every_group), size=size, ax=ax)
+    if not state.every_group:
+        _draw_history(panels.pop(0), state)
+    for axes, kind in zip(panels, kinds, strict=True):
+        shown = rates[rates["rate"] == kind]
+        colours = [plots.COLOURS[k % 7] for k in pd.factorize(shown["among"])[0]]
+        axes.hlines(shown["place"], shown["low"], shown["high"], colors=colours, linewidth=2)
+        axes.scatter(shown["estimate"], shown["place"], c=colours, s=18, zorder=3, clip_on=False)
+        axes.set_yticks(places, [plots.plain(name) for name in groups["group"]])
+        axes.tick_params(labelleft=axes is panels[0])
+        level = f"{100 * state.settings.confidence:g}%"
+        axes.set(xlabel=f"{kind} rate, {level} for all at once", ylim=(places[-1] + 0.7, -0.7))
+        axes.set_xlim(left=0)
+        if kind == SELECTION:
+            finest = shown[shown["among"] == shown["among"].iloc[0]]
+            ends = 0.8 * finest["low"].max(), 0.8 * finest["high"].max()
+            axes.axvspan(*ends, color="0.88", zorder=0, label="4/5 of the highest rate")
+            axes.set_title(f"Four-fifths rule: {found.four_fifths}")
+            axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.6 / size[1]))
+    return drawing
+
+
+def _draw_history(axes: "Axes", state: AuditState) -> None:
+    counts = np.unique(np.linspace(0, len(state.record.answers), _STEPS + 1).round().astype(int))
+    with one_thread():
+        sequence = ConfidenceSequence(state)
+    assert sequence.gap is not None
+    history = [sequence.estimates([sequence.gap], sequence.signs(count))[0] for count in counts]
+    estimates, lows, highs = np.transpose(history)
+    plots.band(axes, counts, estimates, lows, highs, "this audit")
+    first, second = (plots.plain(name, longest=20) for name in state.groups.names)
+    axes.set(xlabel="queries", ylabel=f"gap, {first} less {second}")
+    axes.set_title(f"The {100 * state.settings.confidence:g}% confidence sequence")

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,13 @@ import pandas as pd
 from multiagentic.models.answers import MISSING_LABELS, readings, spelling, yes_or_no
 from multiagentic.models.hypotheses.hypothesis_class import total
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.aliases import ColumnLike, Name
+from multiagentic.solvers.aliases import ColumnLike, Name, TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+
+# One column of groups, or a table of several.
+GroupsLike: TypeAlias = "ColumnLike | TableLike"
+# A group's name, a tuple with a name from each column, or a list of such groups to pool.
+Chosen: TypeAlias = "Name | list[Name]"
 
 PARITY, OPPORTUNITY = "demographic parity", "equal opportunity"
 
@@ -48,42 +53,118 @@ class ComparedGroups:
         return np.asarray(np.einsum("hi,i->h", hypotheses, self.gains))
 
 
+@dataclass(frozen=True, eq=False)
+class GroupColumn:
+    """A protected column. ``codes`` has each row's place among the groups' ``names``."""
+
+    title: str
+    names: list[str]
+    codes: Ints
+
+    @classmethod
+    def read(cls, title: str, values: Any, named: set[str]) -> Self:
+        """Spellings of one name are one group. A word for missing is a group only if ``named``."""
+        codes, kinds = pd.factorize(values)
+        spelt = np.array([spelling(kind) for kind in kinds], dtype=object)
+        blanks = [k for k, kind in enumerate(spelt) if kind in MISSING_LABELS and kind not in named]
+        if (is_missing := np.isin(codes, [-1, *blanks])).any():
+            raise InputError(f"the group is missing at position {is_missing.argmax()}")
+        merged = pd.factorize(spelt)[0]
+        firsts = np.unique(merged, return_index=True)[1]
+        return cls(title, [str(kind) for kind in kinds[firsts]], merged[codes])
+
+    @classmethod
+    def crossed(cls, columns: list[Self]) -> Self:
+        """The intersections that have a row."""
+        codes = columns[0].codes
+        for column in columns[1:]:
+            codes = pd.factorize(codes * len(column.names) + column.codes)[0]
+        firsts = np.unique(codes, return_index=True)[1]
+        names = [" & ".join(one.names[one.codes[row]] for one in columns) for row in firsts]
+        return cls(" & ".join(one.title for one in columns), names, codes)
+
+    @functools.cached_property
+    def is_binary(self) -> bool:
+        """Whether every name is a yes or a no."""
+        spelt = set(map(spelling, self.names))
+        return bool(readings(self.names).all()) and not {"0", "-1"} <= spelt
+
+    def members(self, name: Any) -> Bools:
+        if self.is_binary and (sign := readings([str(name)])[0]):
+            return np.asarray((readings(self.names) == sign)[self.codes])
+        spelt = list(map(spelling, self.names))
+        if spelling(name) not in spelt:
+            raise InputError(f"the group {name!r} is empty; the groups are {_some(self.names)}")
+        return np.asarray(self.codes == spelt.index(spelling(name)))
+
+
+def group_columns(group: Any, *chosen: Any) -> list[GroupColumn]:
+    values = np.asarray(group, dtype=object)
+    if values.ndim not in (1, 2) or not values.size:
+        raise InputError(
+            f"group must have one value a row, or a column for each attribute, but its shape is "
+            f"{values.shape}"
+        )
+    if values.ndim == 1:
+        titles = [getattr(group, "name", None) or "group"]
+    else:
+        titles = list(getattr(group, "columns", [f"column {k}" for k in range(values.shape[1])]))
+    if len(set(map(str, titles))) < len(titles):
+        raise InputError("group has the same column twice")
+    groups = [one for names in chosen for one in _listed(names)]
+    named = {
+        spelling(name) for one in groups for name in (one if isinstance(one, tuple) else [one])
+    }
+    columns = values.reshape(len(values), -1).T
+    return [GroupColumn.read(str(a), b, named) for a, b in zip(titles, columns, strict=True)]
+
+
+def _listed(chosen: Any) -> list[Any]:
+    is_several = pd.api.types.is_list_like(chosen) and not isinstance(chosen, tuple)
+    return list(chosen) if is_several else [chosen]
+
+
+def _members(columns: list[GroupColumn], chosen: Any) -> Bools:
+    found = np.zeros(len(columns[0].codes), dtype=bool)
+    for one in _listed(chosen):
+        is_split = isinstance(one, tuple) and (len(columns) > 1 or len(one) == 1)
+        names = one if is_split else (one,)
+        if len(names) != len(columns):
+            titles = ", ".join(column.title for column in columns)
+            raise InputError(f"a group needs one value for each of {titles}, not {one!r}")
+        found |= np.all([a.members(b) for a, b in zip(columns, names, strict=True)], axis=0)
+    return found
+
+
+def needs_choice(columns: list[GroupColumn]) -> bool:
+    """Whether only ``of`` can say which group comes first."""
+    return len(columns) > 1 or not columns[0].is_binary
+
+
 def compared_groups(group: Any, of: Any, against: Any, truth: Any, weights: Any) -> ComparedGroups:
     arrays.require_same_order(group, truth=truth, weights=weights)
-    values = np.asarray(group, dtype=object)
-    if values.ndim != 1 or not len(values):
-        raise InputError(f"group must have one value a row, but its shape is {values.shape}")
-    codes, kinds = pd.factorize(values)
-    spelt, named = [spelling(kind) for kind in kinds], {spelling(of), spelling(against)}
-    blanks = [k for k, kind in enumerate(spelt) if kind in MISSING_LABELS and kind not in named]
-    if (is_missing := np.isin(codes, [-1, *blanks])).any():
-        raise InputError(f"the group is missing at position {is_missing.argmax()}")
-    known = _some(kinds)
-    signs = readings(kinds)
-    is_binary = signs.all() and not {"0", "-1"} <= set(spelt)
-
-    def members(name: Any) -> Bools:
-        if is_binary and (sign := readings([name])[0]):
-            return np.asarray((signs == sign)[codes])
-        if spelling(name) not in spelt:
-            raise InputError(f"the group {name!r} is empty; the groups are {known}")
-        return np.asarray((np.array(spelt) == spelling(name))[codes])
-
-    if of is None and not is_binary:
-        raise InputError(f"say with 'of' which group the gap is of; the groups are {known}")
+    columns = group_columns(group, of, against)
+    crossed = GroupColumn.crossed(columns)
+    if of is None and needs_choice(columns):
+        raise InputError(
+            f"say with 'of' which group the gap is of; the groups are {_some(crossed.names)}. An "
+            "audit by the method 'active' needs no 'of', and then covers every group"
+        )
     of = 1 if of is None else of
-    first = members(of)
-    second = ~first if against is None else members(against)
+    first = _members(columns, of)
+    second = ~first if against is None else _members(columns, against)
     if (first & second).any():
         raise InputError(f"the group {of!r} cannot be compared with itself")
-    side, n = first.astype(np.int64) - second, len(values)
+    side, n = first.astype(np.int64) - second, len(first)
     if truth is not None:
         side *= one_per_row(yes_or_no(truth, "truth"), "truth", n)
     # The rest are listed, so that a misspelling of the first group shows among them.
-    present = np.unique(codes[second])
-    rest = list(map(str, kinds[present][~pd.Index(spelt)[present].duplicated()]))
-    other = rest[0] if len(rest) == 1 else f"the rest ({_some(rest)})" if rest else "the rest"
-    names = str(values[first][0] if first.any() else of), other
+    own, rest = ([crossed.names[k] for k in np.unique(crossed.codes[s])] for s in (first, second))
+    if len(rest) == 1 or (rest and len(_listed(against)) > 1):
+        other = " or ".join(rest)
+    else:
+        other = f"the rest ({_some(rest)})" if rest else "the rest"
+    names = " or ".join(own[: len(_listed(of))]) or str(of), other
     weights = np.ones(n) if weights is None else arrays.vector(weights, "weights", size=n)
     return ComparedGroups(side, weights, names, PARITY if truth is None else OPPORTUNITY)
 
@@ -99,43 +180,3 @@ def one_per_row(labels: Bools, name: str, count: int) -> Bools:
             f"{name} must have one entry for each of {count:,} rows, not {labels.shape}"
         )
     return labels.ravel()
-
-
-def parity_gap(
-    decisions: ColumnLike,
-    group: ColumnLike,
-    *,
-    of: Name = None,
-    against: Name = None,
-    truth: "ColumnLike | None" = None,
-    weights: "ColumnLike | None" = None,
-) -> float:
-    """Compute the demographic parity gap from a decision on every row.
-
-    Parameters
-    ----------
-    decisions : array-like
-        A yes or a no for each row.
-    group : array-like
-        Each row's protected group.
-    of, against : hashable, optional
-        The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
-        rest. For groups of 1 and 0, ``of`` is 1.
-    truth : array-like, optional
-        True labels. Only the rows with a yes then count, which gives equal opportunity.
-    weights : array-like, optional
-        Each row's weight in its group's rate.
-
-    Returns
-    -------
-    float
-        The first group's rate of yes less the second's.
-
-    Examples
-    --------
-    >>> parity_gap(["yes", "yes", "yes", "no"], ["a", "a", "b", "b"], of="a")
-    0.5
-    """
-    arrays.require_same_order(group, decisions=decisions)
-    gains = compared_groups(group, of, against, truth, weights).gains
-    return total(gains, one_per_row(yes_or_no(decisions, "decisions"), "decisions", len(gains)))

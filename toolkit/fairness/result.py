@@ -1,6 +1,5 @@
-"""What an audit's answers prove, and how anyone can check it."""
+"""What an audit's answers show, and how anyone can check it."""
 
-import dataclasses
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,40 +7,46 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import records
-from multiagentic.fairness import assumed_class, certificate, plotting, sampling
+from multiagentic.fairness import assumed_class, certificate, plotting
+from multiagentic.fairness.disparities import GAPS, ODDS, RATIO, Findings
+from multiagentic.fairness.rates import FALSE_POSITIVE, TRUE_POSITIVE
 from multiagentic.fairness.state import JOB, AuditState, restore_state
-from multiagentic.models import Hypothesis, HypothesisClass
-from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
+from multiagentic.models import Hypothesis
 from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.solvers import Certificate
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import Bools, Ints
-from multiagentic.solvers.results import Result
-from multiagentic.solvers.solving import Clock
+from multiagentic.solvers.results import Result, plain_data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from multiagentic.plots import AxesLike
 
-_PADDING = 1e-14  # so that the same gap, summed in another order, is still inside
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Audit(Result):
-    """What the answers prove: every model of the class that gives them has its gap in ``interval``.
+    """What the answers show of the gap: by a proof for a class, or with confidence for this model.
+
+    In an audit of every group, the gap is the highest rate of yes less the lowest.
 
     Attributes
     ----------
     status : str
         ``done`` (within epsilon), ``stopped`` by a limit, ``open`` while queries remain, or
-        ``refuted``: no model of the class gives the answers, and there is no interval or estimate.
+        ``refuted``: no model of the class gives the answers, so only a confidence interval is left.
+    guarantee : str
+        What the estimate and status rest on. ``proof``: ``interval`` holds for every model of the
+        class that gives the answers, even one swapped in later. ``confidence``:
+        ``confidence_interval`` holds for the model that answered, of whatever kind.
+    finished : bool
+        False while queries remain, as they may after the class is refuted.
     estimate : float or None
-        The interval's middle, or a sample's estimate.
+        The proven interval's middle, or the estimate from the random draws.
     interval : tuple of float or None
-        The proven bounds on the gap.
+        The proven bounds on the gap of two groups, unless the class is refuted.
     confidence_interval : tuple of float or None
-        A sample's interval for this model's gap, which assumes no class.
+        The interval for this model's gap, if rows were drawn at random or the class is refuted.
     lowest, highest : Hypothesis or None
         The most extreme models found, with their gaps as ``value``.
     queries : list of int
@@ -55,6 +60,8 @@ class Audit(Result):
     """
 
     status: str
+    guarantee: str = "proof"
+    finished: bool = True
     estimate: float | None = None
     interval: tuple[float, float] | None = None
     confidence_interval: tuple[float, float] | None = None
@@ -65,6 +72,34 @@ class Audit(Result):
     conflict: list[int]
     notes: tuple[str, ...] = ()
     _state: AuditState
+    _findings: Findings | None = None
+
+    @property
+    def rates(self) -> pd.DataFrame | None:
+        """Each group's rates, with intervals that all hold together. None for a proof alone.
+
+        ``among`` names the protected columns, and ``rate`` is ``selection``, ``true positive`` or
+        ``false positive``. Then come ``rows``, ``queries``, ``estimate``, ``low`` and ``high``.
+        """
+        return self._findings.rates.copy() if self._findings else None
+
+    @property
+    def disparities(self) -> pd.DataFrame | None:
+        """What follows from ``rates``, and holds with them: a row for each ``measure``.
+
+        They are the ``largest gap``, the ``ratio`` of the lowest rate to the highest and, with true
+        labels, the ``true positive gap``, the ``false positive gap`` and ``equalized odds``, which
+        is the larger of those two.
+        """
+        return self._findings.disparities.copy() if self._findings else None
+
+    @property
+    def four_fifths(self) -> str | None:
+        """``passes``, ``fails`` or ``not yet known``: whether that ratio is at least 0.8.
+
+        With several columns it is of the intersections. None if there are no selection rates.
+        """
+        return self._findings.four_fifths if self._findings else None
 
     @property
     def answers(self) -> pd.Series:
@@ -85,7 +120,7 @@ class Audit(Result):
         )
 
     def certificate(self) -> Certificate:
-        """Work out the bounds again from the answers alone, and try the two extreme models.
+        """Work out every bound again from the answers, the draws and the two extreme models.
 
         Returns
         -------
@@ -115,11 +150,11 @@ class Audit(Result):
         self._state.save(path, self._claim())
 
     def plot(self, *, ax: "AxesLike | None" = None) -> "Figure":
-        """Draw the interval and its width against the queries, beside what random rows would give.
+        """Draw the interval against the queries, beside its width or every group's rates.
 
         Parameters
         ----------
-        ax : Axes or a pair of Axes, optional
+        ax : Axes or a sequence of Axes, optional
             Where to draw. By default, in a new figure.
 
         Returns
@@ -127,14 +162,19 @@ class Audit(Result):
         Figure
             The figure that was drawn in.
         """
+        if self._findings and self.guarantee == "confidence":
+            return plotting.plot_rates(self._state, self._findings, ax)
         return plotting.plot(self._state, self.interval, ax)
 
     def overview(self) -> pd.DataFrame | None:
-        if self.lowest is None or self.highest is None:
-            return None
+        if self._findings and self._state.every_group:
+            table = self._findings.rates.round(4)
+            return table.drop(columns=[c for c in ("among", "rate") if table[c].nunique() == 1])
         rows = {
             "proven interval": self.interval,
-            "most extreme models found": (self.lowest.value, self.highest.value),
+            "most extreme models found": (
+                (self.lowest.value, self.highest.value) if self.lowest and self.highest else None
+            ),
             "confidence interval": self.confidence_interval,
         }
         ends = [(name, *np.round(pair, 9)) for name, pair in rows.items() if pair]
@@ -151,120 +191,97 @@ class Audit(Result):
             }
             for row, sign in state.record.answers.items()
         ]
-        return self._claim() | {
-            "status": self.status,
-            "measure": state.groups.measure,
-            "of": state.groups.names[0],
-            "against": state.groups.names[1],
-            "hypotheses": kind_of(state.hypothesis_class),
-            "method": state.settings.method,
-            "epsilon": state.settings.epsilon,
-            "queries": queries,
-            "meaning": self.describe(),
-        }
+        of, against = (None, None) if state.every_group else state.groups.names
+        return (
+            dict.fromkeys(["rates", "disparities", "four_fifths"])
+            | self._claim()
+            | {
+                "finished": self.finished,
+                "status": self.status,
+                "measure": state.groups.measure,
+                "of": of,
+                "against": against,
+                "hypotheses": kind_of(state.hypothesis_class),
+                "method": state.settings.method,
+                "epsilon": state.settings.epsilon,
+                "queries": queries,
+                "meaning": self.describe(),
+            }
+        )
 
     def _claim(self) -> dict[str, Any]:
         ends = {"lowest": self.lowest, "highest": self.highest}
-        return {
+        claim = {
+            "guarantee": self.guarantee,
             "estimate": self.estimate,
             "interval": self.interval and list(self.interval),
             "confidence_interval": self.confidence_interval and list(self.confidence_interval),
             "conflict": self.conflict,
         } | {name: one and {"gap": one.value, "model": one.model} for name, one in ends.items()}
+        return claim | plain_data(self._findings.claim() if self._findings else {})
 
     def describe(self) -> str:
-        state, count, confidence = (
-            self._state,
-            len(self.spot_checks),
-            self._state.settings.confidence,
-        )
+        state, asked = self._state, f"{len(self.queries):,} answers"
+        assumed = assumed_class.assumption(state.hypothesis_class)
         gap = "The {} gap, {} less {},".format(state.groups.measure, *state.groups.names)
-        asked, assumed = (
-            f"{len(self.queries):,} answers",
-            assumed_class.assumption(state.hypothesis_class),
-        )
-        if self.interval is None:
-            return f"{gap} has no interval: {asked} show that the black box is not {assumed}."
-        bounds = "between {:.4f} and {:.4f}".format(*np.round(self.interval, 4) + 0.0)
-        sentences = [f"{gap} lies {bounds} for any model that gives these {asked}"]
-        sentences[0] += f", provided that it is {assumed}." if assumed else "."
-        if self.confidence_interval:
-            low, high = self.confidence_interval
+        if state.every_group:
+            gap = f"The largest gap in rates of yes, among {state.every_group.intersections.title},"
+        sentences = []
+        if self.conflict:
+            sentences.append(f"The answers show that the black box is not {assumed}.")
+        if self.interval and self.guarantee == "proof":
+            proviso = f", provided that it is {assumed}" if assumed else ""
             sentences.append(
-                f"The sample puts this model's gap at {self.estimate:.4f}, and between {low:.4f} "
-                f"and {high:.4f} with {100 * confidence:g}% confidence; that would not hold for "
-                "another model swapped in."
+                f"{gap} lies {_between(*self.interval)} for any model that gives these {asked}"
+                f"{proviso}. That is a proof, and it survives a swap to another such model."
             )
-        elif count:
+            sentences += self._what_checks_show() if assumed else []
+        elif self.confidence_interval:
             sentences.append(
-                f"{count:,} of the answers were spot checks, and all agreed: with "
-                f"{100 * confidence:g}% confidence, the black box departs from the class on less "
-                f"than {1 - (1 - confidence) ** (1 / count):.1%} of the decided rows, "
-                "each counted by its weight in the gap."
+                f"{gap} is about {self.estimate:.4f} by {asked}, and "
+                f"{_between(*self.confidence_interval)} with {100 * state.settings.confidence:g}% "
+                "confidence. That is a confidence interval for this model, of whatever kind; it "
+                "would not hold for another model swapped in."
             )
-        elif assumed:
-            sentences.append("No spot check has tested that.")
+            sentences += self._other_disparities()
         return " ".join(sentences)
 
+    def _what_checks_show(self) -> list[str]:
+        count, confidence = len(self.spot_checks), self._state.settings.confidence
+        if not count:
+            return ["No spot check has tested the class on the rows that it now decides."]
+        return [
+            f"{count:,} of the answers were spot checks, and all agreed: with "
+            f"{100 * confidence:g}% confidence, the black box departs from the class on less "
+            f"than {1 - (1 - confidence) ** (1 / count):.1%} of the decided rows, "
+            "each counted by its weight in the gap."
+        ]
 
-def conclude(
-    state: AuditState, space: HypothesisClass, conflict: list[int], is_open: bool, clock: Clock
-) -> Audit:
-    record, settings, gains = state.record, state.settings, state.groups.gains
-    checks = [row for row in state.spot_checks if row in record.answers]
-    result = Audit(
-        status="refuted",
-        queries=list(record.answers),
-        spot_checks=checks,
-        conflict=conflict,
-        _state=state,
-    )
-    if conflict:
-        finding = f"No {space.noun} gives the answers on the rows {record.named(conflict)}"
-        if set(conflict) & set(checks):
-            finding += ", as a spot check showed"
-        finding += (
-            ". If one was mistyped, undo it. Otherwise the model may use other features, round its "
-            "scores, or be of another kind; a new audit by the method 'sampling' suits any model."
-        )
-        return dataclasses.replace(result, notes=(finding,))
-    left = clock.left()
-    high = space.maximize(
-        gains, effort="thorough", solver=settings.solver, time_limit=left and left * 0.7
-    )
-    low = space.maximize(-gains, effort="thorough", solver=settings.solver, time_limit=clock.left())
-    interval = max(-1.0, -low.bound - _PADDING), min(1.0, high.bound + _PADDING)
-    estimate = (high.bound - low.bound) / 2
-    margin = (high.bound + low.bound) / 2
-    confidence_interval = None
-    sampled = sampling.estimate(state)
-    if sampled:
-        estimate, margin = sampled
-        confidence_interval = (
-            max(-1.0, estimate - margin - _PADDING),
-            min(1.0, estimate + margin + _PADDING),
-        )
-    if is_open:
-        status = "open"
-    elif margin <= settings.epsilon + ROUNDING:
-        status = "done"
-    else:
-        status = "stopped"
-    is_spent = settings.budget is not None and (sampled or len(record.answers) >= settings.budget)
-    note = (
-        f"The {'budget' if is_spent else 'time limit'} ended the audit at ±{margin:.4g}, short of "
-        f"±{settings.epsilon:g}."
-    )
-    return dataclasses.replace(
-        result,
-        status=status,
-        estimate=estimate,
-        interval=interval,
-        confidence_interval=confidence_interval,
-        lowest=Hypothesis(low.labels, low.model, 0 - low.value, 0 - low.bound),
-        highest=high,
-        notes=(note,) if status == "stopped" else (),
-    )
+    def _other_disparities(self) -> list[str]:
+        if self._findings is None or self.four_fifths is None:
+            return []
+        table = self._findings.disparities
+        finest = table[table["among"] == table["among"].iloc[0]]
+        ranges = {
+            name: _between(low, high)
+            for name, low, high in zip(
+                finest["measure"], finest["low"], finest["high"], strict=True
+            )
+        }
+        sentences = [
+            f"The lowest rate over the highest is {ranges[RATIO]}; four-fifths rule: "
+            f"{self.four_fifths}."
+        ]
+        for name in (GAPS[TRUE_POSITIVE], GAPS[FALSE_POSITIVE]):
+            if name in ranges:
+                sentences.append(f"The largest {name} is {ranges[name]}.")
+        if ODDS in ranges:
+            sentences.append(f"The {ODDS} gap, the larger of the two, is {ranges[ODDS]}.")
+        return sentences
+
+
+def _between(low: float, high: float) -> str:
+    return "between {:.4f} and {:.4f}".format(*np.round([low, high], 4) + 0.0)
 
 
 def intervals_in_order(audit: Audit, rows: Ints, labels: Bools) -> pd.DataFrame:

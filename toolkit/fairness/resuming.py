@@ -1,5 +1,6 @@
 """Going on from a saved audit, if it is of the same rows, groups, class and black box."""
 
+import dataclasses
 from typing import Any
 
 from multiagentic.fairness.auditor import Auditor
@@ -8,6 +9,7 @@ from multiagentic.solvers.aliases import FilePath
 
 _PARTS = {
     "ids": "rows",
+    "every_group": "groups or true labels",
     "population": "groups or weights",
     "hypotheses": "features, class or candidates",
 }
@@ -24,5 +26,9 @@ def resume(saved: Auditor, fresh: Auditor, settings: dict[str, Any], record: Fil
             )
     if fresh._state.source and saved._state.source not in ("", fresh._state.source):
         raise InputError(f"{record} is an audit of {saved._state.source}; give another --record")
+    if old["features"] and new["features"] and old["features"] != new["features"]:
+        raise InputError(f"{record} is an audit with other features; give another --record")
+    if new["features"] and not old["features"]:
+        saved._start(dataclasses.replace(saved._state, features=fresh._state.features))
     saved._change_settings(**settings)
     return saved

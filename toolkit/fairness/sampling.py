@@ -1,4 +1,6 @@
-"""The plain estimate from a random sample of each group, which assumes nothing of the model.
+"""The sample of fixed size that a record with ``draws`` has, and the interval that it claims.
+
+New audits sample in rounds, and bet (``confidence_sequence.py``).
 
 A group of equal weights is drawn without replacement and has Serfling's bound. Any other is drawn
 with replacement, by weight, and has Hoeffding's. A group that is asked whole has no error.

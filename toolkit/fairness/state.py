@@ -5,6 +5,10 @@ The record's ``state`` has ``settings``; ``population``, with each row's ``side`
 rows that are ``spot_checks``; a sample's ``draws``; the strategy's ``queue`` and ``round``; the
 ``source`` of the answers, if the command named one; and the ``claim`` that a third party can check.
 The claim is null while a black box that is called has queries to come.
+
+These keys are optional: the ``rounds`` of random draws (``rounds.py``); the surrogate's
+``features``; the ``early_checks``, and the ``early_tries`` to find one; and ``every_group``, with
+the protected columns and true labels. With that key the population's ``side`` is not used.
 """
 
 import copy
@@ -19,6 +23,9 @@ import numpy as np
 from multiagentic import records
 from multiagentic.fairness import assumed_class
 from multiagentic.fairness.population import ComparedGroups
+from multiagentic.fairness.rates import EveryGroup
+from multiagentic.fairness.rounds import Round
+from multiagentic.fairness.surrogate import Features
 from multiagentic.models import HypothesisClass
 from multiagentic.models.hypotheses.serialization import deserialize, serialize
 from multiagentic.saving import Encoded
@@ -28,6 +35,7 @@ from multiagentic.solvers.aliases import FilePath
 JOB = "audit"
 NOMINAL_BUDGET = 300  # of which the spot checks are a share when there is no budget
 MOST_CHECKS = 300
+RANDOM_METHODS = ("active", "sampling")  # which assume no class
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +75,11 @@ class AuditState:
     queue: list[int] = field(default_factory=list)
     round: int = 0
     source: str = ""
+    rounds: list[Round] = field(default_factory=list)
+    features: Features | None = None
+    every_group: EveryGroup | None = None
+    early_checks: list[int] = field(default_factory=list)
+    early_tries: int = 0
 
     def snapshot(self) -> Self:
         """Lists and the record's parts are replaced and never changed, so they can be shared."""
@@ -80,7 +93,12 @@ class AuditState:
             "names": list(self.groups.names),
             "measure": self.groups.measure,
         }
-        return {"population": population, "hypotheses": serialize(self.hypothesis_class, "columns")}
+        return {
+            "population": population,
+            "hypotheses": serialize(self.hypothesis_class, "columns"),
+            "features": self.features and self.features.serialize(),
+            "every_group": self.every_group and self.every_group.serialize(),
+        }
 
     @functools.cached_property
     def _encoded_subject(self) -> dict[str, Encoded]:
@@ -96,6 +114,9 @@ class AuditState:
             "queue": self.queue,
             "round": self.round,
             "source": self.source,
+            "rounds": [vars(one) for one in self.rounds],
+            "early_checks": self.early_checks,
+            "early_tries": self.early_tries,
         }
         self.record.save(path, JOB, saved | self._encoded_subject)
 
@@ -108,6 +129,7 @@ def restore_state(record: records.Record, saved: dict[str, Any]) -> AuditState:
         raise InputError("an audit's answers are yes or no")
     if not all(saved["draws"]):
         raise InputError("a sample has rows of both groups")
+    features, every_group = saved.get("features"), saved.get("every_group")
     return AuditState(
         groups=ComparedGroups(side, weights, tuple(population["names"]), population["measure"]),
         hypothesis_class=assumed_class.from_argument(deserialize(saved["hypotheses"], n), None, n),
@@ -118,4 +140,9 @@ def restore_state(record: records.Record, saved: dict[str, Any]) -> AuditState:
         queue=record.positions(saved["queue"]),
         round=arrays.whole(saved["round"], "round", least=0),
         source=str(saved["source"]),
+        rounds=[Round.deserialize(one, record) for one in saved.get("rounds", [])],
+        features=Features.deserialize(features, n) if features else None,
+        every_group=EveryGroup.deserialize(every_group, n) if every_group else None,
+        early_checks=record.positions(saved.get("early_checks", [])),
+        early_tries=arrays.whole(saved.get("early_tries", 0), "early_tries", least=0),
     )
