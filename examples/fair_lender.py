@@ -21,5 +21,4 @@ print(found, ma.verify_audit("out/audit.json"), sep="\n\n", end="\n\n")
 
 tree = DecisionTreeClassifier(random_state=0).fit(X, people["repaid"])
 with warnings.catch_warnings(action="ignore", category=ma.ResultWarning):  # printed below
-    print(ma.audit(tree, X, sex, of="female", budget=100, rng=0), end="\n\n")
-print(ma.audit(tree, X, sex, of="female", method="sampling", epsilon=0.1, rng=0))
+    print(ma.audit(tree, X, sex, of="female", budget=300, rng=0))  # refuted, and still answered

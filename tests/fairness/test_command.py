@@ -148,9 +148,10 @@ def test_candidates(cli):
 def test_the_compas_score_is_found_not_to_be_linear(cli):
     command = ["audit", SHARED / "data/fairness/compas.csv", "--group", "race"]
     command += ["--of", "african-american", "--decisions", "decile_score", "--at-least", 5]
-    found = cli(*command, "--ignore", "two_year_recid")
+    found = cli(*command, "--ignore", "two_year_recid", "--budget", 200)
     assert found.status == 0
-    assert "has no interval" in found.out
+    assert "is not a linear model" in found.out
+    assert "a confidence interval for this model" in found.out
     low, high = cli(*command, "--method", "sampling", "--json").json["confidence_interval"]
     assert low <= 0.268422 <= high
 

@@ -15,7 +15,7 @@ def finished(auditor, answers):
     return auditor.result()
 
 
-@pytest.mark.parametrize("method", ["bisection", "cal", "oracle:perceptron", "sampling"])
+@pytest.mark.parametrize("method", ["bisection", "cal", "oracle:perceptron", "sampling", "active"])
 def test_an_early_slip_is_undone_after_the_end(method, tmp_path):
     auditor = ma.Auditor(X, GROUP, epsilon=0, method=method, rng=0)
     first = auditor.ask()[0]
@@ -35,10 +35,10 @@ def test_a_failed_spot_check_is_asked_again():
     checks = finished(ma.Auditor(X, GROUP, rng=0), TRUTH).spot_checks
     auditor = ma.Auditor(X, GROUP, rng=0)
     assert finished(auditor, (np.arange(300) == checks[-1]) != TRUTH).status == "refuted"
-    assert auditor.undo() == auditor.ask() == checks[-1:]
+    assert auditor.undo(rows=checks[-1:]) == auditor.ask() == checks[-1:]
     assert auditor.result().status == "open"
     mended = finished(auditor, TRUTH)
-    assert (mended.status, mended.spot_checks) == ("done", checks)
+    assert (mended.status, mended.guarantee, mended.spot_checks) == ("done", "proof", checks)
 
 
 def test_an_undo_is_all_or_nothing():
@@ -61,7 +61,7 @@ def test_rows_may_go_by_their_ids():
     assert auditor.undo(by="id") == [f"client {by_position.queries[-1]}"]
 
 
-@pytest.mark.parametrize("method", ["bisection", "sampling"])
+@pytest.mark.parametrize("method", ["bisection", "sampling", "active"])
 def test_answers_are_saved_as_they_arrive(method):
     asked = []
 

@@ -23,10 +23,18 @@ Text = str | None
 class GroupFlags(FlagGroup):
     heading = "The groups"
 
-    group: Annotated[Text, flag("The column of groups.", metavar="COLUMN")] = None
-    of: Annotated[Text, flag("The group whose rate comes first.", metavar="VALUE")] = None
-    against: Annotated[Text, flag("The other group, if not the rest.", metavar="VALUE")] = None
-    truth: Annotated[Text, flag("True labels, for equal opportunity.", metavar="COLUMN")] = None
+    group: Annotated[Names, flag("The column of groups, or several.", metavar="COLUMNS")] = None
+    of: Annotated[
+        Names,
+        flag(
+            "The group that comes first: a value of each column. Repeat to pool.", metavar="VALUES"
+        ),
+    ] = None
+    against: Annotated[Names, flag("The other group, if not the rest.", metavar="VALUES")] = None
+    every_group: Annotated[bool, flag("Or all groups and intersections.", "--every-group")] = False
+    truth: Annotated[
+        Text, flag("True labels, for equal opportunity or equalized odds.", metavar="COLUMN")
+    ] = None
     weight: Annotated[Text, flag("Each row's weight.", metavar="COLUMN")] = None
 
 
@@ -82,8 +90,9 @@ class QueryFlags(FlagGroup):
     method: Annotated[
         Text,
         flag(
-            "auto (default), bisection, minimax, cal, oracle:halving, oracle:sampled-halving, "
-            "oracle:perceptron, sampling or gaussian.",
+            "For a proof: auto (default), bisection, minimax, cal, oracle:halving, "
+            "oracle:sampled-halving or oracle:perceptron. For any model: active or sampling. For "
+            "normal groups: gaussian.",
             metavar="NAME",
         ),
     ] = None
@@ -112,7 +121,8 @@ def audit(
 ) -> None:
     """Bound a black box's parity gap with few queries.
 
-    The interval holds for every model of the class that gives the same answers.
+    The interval holds for every model of the class that gives the same answers. With --method
+    active or --every-group, or once the class is refuted, it is a confidence interval instead.
 
     Example: multiagentic audit examples/applications.csv --group sex --of female --decisions
     approved --features income,debt,years
@@ -127,10 +137,10 @@ def audit(
     options.require_outputs(files.ask, None, [file, assumed.candidates, files.record])
     model = OwnModel(box.model, box.at_least) if box.model else None
     population = _read(file, groups, box, files, assumed, reading, model)
-    compared = population.groups(groups.of, groups.against)
+    compared = population.groups(groups.of or [], groups.against or [])
     if queries.method == "gaussian":
         unsuited = (groups.weight, groups.truth, files.record, outputs.out, outputs.plot)
-        if not model or any(unsuited) or queries.budget is not None:
+        if not model or any(unsuited) or groups.every_group or queries.budget is not None:
             raise ma.InputError("the method gaussian takes --model, the groups and --epsilon only")
         epsilon = 0.01 if queries.epsilon is None else queries.epsilon
         with output.notes_only():
@@ -139,7 +149,7 @@ def audit(
     seed = 0 if queries.seed is None and not files.ask else queries.seed
     with records.locked(files.record):
         auditor = population.auditor(
-            compared,
+            compared | {"every_group": groups.every_group},
             assumed.hypotheses,
             assumed.candidates,
             queries.settings(),
@@ -184,10 +194,10 @@ def _read(
 ) -> "PopulationFile":
     from multiagentic.fairness.population_file import AuditColumns, PopulationFile
 
-    if groups.group is None:
+    if not groups.group:
         raise ma.InputError("name the column of groups with --group")
     columns = AuditColumns(
-        group=groups.group,
+        groups=groups.group,
         decisions=box.decisions,
         truth=groups.truth,
         weight=groups.weight,
@@ -245,14 +255,17 @@ def _query(
 def _report(
     result: "Audit", auditor: "Auditor", population: "PopulationFile", outputs: options.Output
 ) -> None:
-    if outputs.out:
+    if outputs.out and result.every_group:
+        output.write(result.rates, outputs.out)
+    elif outputs.out:
         output.write(result.table.rename(columns={"row": population.id}), outputs.out)
     if outputs.plot:
         output.draw(result.plot(), outputs.plot)
     if outputs.json:
         return output.print_json(result.to_dict())
-    if result.interval:
-        output.show(result.overview(), digits=4)
+    output.show(result.overview(), digits=4)
+    if result.every_group and result.disparities is not None:
+        output.show(result.disparities.round(4), title=" ", digits=4)
     output.say(result.describe(), *population.features_note(auditor), *result.notes)
 
 

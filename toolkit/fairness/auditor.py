@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import math
 from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
@@ -10,13 +9,14 @@ import numpy as np
 
 from multiagentic import records
 from multiagentic.ask_tell import AskTell, RowIndex
-from multiagentic.fairness import assumed_class, disparities, sampling, spot_checks
+from multiagentic.fairness import assumed_class, disparities, sampling
 from multiagentic.fairness.assumed_class import ClassLike
 from multiagentic.fairness.conclusion import conclude
-from multiagentic.fairness.confidence_sequence import ConfidenceSequence, round_size
+from multiagentic.fairness.confidence_sequence import ConfidenceSequence
 from multiagentic.fairness.population import Chosen, GroupsLike
 from multiagentic.fairness.rates import audited_groups
 from multiagentic.fairness.result import Audit
+from multiagentic.fairness.schedule import Schedule
 from multiagentic.fairness.state import (
     JOB,
     RANDOM_METHODS,
@@ -27,7 +27,7 @@ from multiagentic.fairness.state import (
 from multiagentic.fairness.strategies import STRATEGIES
 from multiagentic.fairness.surrogate import Features
 from multiagentic.models.answers import yes_or_no
-from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, ConflictError
+from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.aliases import ColumnLike, FilePath, TableLike
 from multiagentic.solvers.arrays import Bools, Seed
@@ -325,12 +325,7 @@ class Auditor(AskTell):
     def _result(self, clock: Clock, *, is_out_of_time: bool = False) -> Audit:
         state = self._state
         with one_thread():
-            if state.record.pending:
-                is_open = True
-            elif self._is_drawing():
-                is_open = not is_out_of_time and self._next_round() is not None
-            else:
-                is_open = any(self._next_phase(is_out_of_time))
+            is_open = bool(state.record.pending) or self._schedule().has_more(is_out_of_time)
             found = None
             is_random = self._conflict or state.settings.method in RANDOM_METHODS
             if state.rounds or (is_random and not state.draws):
@@ -341,94 +336,11 @@ class Auditor(AskTell):
         record = self._state.record
         if not record.pending:
             with one_thread():
-                if not self._is_drawing():
-                    record.pending = self._chosen(count, clock)
-                elif clock.left() != 0:
-                    record.pending = self._drawn(count)
+                record.pending = self._schedule().next_rows(count, clock)
         return record.pending[:count]
 
-    def _left(self) -> int:
-        record, budget = self._state.record, self._state.settings.budget
-        return (len(record.ids) if budget is None else budget) - len(record.answers)
-
-    def _is_drawing(self) -> bool:
-        """Whether the next rows are drawn for the confidence sequence, not chosen for a proof."""
-        state = self._state
-        if state.draws:
-            return False
-        if self._conflict or state.settings.method in RANDOM_METHODS:
-            return True
-        is_opening = len(state.record.answers) < spot_checks.opening(state)
-        return is_opening and bool(self._sequence.unasked_weight().any())
-
-    def _next_round(self) -> tuple[int, list[float]] | None:
-        """Its size and the cells' shares of it, unless the audit has ended."""
-        settings, answered = self._state.settings, len(self._state.record.answers)
-        if self._left() <= 0 or not self._sequence.unasked_weight().any():
-            return None
-        if not self._conflict and settings.method not in RANDOM_METHODS:  # a proof is to follow
-            return round_size(answered, 1, 0), []
-        margin, shares = disparities.progress(self._sequence)
-        if margin <= settings.epsilon + ROUNDING:
-            return None
-        return round_size(answered, margin, settings.epsilon), shares
-
-    def _drawn(self, count: int | None) -> list[int]:
-        """Rows that were drawn are asked before any more are, so that no draw can be dodged."""
-        if (planned := self._next_round()) is None:
-            return []
-        (size, shares), left = planned, self._left()
-        if count is not None:
-            size = count * math.ceil(size / count)
-        rows = self._sequence.outstanding() or self._sequence.draw(min(size, left), left, shares)
-        return rows[:left][:count]
-
-    def _chosen(self, count: int | None, clock: Clock) -> list[int]:
-        state = self._state
-        allowed, checks = self._next_phase(clock.left() == 0)
-        if not allowed:
-            state.spot_checks = [*state.spot_checks, *checks]
-            return checks
-        state.spot_checks = []  # those that came before do not cover the rows decided from now on
-        if state.draws or not assumed_class.assumption(state.hypothesis_class):
-            return self._planned(count, allowed, clock)
-        early = spot_checks.early(state, self._space, min(count or 1, allowed))
-        if len(early) == min(count or 1, allowed):
-            return early
-        planned = self._planned(count and count - len(early), allowed - len(early), clock)
-        return list(dict.fromkeys([*early, *planned]))
-
-    def _next_phase(self, is_out_of_time: bool) -> tuple[int, list[int]]:
-        """How many more rows the strategy may choose or, if none, the spot checks to make."""
-        state, settings, left = self._state, self._state.settings, self._left()
-        if left <= 0:
-            return 0, []
-        if state.draws:
-            return (left if sampling.estimate(state) is None else 0), []
-        due = min(left, max(0, settings.reserve - len(state.spot_checks)))
-        if is_out_of_time or self._space.has_diameter_within(
-            state.groups.gains, 2 * settings.epsilon
-        ):
-            return 0, spot_checks.final(state, self._space, due)
-        if settings.budget is None:
-            return left, []
-        kept = max(0, settings.reserve - len(state.spot_checks) - len(state.early_checks))
-        if left > kept:
-            return left - kept, []
-        checks = spot_checks.final(state, self._space, due)
-        return (left - len(checks), []) if left > len(checks) else (0, checks)
-
-    def _planned(self, count: int | None, allowed: int, clock: Clock) -> list[int]:
-        state, answers = self._state, self._state.record.answers
-        planned = [row for rows in state.draws for row in rows] or state.queue
-        while not (queue := [row for row in dict.fromkeys(planned) if row not in answers]):
-            rng = np.random.default_rng([state.settings.seed, 2, state.round])
-            state.round += 1
-            strategy = STRATEGIES[state.settings.method]
-            planned = strategy(state, self._space, min(count or 1, allowed), rng, clock).tolist()
-        taken = min(count or allowed, allowed)
-        state.queue = [] if state.draws else queue[taken:]
-        return queue[:taken]
+    def _schedule(self) -> Schedule:
+        return Schedule(self._state, self._space, self._sequence, bool(self._conflict))
 
 
 def _count_rows(X: Any) -> int:

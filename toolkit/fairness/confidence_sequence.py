@@ -10,7 +10,6 @@ that hold at all times. ``docs/fairness-any-model.md`` has the proof.
 """
 
 import dataclasses
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,10 +20,12 @@ from multiagentic.fairness.state import AuditState
 from multiagentic.fairness.surrogate import Surrogate, cell_rates
 from multiagentic.intervals import betting_interval
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 PADDING = 1e-14  # so that the same sum, in another order, is still inside
-_LEAST_VARIANCE = 0.015  # added to the surrogate's, so that no importance weight is huge
+# Added to the surrogate's variance, so that no importance weight is huge. With many groups each has
+# few draws, and then an observation's range costs more width than its variance does.
+_LEAST_VARIANCE, _LEAST_VARIANCE_OF_MANY = 0.015, 0.1
 _PRIOR_DRAWS = 10  # for which the surrogate's own variance counts, beside the observed one
 
 
@@ -49,6 +50,11 @@ class _Draws(NamedTuple):
     ceiling: Floats
     variance: Floats  # of the correction, by the surrogate
     to_come: Floats  # the target's draws that are still expected, this one included
+    place: Floats  # among the target's draws in the round
+    n_asked: Floats  # of the target's rows, before the round
+    rest_above: Floats  # the sum of the positive gains of the rows not asked before
+    rest_below: Floats  # and of the negative ones
+    largest_scale: Floats
     epsilon: Floats
     confidence: Floats
 
@@ -132,8 +138,11 @@ class ConfidenceSequence:
         rows, sums = draws.row.astype(np.int64), np.zeros(len(signs))
         sums[target.rows] = gains * (told > 0)
         sums[usable] = _before(sums[usable])
-        centers = sums[rows] + draws.rest
-        corrections = draws.scale * ((signs[rows] > 0) - draws.guess)
+        residuals, is_above = (signs[rows] > 0) - draws.guess, draws.scale > 0
+        above, below = _shifts(draws, residuals, is_above), _shifts(draws, residuals, ~is_above)
+        centers = sums[rows] + draws.rest + above * draws.rest_above + below * draws.rest_below
+        corrections = draws.scale * (residuals - np.where(is_above, above, below))
+        slack = draws.largest_scale * np.maximum(np.abs(above), np.abs(below))
         surprises = _before(corrections**2 / draws.variance)
         variances = (
             draws.variance * (_PRIOR_DRAWS + surprises) / (_PRIOR_DRAWS + np.arange(len(rows)))
@@ -143,8 +152,8 @@ class ConfidenceSequence:
         low, high = betting_interval(
             centers + corrections,
             np.maximum(draws.epsilon, reachable) / variances,
-            floors=centers + draws.floor,
-            ceilings=centers + draws.ceiling,
+            floors=centers + draws.floor - slack,
+            ceilings=centers + draws.ceiling + slack,
             within=(least, most),
             risk=(1 - self._state.settings.confidence) / family,
         )
@@ -156,7 +165,8 @@ class ConfidenceSequence:
         self._told[played.yes], self._told[played.no] = 1, -1
         self._order |= dict.fromkeys([*played.yes, *played.no])
         guesses = self._guesses(played.uses_features)
-        variances = guesses * (1 - guesses) + _LEAST_VARIANCE
+        least = _LEAST_VARIANCE if self.gap else _LEAST_VARIANCE_OF_MANY
+        variances = guesses * (1 - guesses) + least
         weights = self._sizes * np.sqrt(variances)
         weights[list(self._order)] = 0
         if played.shares:
@@ -215,20 +225,27 @@ def _draws_of(
         ceiling=mass * max(if_yes.max(), if_no.max()),
         variance=np.maximum(mass * remaining(gains * ratios * variances[pool]), PADDING**2),
         to_come=np.maximum(1, expected - np.arange(len(places))),
+        place=same.cumsum() - 1,
+        n_asked=same * (len(target.rows) - len(pool)),
+        rest_above=remaining(np.maximum(gains, 0)),
+        rest_below=remaining(np.minimum(gains, 0)),
+        largest_scale=mass * np.abs(ratios).max(),
         epsilon=same * (played.epsilon / 2 if target.rate else played.epsilon),
         confidence=same * played.confidence,
     )
     return np.array(draws)
 
 
+def _shifts(draws: _Draws, residuals: Floats, is_on_side: Bools) -> Floats:
+    """What to add to a side's guesses: its mean residual earlier in the round, shrunk toward 0.
+
+    The surrogate is fitted once a round, so without this one large batch would learn nothing.
+    """
+    firsts = np.arange(len(residuals)) - draws.place.astype(np.int64)
+    sums, counts = _before(residuals * is_on_side), _before(is_on_side.astype(np.float64))
+    return np.asarray((sums - sums[firsts]) / (counts - counts[firsts] + draws.n_asked + 2))
+
+
 def _before(values: Floats) -> Floats:
     """The sum of the values before each."""
     return np.concatenate([[0.0], values.cumsum()])[:-1]
-
-
-def round_size(answered: int, margin: float, epsilon: float) -> int:
-    """Rounds grow with the answers, so that refits stay few, and shrink near the goal."""
-    usual = max(20, answered // 8)
-    if not epsilon:
-        return usual
-    return min(usual, max(5, math.ceil(max(answered, 20) * min(1, margin / epsilon - 1))))

@@ -105,11 +105,15 @@ def _families(targets: list[Target], estimates: list[Estimate]) -> dict[str, dic
 
 
 def _margin(family: dict[str, Floats]) -> float:
-    return max(largest_gap(rates).margin for rates in family.values())
+    """The widest among the rates and their largest gaps."""
+    gaps = [largest_gap(rates).margin for rates in family.values()]
+    return max(
+        *gaps, *(Estimate(*one).margin for rates in family.values() for one in rates.tolist())
+    )
 
 
 def _measures(family: dict[str, Floats]) -> dict[str, Estimate]:
-    found = {}
+    found: dict[str, Estimate] = {}
     for rate, rates in family.items():
         if rate == SELECTION:
             found |= {GAPS[rate]: largest_gap(rates), RATIO: lowest_ratio(rates)}

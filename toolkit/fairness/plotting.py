@@ -76,11 +76,14 @@ def plot(
 def plot_rates(state: AuditState, found: Findings, ax: "plots.AxesLike | None") -> "Figure":
     """A panel for each kind of rate. Two groups get the history of their gap beside it."""
     rates = found.rates
-    kinds, groups = rates["rate"].unique(), rates[["among", "group"]].drop_duplicates()
+    kinds, groups = rates["rate"].unique(), rates.drop_duplicates(["among", "group"])
     # A blank line parts the intersections from each column's own groups.
     places = np.arange(len(groups)) + 0.7 * pd.factorize(groups["among"])[0]
-    rates = rates.merge(groups.assign(place=places))
-    size = (5.0 if len(kinds) == 1 else 3.8, max(3.8, 1.4 + 0.26 * places[-1]))
+    rates = rates.merge(groups[["among", "group"]].assign(place=places))
+    names = [
+        f"{plots.plain(a)} ({b:,})" for a, b in zip(groups["group"], groups["rows"], strict=True)
+    ]
+    size = (5.0 if len(kinds) == 1 else 4.0, max(3.8, 1.4 + 0.26 * places[-1]))
     drawing, panels = plots.figure(len(kinds) + (not state.every_group), size=size, ax=ax)
     if not state.every_group:
         _draw_history(panels.pop(0), state)
@@ -89,7 +92,7 @@ def plot_rates(state: AuditState, found: Findings, ax: "plots.AxesLike | None") 
         colours = [plots.COLOURS[k % 7] for k in pd.factorize(shown["among"])[0]]
         axes.hlines(shown["place"], shown["low"], shown["high"], colors=colours, linewidth=2)
         axes.scatter(shown["estimate"], shown["place"], c=colours, s=18, zorder=3, clip_on=False)
-        axes.set_yticks(places, [plots.plain(name) for name in groups["group"]])
+        axes.set_yticks(places, names)
         axes.tick_params(labelleft=axes is panels[0])
         level = f"{100 * state.settings.confidence:g}%"
         axes.set(xlabel=f"{kind} rate, {level} for all at once", ylim=(places[-1] + 0.7, -0.7))

@@ -106,7 +106,7 @@ def group_columns(group: Any, *chosen: Any) -> list[GroupColumn]:
             f"{values.shape}"
         )
     if values.ndim == 1:
-        titles = [getattr(group, "name", None) or "group"]
+        titles = [getattr(group, "name", None) or "the groups"]
     else:
         titles = list(getattr(group, "columns", [f"column {k}" for k in range(values.shape[1])]))
     if len(set(map(str, titles))) < len(titles):
@@ -130,8 +130,11 @@ def _members(columns: list[GroupColumn], chosen: Any) -> Bools:
         is_split = isinstance(one, tuple) and (len(columns) > 1 or len(one) == 1)
         names = one if is_split else (one,)
         if len(names) != len(columns):
-            titles = ", ".join(column.title for column in columns)
-            raise InputError(f"a group needs one value for each of {titles}, not {one!r}")
+            titles, given = (
+                ", ".join(column.title for column in columns),
+                ", ".join(map(str, names)),
+            )
+            raise InputError(f"a group needs one value for each of {titles}, not {given!r}")
         found |= np.all([a.members(b) for a, b in zip(columns, names, strict=True)], axis=0)
     return found
 
@@ -152,9 +155,13 @@ def compared_groups(group: Any, of: Any, against: Any, truth: Any, weights: Any)
         )
     of = 1 if of is None else of
     first = _members(columns, of)
+    titles = [
+        " & ".join(map(str, one)) if isinstance(one, tuple) else str(one) for one in _listed(of)
+    ]
+    title = " or ".join(titles)
     second = ~first if against is None else _members(columns, against)
     if (first & second).any():
-        raise InputError(f"the group {of!r} cannot be compared with itself")
+        raise InputError(f"the group {title!r} cannot be compared with itself")
     side, n = first.astype(np.int64) - second, len(first)
     if truth is not None:
         side *= one_per_row(yes_or_no(truth, "truth"), "truth", n)
@@ -164,7 +171,7 @@ def compared_groups(group: Any, of: Any, against: Any, truth: Any, weights: Any)
         other = " or ".join(rest)
     else:
         other = f"the rest ({_some(rest)})" if rest else "the rest"
-    names = " or ".join(own[: len(_listed(of))]) or str(of), other
+    names = " or ".join(own[: len(titles)]) or title, other
     weights = np.ones(n) if weights is None else arrays.vector(weights, "weights", size=n)
     return ComparedGroups(side, weights, names, PARITY if truth is None else OPPORTUNITY)
 

@@ -13,6 +13,7 @@ from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.gaussian import GaussianGap, gaussian_gap
 from multiagentic.fairness.population import compared_groups
 from multiagentic.fairness.resuming import resume
+from multiagentic.fairness.state import RANDOM_METHODS
 from multiagentic.models.answers import MISSING_LABELS, spelling
 from multiagentic.models.hypotheses.serialization import kind_of
 from multiagentic.own_code import load
@@ -26,7 +27,7 @@ from multiagentic.tables.table import Format, Table
 
 @dataclass(frozen=True, kw_only=True)
 class AuditColumns:
-    group: str
+    groups: Sequence[str]  # a column's name, or several between commas
     decisions: str | None
     truth: str | None
     weight: str | None
@@ -43,7 +44,13 @@ class PopulationFile:
         self, path: os.PathLike[str], columns: AuditColumns, format: Format, model: Any
     ) -> None:
         self.columns, self.notes = columns, list[str]()
-        self.table = table = read_table(path, [(columns.group,)], format)
+        whole = tuple(columns.groups)
+        split = tuple(name.strip() for names in whole for name in names.split(",") if name.strip())
+        self.table = table = read_table(path, list(dict.fromkeys([whole, split or whole])), format)
+        try:
+            self._protected = list(map(table.column, whole))
+        except InputError:
+            self._protected = list(map(table.column, split))
         self._own_names = list(getattr(model, "feature_names_in_", ()))
         roles = [columns.decisions, columns.truth, columns.weight, columns.id, *columns.ignore]
         taken = {table.column(name) for name in roles if name}
@@ -69,20 +76,28 @@ class PopulationFile:
                 X[name] = texts == "true"
         return X.set_axis(self._own_names, axis=1) if self._own_names else X
 
-    def groups(self, of: str | None, against: str | None) -> dict[str, Any]:
+    def groups(self, of: Sequence[str], against: Sequence[str]) -> dict[str, Any]:
+        """With several protected columns, a group is a value of each, between commas."""
         table, columns = self.table, self.columns
-        group, notes = fold_names(table.text(columns.group), f"the column {columns.group!r}")
-        self.notes += notes
-        unknown = set(MISSING_LABELS) - {spelling(of), spelling(against)}
-        if (is_missing := group.str.casefold().isin(unknown)).any():
-            raise table.error(is_missing.idxmax(), columns.group, "the group is missing")
+        first, second = (
+            [tuple(one.split(",")) if len(self._protected) > 1 else (one,) for one in chosen]
+            for chosen in (of, against)
+        )
+        unknown = set(MISSING_LABELS) - {spelling(name) for one in first + second for name in one}
+        group = {}
+        for name in self._protected:
+            values, notes = fold_names(table.text(name), f"the column {name!r}")
+            self.notes += notes
+            if (is_missing := values.str.casefold().isin(unknown)).any():
+                raise table.error(is_missing.idxmax(), name, "the group is missing")
+            group[name] = values.to_numpy()
         weights = table.numbers(columns.weight) if columns.weight else None
         if columns.weight and weights is not None and (weights < 0).any():
             row = table.frame.index[np.argmax(weights < 0)]
             raise table.error(row, columns.weight, "a weight cannot be negative")
         truth = questions.yes_or_no_column(table, columns.truth) if columns.truth else None
-        found = {"group": group.to_numpy(), "truth": truth, "weights": weights}
-        return found | {"of": of, "against": against}
+        found = {"group": pd.DataFrame(group, self.ids), "truth": truth, "weights": weights}
+        return found | {"of": first or None, "against": second or None}
 
     def auditor(
         self,
@@ -96,17 +111,27 @@ class PopulationFile:
     ) -> Auditor:
         """A new audit, or that of ``record`` if it is of the same rows, groups and class."""
         saved = Auditor.load(record) if record else None
+        method = settings.get("method", saved._state.settings.method if saved else "auto")
+        if saved and saved._state.every_group and not (groups["of"] or groups["against"]):
+            groups = groups | {"every_group": True}
+        if groups["every_group"] and method == "auto":
+            method = "active"
         hypotheses: Any = kind
         if candidates:
             hypotheses = questions.read_predictions(
                 candidates, self.id, self.ids, self.table.format
             )
+        elif kind is None and saved and settings.get("method") != "sampling":
+            old = kind_of(saved._state.hypothesis_class)
+            hypotheses = "linear" if old == "finite" else old
         elif kind is None:
-            old = kind_of(saved._state.hypothesis_class) if saved else "finite"
-            usual = "linear" if old == "finite" else old
-            hypotheses = "any" if settings.get("method") == "sampling" else usual
-        needs_rows = not candidates and hypotheses != "any"
+            hypotheses = "any" if method in RANDOM_METHODS else "linear"
+        if candidates:
+            needs_rows = bool(self.columns.features)
+        else:
+            needs_rows = hypotheses != "any" or method == "active"
         X = self.rows if needs_rows else pd.DataFrame(index=self.ids)
+        settings = settings | {"method": method}
         fresh = Auditor(X, hypotheses=hypotheses, rng=seed, **groups, **settings)
         fresh._state.source = source
         if saved is None:

@@ -1,5 +1,6 @@
 """An audit's queries in files, for a black box that someone else runs."""
 
+import math
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from multiagentic.exchange import Answer, Exchange
 from multiagentic.fairness.auditor import Auditor
 from multiagentic.fairness.population_file import PopulationFile
 from multiagentic.fairness.result import Audit
+from multiagentic.fairness.state import AuditState
 from multiagentic.solvers import InputError
 from multiagentic.tables.questions import ANSWER
 
@@ -33,8 +35,10 @@ class AuditExchange(Exchange):
         self._auditor.tell([row for row, _ in answers], [sign for _, sign in answers])
 
     def next_questions(self, count: int) -> pd.DataFrame:
-        is_sample = self._auditor._state.settings.method == "sampling"  # which is asked at once
-        rows = self._auditor.ask(count=None if is_sample else count)
+        state = self._auditor._state
+        if state.settings.method == "sampling":  # which is asked at once
+            count = len(state.record.ids) if state.draws else _sample_size(state)
+        rows = self._auditor.ask(count=count)
         shown = self._population.table.frame[self._population.features].iloc[rows]
         return shown.set_axis(self._population.ids[rows])
 
@@ -62,3 +66,11 @@ class AuditExchange(Exchange):
 
     def save(self, record: Path) -> None:
         self._auditor._state.save(record, None)  # the claim, which takes time, follows once
+
+
+def _sample_size(state: AuditState) -> int:
+    """About the rows that epsilon still needs if both rates are a half, which is the worst case."""
+    settings, n = state.settings, len(state.record.ids)
+    needed = 2 * math.log(2 / (1 - settings.confidence)) / max(settings.epsilon, 1e-9) ** 2
+    in_all = math.ceil(needed * n / (needed + n))
+    return max(in_all - len(state.record.answers), math.ceil(in_all / 4))

@@ -9,7 +9,7 @@ import pandas as pd
 from multiagentic import records
 from multiagentic.fairness import assumed_class, certificate, plotting
 from multiagentic.fairness.disparities import GAPS, ODDS, RATIO, Findings
-from multiagentic.fairness.rates import FALSE_POSITIVE, TRUE_POSITIVE
+from multiagentic.fairness.rates import FALSE_POSITIVE, SELECTION, TRUE_POSITIVE
 from multiagentic.fairness.state import JOB, AuditState, restore_state
 from multiagentic.models import Hypothesis
 from multiagentic.models.hypotheses.serialization import kind_of
@@ -73,6 +73,11 @@ class Audit(Result):
     notes: tuple[str, ...] = ()
     _state: AuditState
     _findings: Findings | None = None
+
+    @property
+    def every_group(self) -> bool:
+        """Whether this is an audit of every group, and not of two."""
+        return self._state.every_group is not None
 
     @property
     def rates(self) -> pd.DataFrame | None:
@@ -218,7 +223,7 @@ class Audit(Result):
             "confidence_interval": self.confidence_interval and list(self.confidence_interval),
             "conflict": self.conflict,
         } | {name: one and {"gap": one.value, "model": one.model} for name, one in ends.items()}
-        return claim | plain_data(self._findings.claim() if self._findings else {})
+        return {**claim, **plain_data(self._findings.claim() if self._findings else {})}
 
     def describe(self) -> str:
         state, asked = self._state, f"{len(self.queries):,} answers"
@@ -268,9 +273,15 @@ class Audit(Result):
                 finest["measure"], finest["low"], finest["high"], strict=True
             )
         }
+        rates = self._findings.rates
+        rates = rates[(rates["among"] == table["among"].iloc[0]) & (rates["rate"] == SELECTION)]
+        order = rates.sort_values("estimate", kind="stable")
+        lowest, highest = (
+            f"{order['group'].iloc[k]}, {order['rows'].iloc[k]:,} rows" for k in (0, -1)
+        )
         sentences = [
-            f"The lowest rate over the highest is {ranges[RATIO]}; four-fifths rule: "
-            f"{self.four_fifths}."
+            f"The lowest rate (at present {lowest}) over the highest ({highest}) is "
+            f"{ranges[RATIO]}. Four-fifths rule: {self.four_fifths}."
         ]
         for name in (GAPS[TRUE_POSITIVE], GAPS[FALSE_POSITIVE]):
             if name in ranges:

@@ -186,7 +186,7 @@ def specifying_set(
             is_smallest = cover.status == Status.OPTIMAL
         if not is_smallest or cover.objective > len(best) - 0.5:
             break
-        if uncovered(np.round(cover.x)) is None:
+        if uncovered(cover.x.round()) is None:
             best = np.flatnonzero(cover.x > 0.5).tolist()
             break
     return SpecifyingSet(

@@ -39,7 +39,8 @@ class Features:
         if sparse.issparse(X):
             filled = np.ravel((X != 0).sum(axis=0))
             X = X.tocsc()[:, np.argsort(-filled, kind="stable")[:MOST_COLUMNS]].toarray()
-        if X is None or len(X.shape if hasattr(X, "shape") else np.shape(X[:1])) > 2:
+        X = X if hasattr(X, "shape") else np.asarray(X, dtype=object)
+        if len(X.shape) not in (1, 2):
             return None
         frame = pd.DataFrame(X).iloc[:, :MOST_COLUMNS].infer_objects()
         encoded = [_encode(column) for _, column in frame.items()]

@@ -15,14 +15,15 @@ from sklearn.linear_model import LogisticRegression
 
 from multiagentic import plots
 from multiagentic.fairness import Audit, audit, audit_cost, gaussian_gap, specifying_set
-from multiagentic.fairness.auditor import METHODS
 from multiagentic.fairness.result import intervals_in_order
+from multiagentic.fairness.strategies import STRATEGIES
 from multiagentic.reproduce.claims import Run
 from multiagentic.solvers import ResultWarning
 from multiagentic.tables.datasets import Roles, read_dataset
 from multiagentic.tables.table import Format
 
 LINEAR_METHODS = ("bisection", "cal", "oracle:halving", "oracle:perceptron")
+METHODS = (*STRATEGIES, "sampling")
 HYPOTHESES, ROWS = 24, 3000
 # The file; its group and who comes first; the outcome and where it counts as yes; what is left out.
 DATA = {
