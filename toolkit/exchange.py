@@ -16,6 +16,7 @@ from multiagentic.tables import questions
 from multiagentic.tables.table import Format
 
 # The place of a question among ``Exchange.ids()``, and 1 (yes), -1 (no) or 0 (skipped).
+# With ``classes``, the answer is the place of the class plus 1, or 0.
 Answer = tuple[int, int]
 
 
@@ -27,7 +28,8 @@ class Exchange(ABC):
     """
 
     may_skip: ClassVar[bool]
-    instructions: ClassVar[str]  # what to put in the column of answers: "yes or no"
+    instructions: str  # what to put in the column of answers: "yes or no"
+    classes: Sequence[Hashable] = ()  # what an answer may be, if not yes or no
 
     def __init__(self, job: AskTell, id_column: str, format: Format) -> None:
         self._job, self.id_column, self.format = job, id_column, format
@@ -87,7 +89,7 @@ class Exchange(ABC):
 
     def _read(self, path: Path) -> list[Answer]:
         places, signs = questions.read_answers(
-            path, self.id_column, self.ids(), self.format, skips=self.may_skip
+            path, self.id_column, self.ids(), self.format, skips=self.may_skip, classes=self.classes
         )
         return list(dict.fromkeys(zip(places, signs, strict=True)))
 

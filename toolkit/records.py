@@ -142,12 +142,19 @@ def opened(path: str | os.PathLike[str], job: str) -> Iterator[tuple[Record, dic
     FORMAT.require(saved, path)
     if saved.get("job") != job:
         raise InputError(f"{path} is a record of {saved.get('job')!r}, not of {job!r}")
-    try:
+    with reading(path):
         record = Record(saved["ids"])
         record.digests[Path(path).resolve()] = _digest(content)
         record.pending = record.positions(saved["pending"])
         record.tell([row for row, _ in saved["answers"]], [said for _, said in saved["answers"]])
         yield record, saved["state"]
+
+
+@contextlib.contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Blame the file for a fault in the block, which works on what was read from it."""
+    try:
+        yield
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {fault}") from error

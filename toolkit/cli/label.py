@@ -27,6 +27,15 @@ class Pool(FlagGroup):
             metavar="FILE",
         ),
     ] = None
+    model: Annotated[
+        str | None, flag("Or train this scikit-learn classifier.", metavar="MODULE:NAME")
+    ] = None
+    labels: Annotated[
+        str | None, flag("Labels that you already have; the rest are empty.", metavar="COLUMN")
+    ] = None
+    classes: Annotated[Names, flag("What a label may be, if not yes or no.", metavar="NAMES")] = (
+        None
+    )
     id: Annotated[str | None, flag("Name rows by this column, if not id.", metavar="COLUMN")] = None
     ignore: Annotated[Names, flag("Neither use nor show these.", metavar="COLUMNS")] = None
     categorical: Annotated[Names, flag("Numbers that are categories.", metavar="COLUMNS")] = None
@@ -41,7 +50,7 @@ class Questions(FlagGroup):
         flag("Saved here, and resumed if it exists; by default NAME.labels.json.", metavar="FILE"),
     ] = None
     ask: Annotated[Path | None, flag("Write the next questions here.", metavar="FILE")] = None
-    tell: Annotated[Path | None, flag("Read answers: yes, no or skip.", metavar="FILE")] = None
+    tell: Annotated[Path | None, flag("Read answers: a label, or skip.", metavar="FILE")] = None
     batch: Annotated[int, typer.Option(min=1, metavar="N", help="Rows for --ask, at most.")] = 1
     undo: Annotated[bool, flag("Forget the last answer first.", "--undo")] = False
 
@@ -64,17 +73,26 @@ class Learner(FlagGroup):
     method: Annotated[
         str | None,
         flag(
-            "minimax (the default for a small class), effective (for the rest), bisect (or "
-            "bisection), random or epi-cal.",
+            "posterior, if no model is perfect. Or an exact one: minimax (the default for a small "
+            "class), effective (for the rest), bisect (or bisection), random or epi-cal.",
             metavar="NAME",
         ),
     ] = None
     noise: Annotated[
         str | None, flag("The probability of a wrong label.", metavar="SHARE|COLUMN")
     ] = None
-    epsilon: Annotated[float | None, flag("Allow this share of errors.", metavar="SHARE")] = None
+    epsilon: Annotated[
+        float | None, flag("Stop within this share of errors of the best.", metavar="SHARE")
+    ] = None
     delta: Annotated[
-        float | None, flag("The risk with --noise or --epsilon, if not 0.05.", metavar="SHARE")
+        float | None, flag("The risk that a bound is wrong, if not 0.05.", metavar="SHARE")
+    ] = None
+    checks: Annotated[
+        int | None, flag("Test an exact method's model on this many random rows.", metavar="N")
+    ] = None
+    random_share: Annotated[
+        float | None,
+        flag("What posterior spends on random rows, to estimate the accuracy.", metavar="SHARE"),
     ] = None
     seed: Annotated[int | None, flag("The seed of every random choice.", metavar="N")] = None
 
@@ -89,7 +107,7 @@ def label(
     outputs: options.Output,
     reading: options.Reading,
 ) -> None:
-    """Buy few labels to single out a model, from someone who may skip rows.
+    """Buy few labels to pick or train a model, from someone who may skip rows.
 
     It asks at the terminal, unless --ask, --tell or --json is given. The table of --out has every
     row's answer and inferred label.
@@ -114,11 +132,13 @@ def label(
         "seed": learner.seed,
         "ignore": options.listed(pool.ignore),
         "categorical": options.listed(pool.categorical),
+        "labels": pool.labels,
+        "classes": options.listed(pool.classes),
+        "random-share": learner.random_share,
     }
+    changes = {"method": learner.method, "budget": costs.budget, "checks": learner.checks}
     with records.locked(record):
-        exchange = open_exchange(
-            file, candidates, record, format, fixed, learner.method, costs.budget
-        )
+        exchange = open_exchange(file, candidates, pool.model, record, format, fixed, changes)
         _exchange_files(exchange, questions, record)
     if not (questions.ask or questions.tell or outputs.json):
         _ask_at_the_terminal(exchange, record)
@@ -129,7 +149,7 @@ def _exchange_files(exchange: "LabelingExchange", questions: Questions, record: 
     if questions.undo:
         exchange.notes.append(exchange.undo())
     if questions.tell:
-        exchange.receive(questions.tell)
+        exchange.receive_and_keep(questions.tell, record)
     if questions.ask:
         exchange.send(questions.ask, questions.batch, record)
     else:
@@ -138,13 +158,11 @@ def _exchange_files(exchange: "LabelingExchange", questions: Questions, record: 
 
 def _ask_at_the_terminal(exchange: "LabelingExchange", record: Path) -> None:
     """Ask until nothing is left to ask, or the labeler quits."""
-    from multiagentic.labeling.progress import tally_sentence, worst_case_sentence
-
-    output.say(*exchange.notes, worst_case_sentence(exchange.job.result()))
+    output.say(*exchange.notes, exchange.outlook())
     exchange.notes.clear()
     while prompt := exchange.prompt():
         print()
-        output.say(tally_sentence(exchange.job.result()), *prompt)
+        output.say(exchange.tally(), *prompt)
         if not _take_reply(exchange, record):
             break
     print()
@@ -152,7 +170,7 @@ def _ask_at_the_terminal(exchange: "LabelingExchange", record: Path) -> None:
 
 def _take_reply(exchange: "LabelingExchange", record: Path) -> bool:
     """Read words until one is accepted. False if the labeler quits."""
-    while (word := _next_word()) not in ("q", "quit"):
+    while not exchange.means(word := _next_word(exchange.choices), "quit"):
         try:
             output.say(exchange.reply(word, record))
             return True
@@ -161,17 +179,15 @@ def _take_reply(exchange: "LabelingExchange", record: Path) -> bool:
     return False
 
 
-def _next_word() -> str:
+def _next_word(choices: str) -> str:
     try:
-        return input("[y]es, [n]o, [s]kip, [u]ndo or [q]uit: ").strip().casefold()
+        return input(f"{choices}: ").strip().casefold()
     except (EOFError, KeyboardInterrupt):
         print()
         return "quit"
 
 
 def _report(exchange: "LabelingExchange", record: Path, outputs: options.Output) -> None:
-    from multiagentic.labeling.progress import hypothesis_tables
-
     result = exchange.job.result()
     if outputs.out:
         table = result.labels.reset_index(names=exchange.id_column, allow_duplicates=True)
@@ -181,8 +197,7 @@ def _report(exchange: "LabelingExchange", record: Path, outputs: options.Output)
     if outputs.json:
         added = {"questions": exchange.rows_asked, "notes": exchange.notes + result.notes}
         return output.print_json(result.to_dict() | added)
-    if result.status != "asking":
-        for title, table in hypothesis_tables(result):
-            output.show(table, title=title, hint="--json has them all")
+    for title, table in exchange.tables():
+        output.show(table, title=title, hint="--json has them all")
     sentences = result.describe().splitlines()
     output.say(*sentences, *result.notes, *exchange.notes, f"The record is {record}.")

@@ -1,22 +1,28 @@
 """Simulated labelers, to try a method or a price list before paying anyone."""
 
 import copy
+import dataclasses
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
+from multiagentic.labeling.exact_session import exact_state
 from multiagentic.labeling.inputs import align
+from multiagentic.labeling.posterior_state import PosteriorState
 from multiagentic.labeling.progress import Progress
+from multiagentic.labeling.selection import Candidates
 from multiagentic.labeling.session import Labeling
 from multiagentic.labeling.state import LabelingState
-from multiagentic.models.answers import yes_or_no
+from multiagentic.models import HypothesisClass
 from multiagentic.models.hypotheses.effective_space import EffectiveVersionSpace
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, TableLike
-from multiagentic.solvers.arrays import Bools
+from multiagentic.solvers.arrays import Bools, Ints
 
 LABELERS = ("honest", "random", "myopic", "adversary")
+
+_State = LabelingState | PosteriorState
 
 
 def simulate(
@@ -25,6 +31,7 @@ def simulate(
     *,
     truth: "ColumnLike | TableLike | None" = None,
     rate: float = 0.5,
+    batch: int = 1,
     rng: arrays.Seed = None,
 ) -> Progress:
     """Play a copy of a labeling to its end, against a simulated labeling oracle.
@@ -36,12 +43,15 @@ def simulate(
     labeler : {"honest", "random", "myopic", "adversary"} or callable
         ``honest`` never skips. ``myopic`` skips at ``rate``, and ``random`` does so too unless the
         truth would become unidentifiable. These three err at the labeling's ``noise``.
-        ``adversary`` plays the exact game, and picks the truth as it goes. A function gets an id
-        and answers it.
+        ``adversary`` plays the exact game, and picks the truth as it goes. Given ``truth``, against
+        ``posterior``, it skips at ``rate`` just the rows that the learner gets wrong. A function
+        gets an id and answers it.
     truth : array-like, Series or DataFrame, optional
         Each row's label, with a column for each task. The first three labelers need it.
     rate : float, default 0.5
         The probability of a skip.
+    batch : int, default 1
+        The number of rows to ask at a time.
     rng : int or Generator, optional
         The source of the labeler's skips and mistakes.
 
@@ -62,26 +72,33 @@ def simulate(
     """
     job = copy.copy(labeling)
     job._record = copy.copy(job._record)
+    batch = arrays.whole(batch, "batch")
     if callable(labeler):
-        while rows := job.ask():
-            job.tell(rows, [labeler(rows[0])])
+        while rows := job.ask(count=batch):
+            job.tell(rows, [labeler(row) for row in rows])
         return job.result()
     is_adversary = arrays.choice(labeler, "labeler", LABELERS) == "adversary"
-    if is_adversary != (truth is None):
+    takes_truth = not is_adversary or isinstance(job._state, PosteriorState)
+    if (truth is None and not is_adversary) or (truth is not None and not takes_truth):
         raise InputError(
-            "every labeler but the adversary needs truth, and the adversary takes none"
+            "every labeler but the adversary needs truth, and the exact adversary takes none"
         )
-    true_labels = None if truth is None else _read_truth(truth, job)
     rate = arrays.number(rate, "rate", 0, 1)
-    skip_rate = 0.0 if labeler == "honest" else rate
-    stream = arrays.generator(rng)
-    while job.ask():
-        cells, state = job._record.pending, job._state
-        if true_labels is None:
-            signs = _adversarial_reply(state, cells)
-        else:
-            signs = [_reply(labeler, state, cell, true_labels, skip_rate, stream) for cell in cells]
-        job._tell_cells(cells, signs)
+    oracle = None
+    if truth is not None:
+        skip_rate = 0.0 if labeler == "honest" else rate
+        oracle = _Oracle(labeler, _read_truth(truth, job), skip_rate, arrays.generator(rng))
+    game = _exact_game(job) if oracle is None else None
+    while rows := job.ask(count=batch, by="position"):
+        asking, pending = job._state, job._record.pending
+        for row in rows:
+            cells = [cell for cell in pending if cell // len(job._tasks) == row]
+            if oracle:
+                signs = [oracle.reply(asking, job._state, cell) for cell in cells]
+            elif game:
+                game = _adversarial_move(game, cells)
+                signs = [game.answers[cell] for cell in cells]
+            job._tell_cells(cells, signs)
     return job.result()
 
 
@@ -95,42 +112,75 @@ def worst_bill(labeling: Labeling) -> float:
         questions = state.questions(1)
         return max(map(worst_from, state.successors(questions))) if questions else state.spent
 
-    return worst_from(labeling._state)
+    return worst_from(_exact_game(labeling))
 
 
-def _read_truth(truth: Any, job: Labeling) -> Bools:
-    """Rows × tasks."""
+def _read_truth(truth: Any, job: Labeling) -> Ints:
+    """The code of each row's class, for each task."""
     n_rows, n_tasks = len(job._ids), len(job._tasks)
-    labels = np.atleast_1d(yes_or_no(align(truth, job._ids, job._tasks, "truth"), "truth"))
+    aligned = align(truth, job._ids, job._tasks, "truth")
+    labels = np.atleast_1d(job._state.classes.codes(aligned, "truth"))
     if len(labels) != n_rows or labels.size != n_rows * n_tasks:
         raise InputError(f"truth needs {n_rows:,} rows of {n_tasks} label(s)")
     return labels.reshape(n_rows, n_tasks)
 
 
-def _reply(
-    labeler: str,
-    state: LabelingState,
-    cell: int,
-    truth: Bools,
-    skip_rate: float,
-    rng: np.random.Generator,
-) -> int:
-    row, task = divmod(cell, state.settings.n_tasks)
-    wants_to_skip = rng.random() < skip_rate
-    errs = rng.random() < state.settings.noise[row]
-    if wants_to_skip and (
-        labeler == "myopic" or _stays_identifiable(state.spaces[task], row, truth[:, task])
-    ):
-        return 0
-    return 1 if truth[row, task] != errs else -1
+@dataclasses.dataclass(frozen=True)
+class _Oracle:
+    """A labeler who knows the truth."""
+
+    labeler: str
+    truth: Ints
+    skip_rate: float
+    rng: np.random.Generator
+
+    def reply(self, asking: _State, now: _State, cell: int) -> int:
+        """``asking`` chose the batch, and ``now`` has its earlier replies."""
+        row, task = divmod(cell, now.settings.n_tasks)
+        wants_to_skip = self.rng.random() < self.skip_rate
+        errs = self.rng.random() < now.settings.noise[row]
+        if wants_to_skip and self._may_skip(asking, now, row, task):
+            return 0
+        code, n_classes = int(self.truth[row, task]), len(now.classes.names)
+        if errs:
+            code += 1 if n_classes == 2 else int(self.rng.integers(1, n_classes))
+        return now.classes.reply(code % n_classes)
+
+    def _may_skip(self, asking: _State, now: _State, row: int, task: int) -> bool:
+        truth = self.truth[:, task]
+        if self.labeler == "myopic":
+            return True
+        if isinstance(now, LabelingState):
+            return _stays_identifiable(now.spaces[task], row, truth > 0)
+        if self.labeler == "adversary" and isinstance(asking, PosteriorState):
+            return bool(asking.fit.predictions[row] != truth[row])
+        if not isinstance(now.learner, Candidates):
+            return True
+        candidates, is_kept = now.learner.distinct, ~now.evidence.is_skipped
+        is_kept[row] = False
+        best = candidates[(candidates == truth).sum(axis=1).argmax()]
+        return bool(((candidates != best) & is_kept).any(axis=1).sum() == len(candidates) - 1)
 
 
 def _stays_identifiable(space: EffectiveVersionSpace, skipped_row: int, truth: Bools) -> bool:
     return space.given(np.array([skipped_row]), np.array([0])).is_identifiable(truth)
 
 
-def _adversarial_reply(state: LabelingState, cells: list[int]) -> list[int]:
-    """Of equally good replies, one that is paid now."""
+def _exact_game(job: Labeling) -> LabelingState:
+    """The same class, prices and answers under an exact method."""
+    state, source = job._state, job._problem.sources[0]
+    if isinstance(state, LabelingState):
+        return state
+    if not (isinstance(state.learner, Candidates) and isinstance(source, HypothesisClass)):
+        raise InputError(
+            "the adversary needs truth, unless the candidates are listed yeses and noes"
+        )
+    settings = dataclasses.replace(state.settings, epsilon=None)
+    return exact_state([source], settings).with_history(list(state.answers.items()))
+
+
+def _adversarial_move(state: LabelingState, cells: list[int]) -> LabelingState:
+    """The state after the dearest reply and, of equally good ones, one that is paid now."""
     if state.settings.is_noisy:
         raise InputError("the adversary plays without noise")
     _ = state.game  # refused now if it is too large, so that no later search is cut short
@@ -139,5 +189,4 @@ def _adversarial_reply(state: LabelingState, cells: list[int]) -> list[int]:
     def final_bill(successor: LabelingState) -> float:
         return float(round((successor.spent + successor.game.cost) / unit, 10))
 
-    best = max(state.successors(cells), key=final_bill)
-    return [best.answers[cell] for cell in cells]
+    return max(state.successors(cells), key=final_bill)

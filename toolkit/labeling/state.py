@@ -7,10 +7,12 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
 from multiagentic.labeling.bisection import bisecting_rows
+from multiagentic.labeling.classes import YES_OR_NO, Classes
 from multiagentic.labeling.minimax import (
     MOST_HYPOTHESES,
     GameTooLargeError,
@@ -34,8 +36,11 @@ class LabelingState:
     """``history`` is every reply of the labeler, and ``answers`` what they settle, by cell.
 
     There is a version space for each task. ``is_solved`` says that the minimax game was solved at
-    this state or an earlier one.
+    this state or an earlier one. ``checks`` rows are drawn as ``spot_checks`` once a model is
+    identified. ``refused`` has the replies that were set aside after a contradiction.
     """
+
+    classes: ClassVar[Classes] = YES_OR_NO
 
     settings: LabelingSettings
     method: str
@@ -45,6 +50,9 @@ class LabelingState:
     history: History
     answers: dict[int, int]
     is_solved: bool = False
+    checks: int = 0
+    spot_checks: tuple[int, ...] = ()
+    refused: tuple[tuple[int, int], ...] = ()
 
     def with_history(self, history: History) -> "LabelingState":
         """The state after these replies in place of its own. A conflict names cells."""
@@ -66,6 +74,19 @@ class LabelingState:
         return dataclasses.replace(
             self, spaces=tuple(spaces), history=history, answers=answers, is_solved=is_solved
         )
+
+    def with_spot_checks(self) -> "LabelingState":
+        """Draw the checks that are due, from the rows whose labels are only inferred."""
+        if not (self.checks or self.spot_checks):
+            return self
+        if not self._is_identified:
+            return dataclasses.replace(self, spot_checks=())
+        answered = [row for row in self.spot_checks if not self.unanswered[row].all()]
+        is_decided = ~self.disagreement_region(self.uses_effective_space and self.size(True) != 0)
+        is_inferred = (self.unanswered & is_decided).all(axis=1)
+        order = np.random.default_rng([self.settings.seed, 1]).permutation(len(is_inferred))
+        due = order[is_inferred[order]][: max(0, self.checks - len(answered))]
+        return dataclasses.replace(self, spot_checks=(*answered, *due.tolist()))
 
     def successors(self, cells: list[int]) -> Iterator["LabelingState"]:
         """After each reply to these unanswered cells that some hypothesis allows."""
@@ -115,10 +136,9 @@ class LabelingState:
     def status(self) -> str:
         if len(self.partly_answered):
             return "asking"
-        size = self.size(self.uses_effective_space)
-        if size == 1 or self.is_within_epsilon:
-            return "identified"
-        if size == 0 or not self._is_informative.any():
+        if self._is_identified:
+            return "asking" if self._due_checks else "identified"
+        if self.size(self.uses_effective_space) == 0 or not self._is_informative.any():
             return "impossible"
         is_affordable = self.settings.prices[self._is_informative] <= self._budget_left
         return "asking" if is_affordable.any() else "budget"
@@ -129,6 +149,8 @@ class LabelingState:
             return []
         if len(self.partly_answered):
             return list(self.partly_answered[:count].tolist())
+        if self._is_identified:
+            return self._due_checks[:count]
         chosen: list[int] = []
         money = self._budget_left
         repeats = [
@@ -167,15 +189,19 @@ class LabelingState:
             return self.spent
         if self.settings.is_noisy:
             return self.budget
+        if self._is_identified and not len(self.partly_answered):
+            return float(f"{self.spent + self.settings.prices[self._due_checks].sum():.12g}")
         is_begun = np.asarray(~self.unanswered.all(axis=1))
         owed = np.flatnonzero(self.unanswered & is_begun[:, None]).tolist()
         if self.method == "minimax" and len(self.partly_answered) == 1:
-            return max(state.worst_case or 0 for state in self.successors(owed[:1]))
+            after = (state.with_spot_checks() for state in self.successors(owed[:1]))
+            return max(state.worst_case or 0 for state in after)
         if self.method == "minimax" and not owed:
             most = max(0, self.game.cost)
         else:
             most = self._bound_on_new_rows(~is_begun)
         most += self.settings.bill([*self.history, *((cell, 1) for cell in owed)])
+        most += np.sort(self.settings.prices[~is_begun])[::-1][: self.checks].sum()
         if self.budget is not None:
             most = max(self.spent, min(most, self.budget))
         return float(f"{most:.12g}")
@@ -187,6 +213,16 @@ class LabelingState:
         if size is not None and (size < 2 or (self.settings.n_tasks == 1 and not is_random)):
             prices = prices[: max(0, size - 1)]  # each label removes a hypothesis
         return float(prices.sum())
+
+    @property
+    def _is_identified(self) -> bool:
+        return self.size(self.uses_effective_space) == 1 or self.is_within_epsilon
+
+    @functools.cached_property
+    def _due_checks(self) -> list[int]:
+        """In their random order, as far as the budget goes."""
+        rows = [row for row in self.spot_checks if self.unanswered[row].any()]
+        return rows[: np.count_nonzero(np.cumsum(self.settings.prices[rows]) <= self._budget_left)]
 
     @functools.cached_property
     def _is_informative(self) -> Bools:

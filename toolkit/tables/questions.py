@@ -1,7 +1,7 @@
 """Files of questions and their answers, and of candidate models' predictions."""
 
 import os
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -54,8 +54,12 @@ def read_answers(
     format: Format,
     *,
     skips: bool = False,
+    classes: Sequence[Hashable] = (),
 ) -> tuple[list[int], list[int]]:
-    """The positions of the rows with an answer, and 1, -1 or, if ``skips``, 0 for "skip"."""
+    """The positions of the rows with an answer, and 1, -1 or, if ``skips``, 0 for "skip".
+
+    With ``classes``, an answer is the place of its class plus 1.
+    """
     table = read_table(
         path, [(id, ANSWER)], Format(encoding=format.encoding, separator=format.separator)
     )
@@ -63,6 +67,15 @@ def read_answers(
     if (cells := cells[cells != ""]).empty:
         return [], []
     table = Table(table.path, table.frame.loc[cells.index], table.format)
+    if classes:
+        known = dict.fromkeys(SKIPS if skips else (), 0)
+        known |= {spelling(name): place + 1 for place, name in enumerate(classes)}
+        replies = cells.map(spelling).map(known)
+        if replies.isna().any():
+            row = replies.isna().idxmax()
+            fault = f"{cells[row]!r} is not among {', '.join(map(str, classes))}"
+            raise table.error(row, ANSWER, fault)
+        return _positions(table, id, ids).tolist(), replies.astype(int).tolist()
     if skips and (is_unclear := cells.map(spelling).isin(UNCLEAR)).any():
         raise table.error(is_unclear.idxmax(), ANSWER, unclear(cells[is_unclear.idxmax()]))
     is_skipped = cells.str.casefold().isin(SKIPS).to_numpy() & skips
@@ -73,11 +86,17 @@ def read_answers(
 
 
 def read_predictions(
-    path: str | os.PathLike[str], id: str | None, ids: Sequence[Hashable], format: Format
+    path: str | os.PathLike[str],
+    id: str | None,
+    ids: Sequence[Hashable],
+    format: Format,
+    *,
+    names_classes: Callable[[pd.DataFrame], bool] | None = None,
 ) -> pd.DataFrame:
     """From a column for each candidate model, a table with a row for each, in the order of ``ids``.
 
-    Rows are matched by the column ``id`` if the file has it, and otherwise by their order.
+    Rows are matched by the column ``id`` if the file has it, and otherwise by their order. The
+    cells are true or false, unless ``names_classes`` says so of them; then they stay text.
     """
     table = read_table(path, [()], format)
     if table.unnamed:
@@ -93,6 +112,9 @@ def read_predictions(
     names = [name for name in table.frame.columns if not (id and key(name) == key(id))]
     if not names:
         raise InputError(f"{path} has no column of predictions")
+    if names_classes and names_classes(table.frame[names]):
+        texts = np.column_stack([table.text(name) for name in names])
+        return pd.DataFrame(texts[np.argsort(order)].T, index=names)
     signs = readings(table.frame[names].to_numpy())
     for k in np.flatnonzero(~signs.all(axis=0)):
         advice = "Each column but that of the ids holds one model's predictions"

@@ -1,0 +1,107 @@
+"""Active learning of a classifier: doubtful rows that also settle many other doubtful rows."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from multiagentic.labeling.evidence import Evidence, Fit
+from multiagentic.labeling.learners import Classifier, EstimatorLearner, LinearLearner
+from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.threads import one_thread
+
+_FOLDS = 10
+_SHORTLIST = 20  # rows, and four more for each of the batch
+_SHARPNESS = 3.0  # a row's doubt is the ratio of its two best classes' probabilities, to this power
+
+
+class Training(Fit):
+    def __init__(self, learner: LinearLearner | EstimatorLearner, evidence: Evidence) -> None:
+        self._learner, self._evidence = learner, evidence
+        self._labelled = np.flatnonzero(evidence.is_labelled)
+
+    @functools.cached_property
+    def classifier(self) -> Classifier:
+        return self._learner.train(self._evidence, self._labelled)
+
+    @functools.cached_property
+    def predictions(self) -> Ints:
+        return np.asarray(self.classifier.probabilities.argmax(axis=1))
+
+    @property
+    def model(self) -> dict[str, Any] | None:
+        return self.classifier.model
+
+    @functools.cached_property
+    def is_confident(self) -> bool:
+        """Whether all but ``delta`` of the plausible models are within ``epsilon`` of this one."""
+        settings = self._evidence.settings
+        if not settings.epsilon or self._is_cold:
+            return False
+        near = far = 0
+        for drawn in self.classifier.draws(np.random.default_rng([settings.seed, 3])):
+            if np.mean(drawn != self.predictions) <= settings.epsilon:
+                near += 1
+            else:
+                far += 1
+            if far > settings.delta * self.classifier.n_draws:
+                return False
+        return near > 0
+
+    def held_out(self, rows: Ints) -> Ints:
+        """By cross-validation over these rows. All the other labels are in every fit."""
+        predictions = np.empty(len(rows), dtype=np.int64)
+        for fold in np.array_split(np.arange(len(rows)), min(_FOLDS, len(rows))):
+            rest = self._learner.train(self._evidence, np.setdiff1d(self._labelled, rows[fold]))
+            predictions[fold] = rest.probabilities[rows[fold]].argmax(axis=1)
+        return predictions
+
+    def proposals(self, is_askable: Bools, count: int) -> Iterator[int]:
+        settings = self._evidence.settings
+        order = settings.random_order  # it breaks ties
+        if self._is_cold:
+            doubt = np.empty(len(order))
+            doubt[order] = 1 / np.arange(1, len(order) + 1)
+        else:
+            second, first = np.sort(self.classifier.probabilities, axis=1)[:, -2:].T.clip(1e-6)
+            doubt = (second / first) ** _SHARPNESS
+        worth = doubt * (settings.prices.min() / settings.prices)
+        ranked = order[np.argsort(-worth[order], kind="stable")]
+        ranked = ranked[is_askable[ranked]]
+        if not self._is_cold and self._learner.features is not None:
+            shortlist = ranked[: _SHORTLIST + 4 * count]
+            information = first * second / (first + second) ** 2
+            yield from self._by_design(self._learner.features, shortlist, information, doubt, worth)
+        yield from ranked.tolist()
+
+    @property
+    def _is_cold(self) -> bool:
+        """With one class seen there is no boundary yet, so rows are taken at random."""
+        return len(np.unique(self._evidence.codes[self._labelled])) < 2
+
+    def _by_design(
+        self, features: Floats, shortlist: Ints, information: Floats, doubt: Floats, worth: Floats
+    ) -> Iterator[int]:
+        """Greedy I-optimal design, for a logistic model with the classifier's probabilities.
+
+        Each row most lowers the variance of the doubtful rows' margins, given those before it. So a
+        batch holds no near copies, and an outlier that resembles no other row is passed over.
+        """
+        design = np.column_stack([features, np.ones(len(features))])
+        labelled, rows = design[self._labelled], design[shortlist]
+        with one_thread():
+            precision = (
+                np.eye(design.shape[1]) + (labelled.T * information[self._labelled]) @ labelled
+            )
+            spread = np.linalg.solve(precision, rows.T).T  # each row times the covariance
+            interest = (design.T * doubt) @ design
+        information, worth = information[shortlist], worth[shortlist]
+        is_left = np.ones(len(shortlist), dtype=bool)
+        while is_left.any():
+            shrinkage = information / (1 + information * (spread * rows).sum(axis=1))
+            gains = shrinkage * ((spread @ interest) * spread).sum(axis=1) * worth
+            best = int(np.where(is_left, gains, -1).argmax())
+            yield int(shortlist[best])
+            is_left[best] = False
+            spread = spread - shrinkage[best] * np.outer(rows @ spread[best], spread[best])
