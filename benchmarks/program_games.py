@@ -1,6 +1,6 @@
 """Games whose values are optima: our search beside the plain loop, and how far each kind goes.
 
-    python benchmarks/program_games.py [speed] [reach] [sampling]
+    python benchmarks/program_games.py [speed] [reach] [sampling] [big_m]
 
 Times are CPU seconds, and include building the game.
 """
@@ -79,8 +79,12 @@ def highs(c, A, lower, upper, row_lower, row_upper, integers=0):
     return engine
 
 
-def plain_loop(n, c, A):
-    """The least subsidy, by one HiGHS MILP a round; every improving solution becomes a row."""
+def plain_loop(n, c, A, rounds=5000):
+    """The least subsidy, by one HiGHS MILP a round; every improving solution becomes a row.
+
+    It is NaN if the rounds or the time run out.
+    """
+    end = time.perf_counter() + LIMIT
     m, width = A.shape
     zeros, infinite = np.zeros(width), np.full(width, np.inf)
     plan = highs(-c, A, zeros, infinite, np.full(m, -np.inf), np.zeros(m))
@@ -102,15 +106,19 @@ def plain_loop(n, c, A):
     limits = np.r_[np.full(m, -np.inf), 1], np.r_[np.zeros(m), n - 1]
     search = highs(-c, np.vstack([A, is_member]), zeros, np.where(is_member, 1, np.inf), *limits, n)
     search.setOptionValue("mip_improving_solution_save", True)
-    while True:
+    for _ in range(rounds):
         master.run()
         *payoffs, subsidy = master.getSolution().col_value
         search.changeColsCost(n, np.arange(n), payoffs - c[:n])
+        search.setOptionValue("time_limit", max(0.0, end - time.perf_counter()))
         search.run()
+        if search.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            break
         if -search.getObjectiveValue() <= subsidy + 1e-7 * total[0]:
             return subsidy
         for solution in [*search.getSavedMipSolutions(), search.getSolution()]:
             add(np.round(solution.col_value[:n]))
+    return np.nan
 
 
 def timed(work, *arguments):
@@ -127,13 +135,15 @@ def speed():
         "Assignment": assignment_program,
     }
     for name, program in programs.items():
-        times = []
+        times, unfinished = [], 0
         for seed in range(3):
             theirs, slow = timed(plain_loop, 50, *program(50, seed))
             ours, fast = timed(lambda *data: ma.least_core(as_game(*data)), 50, *program(50, seed))
-            assert abs(ours.subsidy - theirs) <= 1e-6 * ours.game.grand_value
+            unfinished += np.isnan(theirs)
+            assert np.isnan(theirs) or abs(ours.subsidy - theirs) <= 1e-6 * ours.game.grand_value
             times.append((slow, fast))
         slow, fast = np.mean(times, axis=0)
+        name += f" (the plain loop did not finish {unfinished})" if unfinished else ""
         least = min(one / other for one, other in times)
         print(f"| {name} | {slow:.2f} | {fast:.2f} | {slow / fast:.1f} | {least:.1f} |", flush=True)
 
@@ -149,6 +159,11 @@ KINDS = {
         (100,),
         (30,),
     ),
+    "Production, 20 resources": (
+        lambda n: ma.Game.linear_production(*production_data(n, 0, 20)),
+        (100,),
+        (20, 30),
+    ),
     "Assignment": (lambda n: ma.Game.assignment(gains(n, 0)), (100, 200), (30, 100)),
     "Assignment by `from_program`": (
         lambda n: as_game(n, *assignment_program(n, 0)),
@@ -156,9 +171,9 @@ KINDS = {
         (30,),
     ),
     "Flow": (lambda n: flow(n, 0), (100, 200), (30, 60)),
-    "Spanning tree": (lambda n: spanning_tree(n, 0), (20, 30, 50), (15, 20, 30)),
-    "Facility location, 10 sites": (lambda n: facility_location(n, 0, 10), (100, 200), (30, 100)),
-    "Facility location, 20 sites": (lambda n: facility_location(n, 0, 20), (50, 100), (20, 30)),
+    "Spanning tree": (lambda n: spanning_tree(n, 0), (20, 30), (20, 25)),
+    "Facility location, 10 sites": (lambda n: facility_location(n, 0, 10), (100,), (30, 60)),
+    "Facility location, 20 sites": (lambda n: facility_location(n, 0, 20), (50,), (30,)),
 }
 
 
@@ -172,7 +187,9 @@ def reach():
                 start = time.process_time()
                 is_complete = concept(build(n), time_limit=LIMIT).complete
                 seconds = time.process_time() - start
-                entries.append(f"{n} ({seconds:.2g})" if is_complete else f"{n} (unfinished)")
+                entries.append(
+                    f"{n} ({seconds:.2g})" if is_complete else f"{n} (unfinished at {seconds:.2g})"
+                )
                 if not is_complete:
                     break
             cells.append(", ".join(entries))
@@ -190,10 +207,25 @@ def sampling():
         print(f"| {name} | {' | '.join(f'{one:.3g}' for one in figures)} |", flush=True)
 
 
+def big_m():
+    """Each product needs one firm's licence, through the row ``product <= M * member``."""
+    n, right, seeds = 10, np.zeros(2, dtype=int), range(5)
+    for seed in seeds:
+        c, A = production_program(n, seed)
+        A = np.vstack([A, np.hstack([-1e9 * np.eye(n), np.eye(n)])])
+        game = as_game(n, c, A)
+        table = game.values(np.arange(2**n)[:, None] >> np.arange(n) & 1)
+        expected = ma.least_core(ma.Game.from_values(table)).subsidy
+        found = [plain_loop(n, c, A, 60), ma.least_core(game).subsidy]
+        right += np.isclose(found, expected, atol=1e-6)
+    print(f"| Right subsidies of {len(seeds)} | Plain loop | `from_program` |\n|---|--:|--:|")
+    print(f"| M = 1e9 | {right[0]} | {right[1]} |")
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ma.ResultWarning)
     ma.least_core(as_game(6, *production_program(6, 0)))  # load everything first
-    for part in (speed, reach, sampling):
+    for part in (speed, reach, sampling, big_m):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
             print()

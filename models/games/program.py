@@ -12,7 +12,7 @@ import numpy as np
 
 from multiagentic.models.games.characteristic import rests_on_engine, top_indices
 from multiagentic.models.games.coalitions import coalition_label, distinct_rows
-from multiagentic.models.games.deadline import require_optimal, require_time, time_left
+from multiagentic.models.games.deadline import deadline, require_optimal, require_time, time_left
 from multiagentic.models.games.local_search import climb
 from multiagentic.models.games.searched import RESOLUTION, Query, SearchedGame
 from multiagentic.models.games.span import Span
@@ -157,9 +157,10 @@ class ProgramGame(SearchedGame):
                 stop_at_first=query.stop_at_first,
                 time_limit=time_left(),
             )
-            if time_left() == 0:
-                self._record_bound(query, outcome.bound)
+            self._record_bound(query, outcome.bound)
             found = outcome.settings
+            with deadline(None):  # the best one is worth having even if time has just run out
+                self._remember(found[-1:])
             excesses = self._remember(found) - found @ x
             best = max(best, excesses[query.admits(found)].max(initial=-np.inf))
             is_closed = outcome.bound <= max(best, query.cutoff) + query.tolerance / 2

@@ -187,8 +187,9 @@ class SearchedGame(CharacteristicFunction):
     @functools.cached_property
     def _typical_value(self) -> float:
         """A scale that is not 0, even where the payoffs are."""
-        sizes = np.abs(self.bounding_coalitions()[1])
-        return abs(self.grand_value) or float(sizes.max(initial=0.0)) or 1.0
+        if self.grand_value:
+            return abs(self.grand_value)
+        return float(np.abs(self.bounding_coalitions()[1]).max(initial=0.0)) or 1.0
 
     def _remember(self, coalitions: Bools) -> Floats:
         """Their values, which stay at hand for later searches."""

@@ -116,7 +116,7 @@ def _best_so_far(
         best = min(range(len(bounds)), key=lambda i: (bounds[i], known_excess(candidates[i])))
         x, upper = candidates[best], max(bounds[best], floor, lower)
     excesses = known.violations(x, 0.0)
-    worst = known.coalitions[top_indices(excesses, 1)].any(axis=0)
+    worst = np.asarray(known.coalitions[top_indices(excesses, 1)].any(axis=0))
     figures = cleaned(v, np.array([lower, upper, known_excess(x)]), np.abs(x).sum())
     lower, upper, excess = figures.tolist()
     return EarlyStop(x, lower, upper, worst, excess, constraints, weights, len(trail.levels))
@@ -133,7 +133,7 @@ def _relaxation(
         violations = known.violations(unit * point[:-1], unit * point[-1])
         chosen = top_indices(violations, 2 * v.n, 1e-9 * unit)
         new = used.add(known.coalitions[chosen], known.values[chosen])
-        return -1.0 * used.matrix[new], -used.values[new] / unit
+        return -used.matrix[new].astype(np.float64), -used.values[new] / unit
 
     used.add(known.coalitions[: 2 * v.n], known.values[: 2 * v.n])
     program = LinearProgram(

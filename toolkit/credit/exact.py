@@ -21,9 +21,10 @@ class RationalGame:
     """A game's table as integers, with the directions that settled coalitions leave free."""
 
     def __init__(self, v: CharacteristicFunction, individually_rational: bool) -> None:
-        if v.n > MAX_EXACT:
+        most = min(MAX_EXACT, v.max_players_listed)
+        if v.n > most:
             raise InputError(
-                f"exact arithmetic is limited to {MAX_EXACT} players, and this game has {v.n}; "
+                f"exact arithmetic is limited to {most} players, and this game has {v.n}; "
                 "without it the answer is still checked, to a tolerance"
             )
         self.n = v.n

@@ -220,18 +220,19 @@ def _solve(
         if individually_rational:
             require_imputation(game, lower_bounds.values, rational_game)
         work = functools.partial(maschler.solve_complete_game, v, lower_bounds, solver)
-        last = within_time(work, v, lower_bounds, clock, title=TITLES[method], progress=progress)
-        if isinstance(last, EarlyStop):
+        found = within_time(work, v, lower_bounds, clock, title=TITLES[method], progress=progress)
+        if isinstance(found, EarlyStop):
             return Nucleolus(
                 game=game,
                 method=method,
-                payoffs=payoff_series(game, last.x),
-                notes=(last.note,),
+                payoffs=payoff_series(game, found.x),
+                notes=(found.note,),
                 exact=False,
                 solver=solver or "highs",
                 _last_program=None,
-                _stop=last,
+                _stop=found,
             ).warn()
+        last = found
         if rational_game is None:
             x = last.payoffs(v)
         else:

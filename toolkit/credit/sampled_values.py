@@ -90,11 +90,11 @@ def estimate_value(
         for drawn in range(1, count + 1):
             if method == "banzhaf":
                 inside = generator.random(game.n) < 0.5
-                both = _swings(values, inside), _swings(values, ~inside)
+                both = [_swings(values, one) for one in (inside, ~inside)]
             else:
                 groups = np.zeros(game.n) if unions is None else generator.random(game.n)[unions]
                 order = np.lexsort((generator.random(game.n), groups))
-                both = tuple(_marginals(values, one, v.grand_value) for one in (order, order[::-1]))
+                both = [_marginals(values, one, v.grand_value) for one in (order, order[::-1])]
             deviation = np.mean(both, axis=0) - mean
             mean += deviation / drawn
             squares += deviation**2 * (drawn - 1) / drawn
@@ -113,4 +113,4 @@ def _marginals(values: Callable[[Bools], Floats], order: Ints, grand_value: floa
 
 def _swings(values: Callable[[Bools], Floats], inside: Bools) -> Floats:
     found = values(neighbours(inside[None]))
-    return np.where(inside, -1.0, 1.0) * (found[:-1] - found[-1])
+    return np.asarray(np.where(inside, -1.0, 1.0) * (found[:-1] - found[-1]))

@@ -10,7 +10,7 @@ import pandas as pd
 from multiagentic.credit.allocation import Payoffs, in_player_order
 from multiagentic.credit.conversion import coalition_records, function_to_solve, member_names
 from multiagentic.credit.core import LeastCore, least_core
-from multiagentic.credit.excesses import max_excess, ranked_by_excess
+from multiagentic.credit.excesses import ranked_by_excess
 from multiagentic.credit.kohlberg import TOLERANCE, TightConstraints
 from multiagentic.credit.programs import magnitude
 from multiagentic.credit.stable_allocation import with_what_it_rests_on
@@ -99,10 +99,11 @@ def check_in_core(v: CharacteristicFunction, x: Floats, tolerance: float) -> Cer
     if missed > slack:
         detail = f"the payoffs miss the grand coalition's value by {missed:.3g}"
         return Certificate(False, "feasibility", detail)
-    excess = max(0.0, max_excess(v, x, Span.of_grand_coalition(v.n)))
+    coalitions, values = v.max_excess_coalitions(x, 1, 0.0, Span.of_grand_coalition(v.n))
+    excess = (values - coalitions @ x).max(initial=0.0)
     if excess > slack:
         return Certificate(False, "feasibility", f"a coalition's deficit is {excess:.9g}")
-    found = Certificate(True, "feasibility", f"no deficit is above {excess:.1e}")
+    found = Certificate(True, "feasibility", f"no deficit is above {slack:.1e}")
     return with_what_it_rests_on(found, v)
 
 

@@ -65,7 +65,7 @@ class StableAllocation(Allocation):
             return self._worst_found
         x = self.game.sign * self.payoffs.to_numpy(dtype=np.float64)
         coalitions, _, excesses = ranked_by_excess(function_to_solve(self.game), x, 1)
-        return coalitions.any(axis=0), float(excesses.max(initial=-np.inf))
+        return np.asarray(coalitions.any(axis=0)), float(excesses.max(initial=-np.inf))
 
     def _check(self, given: NDArray[Any], x: Floats, tolerance: float, *, own: bool) -> Certificate:
         if own and self._stop is not None:

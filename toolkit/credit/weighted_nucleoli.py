@@ -148,7 +148,7 @@ def _weights(game: Game, table: TabularGame, method: str) -> Floats:
         return subset_sums(np.ones(game.n))
     values = game.sign * table.entries
     if values.min() < 0:
-        name = coalition_label(game.players, from_bitmasks(values.argmin()[None], game.n)[0])
+        name = coalition_label(game.players, from_bitmasks(np.array([values.argmin()]), game.n)[0])
         raise InputError(
             f"the proportional nucleolus needs values of 0 or more, and coalition {name} has "
             f"{values.min():.6g}"
