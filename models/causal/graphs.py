@@ -60,6 +60,12 @@ def require_nodes(names: Iterable[Hashable], nodes: Collection[Hashable], what: 
             raise InputError(f"{what} names {name!r}, which is not among the nodes {known}")
 
 
+def require_observed(graph: Any) -> None:
+    """A pgmpy graph may mark nodes as latent."""
+    if getattr(graph, "latents", None):
+        raise InputError(f"every node must be observed, but {set(graph.latents)} are latent")
+
+
 def require_outcome(outcome: Hashable, nodes: Collection[Hashable]) -> None:
     """The default name may be absent, since a model needs no outcome until rewards are designed."""
     if outcome != "R":
@@ -94,8 +100,7 @@ def node_index(nodes: Iterable[Hashable], name: str = "node") -> pd.Index:
 def _add_edges(graph: Any, edges: Any, nodes: Iterable[Hashable]) -> Any:
     graph.add_nodes_from(arrays.names(nodes, "nodes"))
     if isinstance(edges, nx.Graph):
-        if getattr(edges, "latents", None):
-            raise InputError(f"every node must be observed, but {set(edges.latents)} are latent")
+        require_observed(edges)
         graph.add_nodes_from(edges)
         edges = edges.edges()
     edges = edge_list(edges)

@@ -1,5 +1,6 @@
 """``multiagentic orient``."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,6 +24,10 @@ class StartFlags(FlagGroup):
     learn: Annotated[str | None, flag("Or learn it from the controls.", metavar="pc|ges")] = None
     ignore: Annotated[Names, flag("Columns that --learn leaves out.", metavar="COLUMNS")] = None
     known: Annotated[File, flag("Arrows that are known.", metavar="FILE")] = None
+    forbidden: Annotated[File, flag("Arrows that --learn rules out.", metavar="FILE")] = None
+    tier: Annotated[
+        Names, flag("A tier in time for --learn; repeat it, earliest first.", metavar="COLUMNS")
+    ] = None
 
 
 @dataclass(frozen=True)
@@ -43,13 +48,13 @@ class InterventionFlags(FlagGroup):
     def column(self) -> str:
         return self.target or "target"
 
-    def targets_in(self, table: Any) -> Any:
+    def targets_in(self, table: Any, shams: Sequence[str] = ()) -> Any:
         """What each row acts on."""
         from multiagentic.discovery import files
 
         column = table.column(self.column)
         labels = _pairs(self.map, "--map")
-        return files.targets_in(table, column, labels, self.control or (), self.skip or ())
+        return files.targets_in(table, column, labels, self.control or (), self.skip or (), shams)
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,12 @@ class EvidenceFlags(FlagGroup):
     mean: Annotated[Names, flag("Known means, if not 0.", metavar="[NODE=]NUMBER")] = None
     robust: Annotated[bool, flag("Detect edges that do not exist.", "--robust")] = False
     trees: Annotated[int, flag("Use implied arrows, in up to N cases.", metavar="N")] = 0
-    fixed_time: Annotated[bool, flag("Use the one-look z-test.", "--fixed-time")] = False
+    fixed_time: Annotated[bool, flag("Use a test for one look only.", "--fixed-time")] = False
+    paired: Annotated[bool, flag("Pair the k-th row with the k-th control.", "--paired")] = False
+    batch_column: Annotated[
+        str | None, flag("Compare rows only within their plate or day.", metavar="COLUMN")
+    ] = None
+    sham: Annotated[Names, flag("Labels of sham treatments.", metavar="LABELS")] = None
 
     def keywords(self, table: Any) -> dict[str, Any]:
         return {
@@ -75,6 +85,9 @@ class EvidenceFlags(FlagGroup):
             "robust": self.robust,
             "trees": self.trees,
             "fixed_time": self.fixed_time,
+            "paired": self.paired,
+            "batch": self.batch_column,
+            "sham": options.listed(self.sham),
         }
 
 
@@ -83,7 +96,9 @@ class NextBatchFlags(FlagGroup):
     heading = "The next experiment"
 
     cost: Annotated[Names, flag("A row's price; inf rules it out.", metavar="NODE=NUMBER")] = None
-    batch: Annotated[int, typer.Option(min=1, metavar="N", help="Rows to plan next.")] = 20
+    batch: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Rows to plan next; see also --batch-column.")
+    ] = 20
     record: Annotated[File, flag("Add the rows to those saved here.", metavar="FILE")] = None
 
 
@@ -112,19 +127,23 @@ def orient(
 
     if sum(one is not None for one in (start.skeleton, start.essential, start.learn)) != 1:
         raise ma.InputError("give one start: --skeleton, --essential or --learn")
-    graph_files = [start.skeleton, start.essential, start.known]
+    if (start.forbidden or start.tier) and not start.learn:
+        raise ma.InputError("--forbidden and --tier need --learn; otherwise use --known")
+    graph_files = [start.skeleton, start.essential, start.known, start.forbidden]
     outputs.require_writable(file, *graph_files)
     options.require_output(plan.record, (".json",), graph_files)
     options.require_output(outputs.dot, (".dot", ".gv"), [])
     table = read_table(file, [(interventions.column,)], format.format())
     table.warn_of_copies()
-    targets = interventions.targets_in(table)
+    targets = interventions.targets_in(table, options.listed(test.sham))
     source = study.StartSource(
         graph=start.skeleton or start.essential,
         is_cpdag=not start.skeleton,
         learner=start.learn,
         ignored=options.listed(start.ignore),
         known=start.known,
+        forbidden=start.forbidden,
+        tiers=[options.listed([tier]) for tier in start.tier or ()],
     )
     settings = test.keywords(table) | {"costs": _by_node(plan.cost, "--cost", table)}
     result = study.orient_table(

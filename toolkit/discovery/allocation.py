@@ -10,18 +10,18 @@ from collections import Counter
 
 import numpy as np
 
-from multiagentic.discovery.e_processes import CONTROL, EFFECT, NO_EFFECT
-from multiagentic.discovery.problem import OrientationProblem
-from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.discovery.e_processes import CONTROL, NO_EFFECT, EProcesses
+from multiagentic.solvers.arrays import Bools, Ints
 
 _PRIOR_COUNT = 5  # rows
 
 
-def allocate(
-    problem: OrientationProblem, state: Floats, is_open: Bools, counts: Ints, size: int
-) -> dict[int, int]:
+def allocate(e_processes: EProcesses, is_open: Bools, counts: Ints, size: int) -> dict[int, int]:
     """Rows by target, the most urgent first. ``counts`` has the controls last."""
-    evidence = np.maximum(state[EFFECT], state[NO_EFFECT]).clip(0)
+    problem = e_processes.problem
+    state = e_processes.state
+    spare = e_processes.spare_controls(counts, size)
+    evidence = np.maximum(e_processes.effects(running_max=False), state[NO_EFFECT]).clip(0)
     is_useful = np.repeat(is_open, 2)
     if problem.settings.robust:  # an end that is shown to move nothing has no more to tell
         is_useful &= state[NO_EFFECT] < problem.threshold
@@ -35,7 +35,7 @@ def allocate(
     heapq.heapify(queue)
     for _ in range(size if queue else 0):
         u = queue[0][1]
-        if not problem.has_known_scale and counts[u] >= counts[CONTROL]:
+        if plan[u] >= spare[u] + plan[CONTROL]:
             u = CONTROL
         else:
             heapq.heapreplace(queue, (-scores[u] / (counts[u] + 1 + _PRIOR_COUNT), u))

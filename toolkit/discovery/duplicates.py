@@ -24,15 +24,17 @@ def tell_once(lab: Experiment, rows: pd.DataFrame, target: str, path: Path) -> l
     """Tell a new batch, or the new end of a file that has grown."""
     log = lab._log
     values, targets, is_numeric = lab._read(rows, target)
-    fingerprints = _fingerprints(values, targets)
+    nodes = len(lab.start.nodes)
+    fingerprints = _fingerprints(*_measured_and_design(values, targets, nodes))
     name = str(path.resolve())
     size, digest = log.files.get(name, (0, _digest(fingerprints[:0])))
     is_rewritten = _digest(fingerprints[:size]) != digest
     start = 0 if is_rewritten else size
     usable = start + np.flatnonzero(targets[start:] != UNUSABLE)
     if len(usable) and log.size:
-        surprisal = _surprisal(*log.rows) / (_BITS + np.log2(log.size * len(usable)))
-        both = _fingerprints(*log.rows), fingerprints[usable]
+        recorded = _measured_and_design(*log.rows, nodes)
+        surprisal = _surprisal(*recorded) / (_BITS + np.log2(log.size * len(usable)))
+        both = _fingerprints(*recorded), fingerprints[usable]
         known = _overlap(*both, surprisal)
         if known:
             start = len(targets) if known == len(usable) else int(usable[known - 1]) + 1
@@ -44,13 +46,13 @@ def tell_once(lab: Experiment, rows: pd.DataFrame, target: str, path: Path) -> l
                     "little to prove a copy. If they are new, add them to the end of a file told "
                     "earlier"
                 )
-        old = _fingerprints(log.rows[0])
-        new = _fingerprints(values[usable[known:]])
+        old = _fingerprints(recorded[0])
+        new = _fingerprints(values[usable[known:], :nodes])
         if _has_copied_run(old, new, surprisal) or _has_copied_rows(old, new):
             raise InputError(
                 f"{np.isin(new, old).sum():,} rows of {path} are in the record already, but not as "
-                "one block at its start with the same targets. Give only new rows, or use another "
-                "--record"
+                "one block at its start with the same targets and batches. Give only new rows, or "
+                "use another --record"
             )
         if is_rewritten and np.isin(new, old).any():
             raise InputError(
@@ -63,6 +65,11 @@ def tell_once(lab: Experiment, rows: pd.DataFrame, target: str, path: Path) -> l
     if start:
         return [f"The first {start:,} rows were in the record already, and count once."]
     return []
+
+
+def _measured_and_design(values: Floats, targets: Ints, nodes: int) -> tuple[Floats, Ints]:
+    """A row's batch counts with its target, so that a row under a new label is no new row."""
+    return values[:, :nodes], targets + values[:, nodes:].sum(axis=1).astype(np.int64)
 
 
 def _round_like_a_spreadsheet(values: Floats) -> Floats:

@@ -30,15 +30,27 @@ class EProcesses(ABC):
     def add(self, values: Floats, targets: Ints, first: int) -> None:
         """Take in the rows from ``first`` on; the earlier ones have been taken in."""
 
-    @abstractmethod
+    @property
+    def threshold(self) -> float:
+        return self.problem.threshold
+
     def assumption_notes(self, values: Floats, targets: Ints) -> list[str]:
-        """What the rows say against the test's assumptions."""
+        """What the rows say against this test's own assumptions, whatever the verdicts."""
+        return []
+
+    def spare_controls(self, counts: Ints, planned: int) -> Ints:
+        """How many of the ``planned`` rows each node can take before it needs a new control."""
+        return np.full(len(counts) - 1, planned)
+
+    def effects(self, *, running_max: bool) -> Floats:
+        """The log e-value for an effect on each arc."""
+        return np.array(self.state[EFFECT + RUNNING_MAX if running_max else EFFECT])
 
     def against(self, *, running_max: bool = True) -> Floats:
         """The log e-value against each arrow: its running maximum, or what it is now."""
         problem = self.problem
         rows = self.state[RUNNING_MAX:] if running_max else self.state
-        reverse_effect = rows[EFFECT].reshape(-1, 2)[:, ::-1].ravel()
+        reverse_effect = self.effects(running_max=running_max).reshape(-1, 2)[:, ::-1].ravel()
         if problem.settings.robust or not problem.effect:
             return np.array(reverse_effect)
         if problem.has_known_scale:

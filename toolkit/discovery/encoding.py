@@ -1,5 +1,6 @@
 """A user's table as an array of values and each row's target."""
 
+import hashlib
 import math
 import zlib
 from collections.abc import Hashable, Mapping
@@ -20,14 +21,19 @@ _BLOCK = 10**6  # cells
 
 
 def interventions(
-    data: pd.DataFrame, target: Hashable, position: Mapping[Hashable, int]
+    data: pd.DataFrame,
+    target: Hashable,
+    position: Mapping[Hashable, int],
+    shams: Mapping[str, int] | None = None,
 ) -> tuple[Ints, list[list[int]]]:
     """A code for each row, and for each code the positions of the nodes that it acts on.
 
     A control acts on none, and a column outside the graph has the position ``UNUSABLE``.
+    ``shams`` has the numbers that stand for labels which name no node.
     """
     codes, cells = pd.factorize(data[target])
     known: dict[Hashable, int] = dict.fromkeys(data.columns, UNUSABLE) | dict(position)
+    known.update((shams or {}).items())
     known = {str(node): k for node, k in known.items()} | known
     known = {f"{node}.0": k for node, k in known.items() if str(node).isdigit()} | known
     found = []
@@ -39,8 +45,9 @@ def interventions(
     return codes, [*found, []]  # pandas gives an empty cell the code -1
 
 
-def targets_of(data: Any, target: Hashable, position: Mapping[Hashable, int]) -> Ints:
-    """A row that acts on several nodes, or on a column outside the graph, is ``UNUSABLE``."""
+def targets_of(data: Any, target: Hashable, problem: OrientationProblem) -> Ints:
+    """A row that acts outside the graph, or on nodes that together test no arc, is ``UNUSABLE``."""
+    position = problem.position
     if not isinstance(data, pd.DataFrame):
         raise InputError("the data must be a DataFrame with a column for each node")
     if target not in data.columns or target in position or not data.columns.is_unique:
@@ -48,9 +55,17 @@ def targets_of(data: Any, target: Hashable, position: Mapping[Hashable, int]) ->
             f"the data need distinct column names, with a column {target!r} that is not a node and "
             "names each row's intervention"
         )
-    codes, target_sets = interventions(data, target, position)
-    found = [one[0] if len(one) == 1 else UNUSABLE if one else CONTROL for one in target_sets]
-    return np.asarray(np.array(found)[codes])
+    codes, target_sets = interventions(data, target, position, problem.shams)
+    return np.asarray(np.array([_target(set(one), problem) for one in target_sets])[codes])
+
+
+def _target(members: set[int], problem: OrientationProblem) -> int:
+    if len(members) <= 1:
+        return members.pop() if members else CONTROL
+    if not members <= set(problem.position.values()):
+        return UNUSABLE
+    target = problem.target_for(members)
+    return target if problem.arcs_tested_by(target) else UNUSABLE
 
 
 def values_of(
@@ -60,6 +75,7 @@ def values_of(
 
     A category becomes a checksum of its text. Any fixed numbering keeps the two-sample test fair,
     but a least effect would not hold in it. Rows go over in blocks, so that only one copy is made.
+    If there are batches, a last column has a hash of each row's label.
     """
     nodes = list(problem.graph.nodes)
     absent = [node for node in nodes if node not in data.columns]
@@ -70,7 +86,10 @@ def values_of(
         )
     positions = data.columns.get_indexer(graphs.node_index(nodes))
     is_number = np.array([kind.kind in "biuf" for kind in data.dtypes])[positions]
-    values = np.empty((len(data), len(nodes)))
+    table = np.empty((len(data), problem.columns))
+    if problem.has_batches:
+        table[:, -1] = _batch_hashes(data, problem.settings.batch)
+    values = table[:, : len(nodes)]
     step = 1 + _BLOCK // len(nodes)
     for first in range(0, len(data), step):
         block = data.iloc[first : first + step].iloc[:, positions[is_number]]
@@ -94,7 +113,22 @@ def values_of(
             raise InputError(
                 f"the column {nodes[k]!r} has numbers in one batch and text in another"
             )
-    return values
+    return table
+
+
+def _batch_hashes(data: pd.DataFrame, batch: Hashable) -> Floats:
+    if batch not in data.columns:
+        raise InputError(f"batch must name a column, but the data have no column {batch!r}")
+    codes, cells = pd.factorize(data[batch])
+    labels = [*map(spelling, cells), ""]  # pandas gives an empty cell the code -1
+    is_missing = np.array([not label for label in labels])[codes]
+    if is_missing.any():
+        raise InputError(
+            f"every row needs a batch, but the column {batch!r} is empty in "
+            f"{is_missing.sum():,} of them, such as row {data.index[is_missing.argmax()]}"
+        )
+    digests = (hashlib.sha256(label.encode()).digest() for label in labels)
+    return np.asarray(np.array([int.from_bytes(one[:6], "big") for one in digests], float)[codes])
 
 
 def compact_rows(values: Floats, rows: Ints) -> Floats:

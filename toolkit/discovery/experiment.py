@@ -2,9 +2,11 @@
 
 The record's ids are the nodes. Its ``state`` has the starting ``graph``, the ``settings``, which
 columns hold ``numbers``, how many rows were ``unused``, and each other row's ``values`` and
-``targets``: a node's position, or -1 for a control. ``files`` may have, for each path that the
-command has read, the number of rows and their digest. ``batches`` may have what each ``tell``
-changed, for ``undo``.
+``targets``, as ``problem.py`` numbers them. ``files`` may have, for each path that the command has
+read, the number of rows and their digest. ``batches`` may have what each ``tell`` changed, for
+``undo``, and ``target_sets`` the nodes of each row that acts on several. The settings may have
+``batch``, ``sham``, ``guesses`` and ``paired``. Without the last, the record began with the paired
+test, and goes on with it.
 """
 
 import dataclasses
@@ -60,9 +62,18 @@ class Experiment(AskTell):
     trees : int, default 0
         Add the evidence on the arrows that each arrow implies, in up to so many cases.
     fixed_time : bool, default False
-        Use the z-test, which holds only for one look at a size chosen beforehand.
+        Use a more powerful test that holds only for one look, at a size chosen beforehand: the
+        permutation test of rank sums or, with ``sigma``, the z-test.
     costs : float or mapping, optional
         The price of a row on each node, for the next experiment; ``inf`` rules a node out.
+    batch : hashable, optional
+        The column that names each row's batch, such as its plate or day. Rows are then compared
+        only with the controls of their batch, and otherwise with those near them in order.
+    sham : label or list of labels, default ()
+        Targets that stand for treatments which should act on no node. Effects must exceed theirs.
+    paired : bool, default False
+        Pair the k-th row on a node with the k-th control. That has less power and fails if
+        anything drifts, but its proof needs no batches when rows are chosen from earlier results.
 
     References
     ----------
@@ -71,12 +82,13 @@ class Experiment(AskTell):
     Examples
     --------
     >>> from multiagentic.models import LinearSCM
-    >>> world, lab = LinearSCM({("rain", "mud"): 1}), Experiment([("mud", "rain")])
-    >>> rng = np.random.default_rng(0)
+    >>> world, lab = LinearSCM({("rain", "mud"): 1}), Experiment([("mud", "rain")], batch="day")
+    >>> rng, day = np.random.default_rng(0), 0
     >>> while plan := lab.ask(count=30):
+    ...     day += 1
     ...     for node, count in plan.items():
-    ...         batch = world.simulate(count, shift=node and {node: 1}, rng=rng)
-    ...         lab.tell(batch.assign(target=node))
+    ...         rows = world.simulate(count, shift=node and {node: 1}, rng=rng)
+    ...         lab.tell(rows.assign(target=node, day=day))
     >>> lab.edges
     [('rain', 'mud')]
     """
@@ -94,6 +106,9 @@ class Experiment(AskTell):
         trees: int = 0,
         fixed_time: bool = False,
         costs: float | NumbersByNode | None = None,
+        batch: Hashable = None,
+        sham: Hashable | Iterable[Hashable] = (),
+        paired: bool = False,
     ) -> None:
         problem = pose(
             skeleton,
@@ -106,9 +121,12 @@ class Experiment(AskTell):
             trees=trees,
             fixed_time=fixed_time,
             costs=costs,
+            batch=batch,
+            sham=sham,
+            paired=paired,
         )
         self._digests: dict[Path, str] = {}
-        self._replay(problem, RowLog(len(problem.position)))
+        self._replay(problem, RowLog(problem.columns))
 
     @classmethod
     def load(cls, path: FilePath) -> Self:
@@ -126,9 +144,10 @@ class Experiment(AskTell):
         """
         lab = cls.__new__(cls)
         with records.opened(path, JOB) as (record, state):
-            lab._replay(_problem_from_state(state, record), RowLog.from_state(state, record))
-            settings = state["settings"]
-            flags = [state["graph"]["essential"], settings["robust"], settings["fixed_time"]]
+            problem = _problem_from_state(state, record)
+            lab._replay(problem, RowLog.from_state(state, record, problem))
+            settings = problem.settings
+            flags = [problem.graph.essential, settings.robust, settings.fixed_time, settings.paired]
             if {*map(type, [*flags, *lab._log.is_numeric.values()])} != {bool}:
                 raise ValueError("a setting is neither true nor false")
             lab._digests = record.digests
@@ -158,7 +177,8 @@ class Experiment(AskTell):
         -------
         dict
             How many rows to take on each node, and under ``None`` as controls. It is empty once no
-            edge is open, or no open edge has an end that can be intervened on.
+            edge is open, or no open edge has an end that can be intervened on. With ``batch``, a
+            plan is one new batch, and has its own controls.
         """
         if count is None:
             return self._test.plan(arrays.whole(rows, "rows"))
@@ -175,7 +195,8 @@ class Experiment(AskTell):
             A column for each node, and one of targets. Rows are in the order in which they were
             taken.
         target : hashable, default "target"
-            The column that names the node intervened on, and is empty for controls.
+            The column that names the node intervened on, or several as ``a+b``, and is empty for
+            controls.
         """
         self._add(*self._read(data, target))
 
@@ -199,7 +220,13 @@ class Experiment(AskTell):
             raise InputError(f"there is no batch to undo: {reason}")
         counts = Counter(self._log.pop().tolist())
         self._replay(self._problem, self._log)
-        return {None if u == CONTROL else self.start.nodes[u]: n for u, n in counts.most_common()}
+        problem = self._problem
+        nodes = self.start.nodes
+        labels = dict(enumerate([*nodes, *problem.shams])) | {
+            target: "+".join(sorted(str(nodes[u]) for u in members))
+            for target, members in problem.target_sets.items()
+        }
+        return {None if u == CONTROL else labels[u]: n for u, n in counts.most_common()}
 
     def result(self, *, count: int | None = None, rows: int = _USUAL_BATCH) -> Orientation:
         """Give the verdicts so far.
@@ -220,7 +247,8 @@ class Experiment(AskTell):
         notes = self._test.e_processes.assumption_notes(*log.rows)
         if log.unused:
             notes.append(
-                f"{log.unused:,} rows act on several nodes, or outside the graph, and are unused."
+                f"{log.unused:,} rows act on several nodes whose effects this test cannot tell "
+                "apart, or outside the graph, and are unused."
             )
         return conclude(self._test, log.rows, self.ask(count=count, rows=rows), notes)
 
@@ -235,14 +263,16 @@ class Experiment(AskTell):
         record = records.Record(self.start.nodes)
         if record.ids != self.start.nodes:
             raise InputError("only nodes named by text or whole numbers can be saved")
-        values, _ = self._log.rows
+        if type(self._problem.settings.batch) not in (str, int, type(None)):
+            raise InputError("only a batch column named by text or a whole number can be saved")
+        values, targets = self._log.rows
         if values.size > _MOST_SAVED:
             raise InputError(
                 f"a record can hold {_MOST_SAVED:,} values, not {values.size:,}; keep the rows in "
                 "a table of your own, and orient that"
             )
         record.digests = self._digests
-        record.save(path, JOB, _problem_to_state(self._problem) | self._log.to_state())
+        record.save(path, JOB, _problem_to_state(self._problem, targets) | self._log.to_state())
 
     def __repr__(self) -> str:
         return f"<Experiment: {self._log.size:,} rows, {len(self.edges)} arrows>"
@@ -257,7 +287,7 @@ class Experiment(AskTell):
 
     def _read(self, data: pd.DataFrame, target: Hashable) -> tuple[Floats, Ints, dict[int, bool]]:
         """The values, the targets and which columns hold numbers. Nothing is recorded yet."""
-        targets = encoding.targets_of(data, target, self._problem.position)
+        targets = encoding.targets_of(data, target, self._problem)
         is_numeric = dict(self._log.is_numeric)
         return encoding.values_of(data, self._problem, is_numeric), targets, is_numeric
 
@@ -273,14 +303,19 @@ class Experiment(AskTell):
         self._test.add(*self._log.rows, first)
 
 
-def _problem_to_state(problem: OrientationProblem) -> dict[str, Any]:
+def _problem_to_state(problem: OrientationProblem, targets: Ints) -> dict[str, Any]:
     graph = problem.graph
     position = problem.position
     parts = {"directed": graph.directed, "undirected": graph.undirected}
     numbered = {name: [[position[a], position[b]] for a, b in parts[name]] for name in parts}
     settings = dataclasses.asdict(problem.settings)
     settings["costs"] = [None if cost == np.inf else cost for cost in settings["costs"]]
-    return {"graph": numbered | {"essential": graph.essential}, "settings": settings}
+    sets = problem.target_sets
+    return {
+        "graph": numbered | {"essential": graph.essential},
+        "settings": settings,
+        "target_sets": [sets[target] for target in np.unique(targets).tolist() if target in sets],
+    }
 
 
 def _problem_from_state(state: dict[str, Any], record: records.Record) -> OrientationProblem:
@@ -295,6 +330,8 @@ def _problem_from_state(state: dict[str, Any], record: records.Record) -> Orient
     sigma = nodes if settings["sigma"] is None else settings["sigma"]
     if {*map(len, (sigma, settings["means"], settings["costs"]))} != {len(nodes)}:
         raise ValueError("its settings are not one for each node")
+    for arrow in settings.get("guesses") or ():
+        record.positions(arrow)
     costs = [np.inf if cost is None else cost for cost in settings["costs"]]
     return OrientationProblem(start, OrientationSettings(**settings | {"costs": costs}))
 
@@ -313,6 +350,9 @@ def orient(
     trees: int = 0,
     fixed_time: bool = False,
     costs: float | NumbersByNode | None = None,
+    batch: Hashable = None,
+    sham: Hashable | Iterable[Hashable] = (),
+    paired: bool = False,
 ) -> Orientation:
     """Orient a causal graph's edges from interventions, by anytime-valid tests.
 
@@ -326,7 +366,8 @@ def orient(
         The edges to orient. Pairs or a networkx graph are a bare skeleton; a `PartialGraph` or a
         pgmpy ``PDAG``, such as a CPDAG, has arrows too.
     target : hashable, default "target"
-        The column that names the node intervened on, and is empty for controls.
+        The column that names the node intervened on, or several as ``a+b``, and is empty for
+        controls.
     alpha : float, default 0.05
         The family-wise error rate: the probability that any arrow is ever wrong.
     known : pairs or DataFrame, default ()
@@ -343,9 +384,18 @@ def orient(
     trees : int, default 0
         Add the evidence on the arrows that each arrow implies, in up to so many cases.
     fixed_time : bool, default False
-        Use the z-test, which holds only for one look at a size chosen beforehand.
+        Use a more powerful test that holds only for one look, at a size chosen beforehand: the
+        permutation test of rank sums or, with ``sigma``, the z-test.
     costs : float or mapping, optional
         The price of a row on each node, for the next experiment; ``inf`` rules a node out.
+    batch : hashable, optional
+        The column that names each row's batch, such as its plate or day. Rows are then compared
+        only with the controls of their batch, and otherwise with those near them in order.
+    sham : label or list of labels, default ()
+        Targets that stand for treatments which should act on no node. Effects must exceed theirs.
+    paired : bool, default False
+        Pair the k-th row on a node with the k-th control. That has less power and fails if
+        anything drifts, but its proof needs no batches when rows are chosen from earlier results.
 
     Returns
     -------
@@ -376,6 +426,9 @@ def orient(
         trees=trees,
         fixed_time=fixed_time,
         costs=costs,
+        batch=batch,
+        sham=sham,
+        paired=paired,
     )
     lab.tell(data, target=target)
     return lab.result().warn()

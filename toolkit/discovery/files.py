@@ -80,6 +80,14 @@ def read_arrows(path: Path, table: Table) -> list[Edge]:
     return [(table.column(a), table.column(b)) for a, b in arrows]
 
 
+def read_forbidden(path: Path, table: Table) -> list[Edge]:
+    """Unlike known arrows, these may have both directions of an edge."""
+    arrows = _read(path, table.format.encoding)[1]
+    if arrows is None:
+        raise InputError(f"{path} needs the columns cause and effect")
+    return [(table.column(str(a)), table.column(str(b))) for a, b in arrows]
+
+
 def _read(path: Path, encoding: str) -> tuple[list[Edge], list[Edge] | None]:
     """The edges, and the arrows: that same list in a causal graph, and None in a skeleton."""
     if edges.is_network(path):
@@ -122,11 +130,12 @@ def targets_in(
     labels: Mapping[str, str],
     controls: Sequence[str],
     skipped: Sequence[str],
+    shams: Sequence[str] = (),
 ) -> pd.Series:
     """The nodes that each row acts on, for the rows that are not ``skipped``.
 
     ``labels`` maps the file's own words to nodes. Commas part the labels of ``controls`` and
-    ``skipped``, unless the file has the whole as a label.
+    ``skipped``, unless the file has the whole as a label. ``shams`` keep their labels.
     """
     cells = table.text(target, required=False)
     targets = dict[str, Hashable]()
@@ -139,11 +148,14 @@ def targets_in(
 
     node_of_label = {key(label): table.column(node) for label, node in labels.items()}
     control_labels = split_labels(controls)
+    sham_labels = {key(label): label for label in shams}
     left_out = split_labels(skipped)
     for row, cell in distinct_cells[~distinct_cells.map(key).isin(left_out)].items():
         whole = cell if table.has(cell) else re.sub(r"^([0-9]+)[.,]0$", r"\1", cell)  # 3.0 is 3
         parts = [whole] if table.has(whole) else [part.strip() for part in cell.split("+")]
-        if key(cell) in node_of_label and key(cell) not in control_labels:
+        if key(cell) in sham_labels:
+            targets[cell] = sham_labels[key(cell)]
+        elif key(cell) in node_of_label and key(cell) not in control_labels:
             targets[cell] = node_of_label[key(cell)]
         elif key(cell) in control_labels or (key(cell) in _CONTROLS and not table.has(cell)):
             targets[cell] = None

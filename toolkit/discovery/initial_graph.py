@@ -1,28 +1,53 @@
 """The graph that experiments start from: the user's own, or one learnt from observations."""
 
+import itertools
+from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias
 
-import numpy as np
+import networkx as nx
 import pandas as pd
 
-from multiagentic.models import PartialGraph, essential_graph
+from multiagentic.discovery import structure_learning
+from multiagentic.models import PartialGraph
 from multiagentic.models.causal import graphs
-from multiagentic.models.causal.partial import ContradictionError
+from multiagentic.models.causal.graphs import Edge
+from multiagentic.models.causal.partial import ContradictionError, pairs
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.results import warn
 
 # Pairs or a graph are a skeleton; a pgmpy PDAG, which is a networkx graph, is a CPDAG.
 StartLike: TypeAlias = graphs.GraphLike | PartialGraph
 
-LEARNERS = ("pc", "ges")
-MOST_LEARNT = 100  # columns
+
+class LearntGraph(PartialGraph):
+    """A graph whose arrows are guesses, but for those of ``certain``, which has the same edges."""
+
+    def __init__(self, guessed: PartialGraph, certain: PartialGraph) -> None:
+        super().__init__(
+            guessed.directed, guessed.undirected, essential=guessed.essential, nodes=guessed.nodes
+        )
+        self.certain = certain
+
+    def given(self, arrows: Iterable[Edge] | pd.DataFrame) -> "LearntGraph":
+        """Add background knowledge. If the guesses contradict it, they are dropped."""
+        arrows = pairs(arrows)
+        certain = self.certain.given(arrows)
+        try:
+            return LearntGraph(super().given(arrows), certain)
+        except ContradictionError:
+            return LearntGraph(certain, certain)
 
 
 def as_partial_graph(given: Any) -> PartialGraph:
     """A pgmpy ``PDAG`` is a CPDAG. Pairs, or any other graph, are a bare skeleton."""
-    if hasattr(given, "undirected_edges"):
-        parts = (sorted(part, key=str) for part in (given.directed_edges, given.undirected_edges))
-        given = PartialGraph(*parts, nodes=sorted(given, key=str))
+    if isinstance(given, nx.Graph) and hasattr(given, "undirected_edges"):
+        graphs.require_observed(given)
+        # Its own sets of directed and undirected edges miss what add_edge and remove_edge did.
+        edges = sorted(given.edges(), key=str)
+        arrows = [(a, b) for a, b in edges if not given.has_edge(b, a)]
+        both_ways = [(a, b) for a, b in edges if given.has_edge(b, a)]
+        both_ways.sort(key=lambda edge: edge not in given.undirected_edges)  # its spelling first
+        given = PartialGraph(arrows, both_ways, nodes=sorted(given, key=str))
     if not isinstance(given, PartialGraph):
         skeleton = graphs.undirected(given)
         given = PartialGraph([], skeleton.edges(), essential=False, nodes=skeleton)
@@ -33,74 +58,88 @@ def as_partial_graph(given: Any) -> PartialGraph:
     return graph
 
 
-def learn_graph(observations: pd.DataFrame, *, method: str = "pc") -> PartialGraph:
+def learn_graph(
+    observations: pd.DataFrame,
+    *,
+    method: str = "pc",
+    forbidden: Iterable[Edge] | pd.DataFrame = (),
+    tiers: Iterable[Iterable[Hashable]] = (),
+) -> PartialGraph:
     """Learn a CPDAG (an essential graph) from observations, by pgmpy.
+
+    `orient` takes its arrows as guesses to be tested, but for those that ``forbidden`` and
+    ``tiers`` force. The result does not depend on the columns' names.
 
     Parameters
     ----------
     observations : DataFrame
-        Rows without interventions. The columns are all numbers, taken as linear and Gaussian, or
-        else all categories.
+        Rows without interventions. Numbers are taken as linear and Gaussian, and text as
+        categories. Beside text, numbers are categories too if no column has over 20 values.
     method : {"pc", "ges"}, default "pc"
         The stable PC algorithm [1]_, or greedy equivalence search [2]_.
+    forbidden : pairs or DataFrame, default ()
+        The (cause, effect) arrows that cannot exist. An edge that is forbidden both ways is absent.
+    tiers : lists of columns, default ()
+        Groups in order of time. No column causes one of an earlier tier, and one that is in no
+        tier is free.
 
     Returns
     -------
     PartialGraph
-        The CPDAG. If the arrows found fit no acyclic graph, only the skeleton, with a warning.
+        The CPDAG, with all that the knowledge implies. If the arrows found fit no acyclic graph,
+        only the skeleton and the knowledge, with a warning.
 
     References
     ----------
     .. [1] Colombo and Maathuis, "Order-Independent Constraint-Based Causal Structure Learning".
     .. [2] Chickering, "Optimal Structure Identification with Greedy Search".
+
+    Examples
+    --------
+    >>> from multiagentic.models import LinearSCM
+    >>> rows = LinearSCM({("x", "y"): 1, ("y", "z"): 1}).simulate(500, rng=0)
+    >>> learn_graph(rows, tiers=[["x"], ["y", "z"]]).directed
+    (('x', 'y'), ('y', 'z'))
     """
-    directed, undirected = learnt_edges(observations, method)
+    structure_learning.require_table(observations)
     nodes = sorted(observations.columns, key=str)
-    try:  # pgmpy's own closure can add arrows that do not follow
-        return essential_graph(PartialGraph(directed, undirected, nodes=nodes).to_dag())
+    banned = _banned_arrows(nodes, forbidden, tiers)
+    edges, colliders = structure_learning.learn(observations, method)
+    edges = [edge for edge in edges if not banned.issuperset([edge, edge[::-1]])]
+    possible = {arrow for edge in edges for arrow in (edge, edge[::-1])} - banned
+    known = sorted((arrow for arrow in possible if arrow[::-1] in banned), key=str)
+    try:
+        certain = PartialGraph(known, edges, essential=False, nodes=nodes)
+    except ContradictionError as error:
+        raise InputError(f"with these forbidden arrows and tiers, {error}") from None
+    # Two v-structures that need an edge both ways are both dropped, so that no order decides.
+    colliders = [two for two in colliders if possible.issuperset(two)]
+    wanted = set(itertools.chain(*colliders))
+    agreed = [two for two in colliders if wanted.isdisjoint(arrow[::-1] for arrow in two)]
+    try:
+        guessed = PartialGraph([*known, *itertools.chain(*agreed)], edges, nodes=nodes)
+        guessed.to_dag()
     except ContradictionError:
-        note = f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used."
-        warn(note)
-        return PartialGraph([], directed + undirected, essential=False, nodes=nodes)
+        warn(f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used.")
+        guessed = certain
+    return LearntGraph(guessed, certain)
 
 
-def learnt_edges(observations: Any, method: str) -> tuple[list[graphs.Edge], list[graphs.Edge]]:
-    """The arrows that pgmpy finds, and its other edges."""
-    from pgmpy.causal_discovery import GES, PC
+def learnt_edges(observations: Any, method: str) -> tuple[list[Edge], list[Edge]]:
+    """The arrows of the v-structures that are found, and the other edges."""
+    edges, colliders = structure_learning.learn(observations, method)
+    arrows = {frozenset(arrow): arrow for arrow in itertools.chain(*colliders)}
+    return list(arrows.values()), [edge for edge in edges if frozenset(edge) not in arrows]
 
-    arrays.choice(method, "method", LEARNERS)
-    if not isinstance(observations, pd.DataFrame) or not 2 <= observations.shape[1] <= MOST_LEARNT:
-        raise InputError(f"learning a graph needs a table of 2 to {MOST_LEARNT} columns")
-    nodes = sorted(arrays.names(observations.columns, "the columns"), key=str)
-    rows = observations[nodes].dropna().set_axis([f"x{k}" for k in range(len(nodes))], axis=1)
-    if len(rows) < 10 + len(nodes):
-        raise InputError(f"{len(rows)} whole rows without interventions are too few to learn from")
-    is_constant = rows.nunique() < 2
-    if is_constant.any():
-        raise InputError(f"the column {nodes[is_constant.argmax()]!r} never varies; leave it out")
-    is_number = rows.dtypes.map(pd.api.types.is_numeric_dtype)
-    if is_number.all():
-        sizes = rows.astype(float).abs().max()
-        if np.isinf(sizes).any():
-            raise InputError(f"the column {nodes[sizes.argmax()]!r} has an infinity")
-        rows = rows.astype(float) / sizes
-        rows = (rows - rows.mean()) / rows.std()
-        values, vectors = np.linalg.eigh(rows.corr())
-        if values[0] < 1e-12:
-            node = nodes[np.abs(vectors[:, 0]).argmax()]
-            raise InputError(f"the column {node!r} is an exact sum of others; leave it out")
-    elif (rows.nunique() > 20).any():
-        is_wide = rows.nunique() > 20
-        raise InputError(
-            f"{nodes[is_number.argmin()]!r} is text, so every column must be categories, but "
-            f"{nodes[is_wide.argmax()]!r} has too many values"
-        )
-    else:
-        rows = rows.astype(str).astype("category")
-    learner = PC(variant="stable", n_jobs=1, show_progress=False) if method == "pc" else GES()
-    found = learner.fit(rows).causal_graph_
-    directed, undirected = (
-        [(nodes[int(a[1:])], nodes[int(b[1:])]) for a, b in sorted(part)]
-        for part in (found.directed_edges, map(sorted, found.undirected_edges))
-    )
-    return directed, undirected
+
+def _banned_arrows(nodes: list[Hashable], forbidden: Any, tiers: Any) -> set[Edge]:
+    banned = set(pairs(forbidden))
+    graphs.require_nodes(itertools.chain(*banned), nodes, "forbidden")
+    groups = list(tiers) if isinstance(tiers, Iterable) else [tiers]
+    if any(isinstance(group, str) or not isinstance(group, Iterable) for group in groups):
+        raise InputError("tiers must be lists of columns, the earliest first: [['a'], ['b', 'c']]")
+    groups = [list(group) for group in groups]
+    graphs.require_nodes(arrays.names(list(itertools.chain(*groups)), "tiers"), nodes, "tiers")
+    for earlier, later in itertools.combinations(groups, 2):
+        banned.update(itertools.product(later, earlier))
+    return banned

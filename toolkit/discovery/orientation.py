@@ -10,14 +10,18 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from multiagentic.discovery import diagnostics
+from multiagentic.discovery.comparisons import Design
 from multiagentic.discovery.e_processes import CONTROL
+from multiagentic.discovery.paired import PairedEProcesses
 from multiagentic.discovery.problem import OrientationProblem
+from multiagentic.discovery.rank_evidence import RankEvidence
 from multiagentic.discovery.sequential_test import SequentialTest
 from multiagentic.discovery.verdicts import CONFLICT, OPEN, SPURIOUS
 from multiagentic.models import PartialGraph
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
-from multiagentic.models.causal.partial import ContradictionError
+from multiagentic.models.causal.partial import ContradictionError, format_path
 from multiagentic.solvers.arrays import Floats, Ints
 from multiagentic.solvers.results import Result
 
@@ -46,8 +50,9 @@ class Orientation(Result):
     table : DataFrame
         A row for each edge, from ``first`` to ``second`` if it is an arrow. The ``status`` is
         ``tested``, ``implied``, ``given``, ``open``, ``conflict`` or ``spurious``, and ``why``
-        explains a conflict. ``forward`` and ``backward`` are the most evidence so far for each
-        direction, as the natural logarithm of an e-value.
+        explains a conflict, or gives a learnt start's guess. ``forward`` and ``backward`` are the
+        most evidence so far for each direction, as the natural logarithm of an e-value, or of 1/p
+        in a test for one look.
     threshold : float
         The logarithm of the e-value at which a test ends.
     next : dict
@@ -63,6 +68,7 @@ class Orientation(Result):
     notes: tuple[str, ...]
     _problem: OrientationProblem
     _rows: tuple[Floats, Ints]
+    _taken_apart: list[Hashable]
 
     @property
     def undecided(self) -> list[Edge]:
@@ -85,15 +91,33 @@ class Orientation(Result):
         assumptions = ["rows are independent"]
         if problem.has_known_scale:
             assumptions.append("the means and sigmas are right")
-        else:
+        elif settings.paired:
             assumptions.append("controls were taken under the same conditions")
+        elif problem.has_batches:
+            assumptions.append("the rows of a batch were taken under the same conditions")
+            assumptions.append("a batch's targets were not chosen from its own values")
+        else:
+            assumptions.append("rows and nearby controls were taken under the same conditions")
+            assumptions.append("the order of the targets was not chosen from the values")
         if problem.effect:
             assumptions.append(f"each cause moves its effect by at least {problem.effect:g}")
         assumptions += ["no intervention has an off-target effect", "the true graph is acyclic"]
         if settings.robust:
             last = "any arrows given are right. An arrow's effect may be indirect"
+        elif settings.guesses is not None and not problem.effect and not problem.has_known_scale:
+            last = "any arrows given are right"
         else:
             last = f"the start, {start}, is right"
+        if settings.guesses is not None:
+            last += (
+                ". The start was learnt, so its arrows are only guesses to be tested, and its "
+                "edges are outside the guarantee: an arrow's effect may be indirect"
+            )
+        if self._taken_apart:
+            last += (
+                f". The rows on {graphs.abridged(self._taken_apart, 8)} do not interleave with the "
+                "controls, so a plate or day effect there cannot be told from a cause"
+            )
         if settings.fixed_time:
             when = "In one look at a size fixed beforehand"
         else:
@@ -186,12 +210,12 @@ class Orientation(Result):
         """
         from multiagentic.discovery.plotting import plot
 
-        return plot(self._problem, self._statuses(), *self._rows, ax)
+        return plot(self._problem, self.threshold, self._statuses(), *self._rows, ax)
 
     def overview(self) -> pd.DataFrame:
         marks = {OPEN: "—", CONFLICT: "↔", SPURIOUS: "×"}
         edges = [f"{a} {marks.get(status, '→')} {b}" for a, b, status in self._statuses()]
-        hidden = ["first", "second"] if self.conflicts else ["first", "second", "why"]
+        hidden = ["first", "second"] if self.table["why"].any() else ["first", "second", "why"]
         table = self.table.drop(columns=hidden)
         table.insert(0, "edge", edges)
         return table.round(1).rename(columns={"forward": "for →", "backward": "for ←"})
@@ -240,12 +264,16 @@ def conclude(
     notes: list[str],
 ) -> Orientation:
     problem = test.problem
+    evidence = test.e_processes
     against = test.against().reshape(-1, 2)
     rows = []
+    guesses = set(problem.guesses)
     for edge, pair, (status, arrow, why) in zip(
         problem.edges, against, test.verdicts(), strict=True
     ):
         backward, forward = (pair if arrow in (None, edge) else pair[::-1]) + 0.0
+        for guess in guesses & {edge, edge[::-1]}:
+            why = why or f"the learnt guess was {format_path(guess)}"
         rows.append((*(arrow or edge), status, forward, backward, why))
     names = ["first", "second", "status", "forward", "backward", "why"]
     table = pd.DataFrame(rows, columns=names, dtype=object).astype(dict.fromkeys(names[3:5], float))
@@ -258,17 +286,28 @@ def conclude(
         )
     ends = np.unique(problem.intervened[np.repeat(table["status"].to_numpy() == OPEN, 2)])
     unpaired = (test.counts[ends] - test.counts[CONTROL]).clip(0)
-    if not problem.has_known_scale and unpaired.any():
+    if isinstance(evidence, PairedEProcesses) and unpaired.any():
         notes.append(
             f"{unpaired.sum():,} rows have no control to be paired with; {unpaired.max():,} more "
             "controls would put them to use."
         )
+    notes += diagnostics.confounding_notes(evidence, test.verdicts())
+    apart = []
+    if isinstance(evidence, RankEvidence):
+        apart = diagnostics.taken_apart(evidence.design)
+        notes += diagnostics.design_notes(evidence, test.verdicts())
+        design = evidence.design
+    else:
+        design = Design(problem)
+        design.add(*rows_told, 0)
+    notes += diagnostics.off_target_notes(design, test.verdicts())
     return Orientation(
         edges=[arrow for _, arrow, _ in test.verdicts() if arrow],
         table=table,
         next=plan,
-        threshold=problem.threshold,
+        threshold=evidence.threshold,
         notes=tuple(notes),
         _problem=problem,
         _rows=rows_told,
+        _taken_apart=[problem.graph.nodes[u] for u in apart],
     )

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _STEPS, _MOST_NAMED, _MOST_LABELS, _MOST_CURVES = 200, 10, 40, 400
+_COSTLY_STEPS = 10  # where each step is a permutation test
 _STYLES = {
     "tested": (plots.COLOURS[0], "-|>", "-"),
     "implied": (plots.COLOURS[0], "-|>", "--"),
@@ -28,6 +29,7 @@ Statuses = list[tuple[Hashable, Hashable, str]]
 
 def plot(
     problem: OrientationProblem,
+    threshold: float,
     statuses: Statuses,
     values: Floats,
     targets: Ints,
@@ -49,14 +51,17 @@ def plot(
                 "ls": "-" if rank < 5 else "--",
                 "label": f" {name}",
             }
-        elif peaks[arc] >= problem.threshold:
+        elif peaks[arc] >= threshold:
             style["color"] = _STYLES[kinds[frozenset(problem.arrows[arc])]][0]
         right.plot(ends, support[:, arc], **style)
-    right.axhline(problem.threshold, color="black", linestyle=":", label=" a test ends")
-    right.set(
-        xlabel="rows", ylabel="highest log e-value so far", title="Evidence for each direction"
+    right.axhline(threshold, color="black", linestyle=":", label=" a test ends")
+    label = (
+        "log 1/p, had it ended here"
+        if problem.settings.fixed_time
+        else "highest log e-value so far"
     )
-    right.set_ylim(-0.3, 3 * problem.threshold)
+    right.set(xlabel="rows", ylabel=label, title="Evidence for each direction")
+    right.set_ylim(-0.3, 3 * threshold)
     right.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
     return drawing
 
@@ -67,7 +72,8 @@ def evidence_history(
     """The most evidence for each arrow within so many rows."""
     e_processes = e_processes_for(problem)
     found = []
-    ends = np.unique(np.linspace(0, len(targets), _STEPS + 1).astype(np.int64))
+    steps = _COSTLY_STEPS if problem.uses_ranks and problem.settings.fixed_time else _STEPS
+    ends = np.unique(np.linspace(0, len(targets), steps + 1).astype(np.int64))
     for first, end in zip([0, *ends], ends, strict=False):
         e_processes.add(values[:end], targets[:end], first)
         against = e_processes.against(running_max=not problem.settings.fixed_time)

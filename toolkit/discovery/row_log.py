@@ -9,6 +9,7 @@ import pandas as pd
 
 from multiagentic.discovery.e_processes import CONTROL
 from multiagentic.discovery.encoding import UNUSABLE, compact_rows
+from multiagentic.discovery.problem import OrientationProblem
 from multiagentic.records import Record
 from multiagentic.solvers import arrays
 from multiagentic.solvers.arrays import Floats, Ints
@@ -98,15 +99,19 @@ class RowLog:
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any], record: Record) -> Self:
-        columns = len(record.ids)
+    def from_state(cls, state: dict[str, Any], record: Record, problem: OrientationProblem) -> Self:
+        columns = problem.columns
         log = cls(columns)
-        record.positions([target for target in state["targets"] if target != CONTROL])
+        sets = [problem.target_for(record.positions(one)) for one in state.get("target_sets", [])]
+        others = {CONTROL, *problem.shams.values(), *sets}
+        record.positions([target for target in state["targets"] if target not in others])
         targets = np.array(state["targets"], np.int64)
         values = np.array(state["values"], float)
         if values.size != len(targets) * columns or np.isinf(values).any():
             raise ValueError("its rows lack a value, or have an infinity")
         log._extend(values.reshape(len(targets), columns), targets)
+        if problem.has_batches and np.isnan(log.rows[0][:, -1]).any():
+            raise ValueError("a row lacks its batch")
         log.is_numeric = dict(state["numbers"])
         record.positions(list(log.is_numeric))
         log.unused = arrays.whole(state["unused"], "unused", least=0)

@@ -6,9 +6,11 @@ import numpy as np
 
 from multiagentic.discovery import allocation, verdicts
 from multiagentic.discovery.e_processes import CONTROL, NO_EFFECT, RUNNING_MAX, EProcesses
+from multiagentic.discovery.paired import PairedEProcesses
 from multiagentic.discovery.problem import OrientationProblem
+from multiagentic.discovery.rank_sum import RankSumTest
+from multiagentic.discovery.sequential_ranks import SequentialRankEProcesses
 from multiagentic.discovery.sub_gaussian import SubGaussianEProcesses
-from multiagentic.discovery.two_sample import TwoSampleEProcesses
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
@@ -16,9 +18,13 @@ MOST_PLANNED = 10**6
 
 
 def e_processes_for(problem: OrientationProblem) -> EProcesses:
-    return (
-        SubGaussianEProcesses(problem) if problem.has_known_scale else TwoSampleEProcesses(problem)
-    )
+    if problem.has_known_scale:
+        return SubGaussianEProcesses(problem)
+    if problem.settings.paired:
+        return PairedEProcesses(problem)
+    if problem.settings.fixed_time:
+        return RankSumTest(problem)
+    return SequentialRankEProcesses(problem)
 
 
 class SequentialTest:
@@ -29,7 +35,8 @@ class SequentialTest:
         self._cached: tuple[bytes, list[verdicts.Verdict]] = b"", []
 
     def add(self, values: Floats, targets: Ints, first: int) -> None:
-        np.add.at(self.counts, targets[first:], 1)
+        new = targets[first:]
+        np.add.at(self.counts, new[new < len(self.problem.position)], 1)
         self.e_processes.add(values, targets, first)
 
     def against(self) -> Floats:
@@ -38,7 +45,7 @@ class SequentialTest:
     def verdicts(self) -> list[verdicts.Verdict]:
         has_crossed = (
             np.array([self.against(), self.e_processes.state[NO_EFFECT + RUNNING_MAX]])
-            >= self.problem.threshold
+            >= self.e_processes.threshold
         )
         if has_crossed.tobytes() != self._cached[0]:
             self._cached = (
@@ -51,5 +58,5 @@ class SequentialTest:
         if rows > MOST_PLANNED:
             raise InputError(f"a plan has at most {MOST_PLANNED:,} rows")
         is_open = np.array([status == verdicts.OPEN for status, _, _ in self.verdicts()])
-        plan = allocation.allocate(self.problem, self.e_processes.state, is_open, self.counts, rows)
+        plan = allocation.allocate(self.e_processes, is_open, self.counts, rows)
         return {None if u == CONTROL else self.problem.graph.nodes[u]: plan[u] for u in plan}

@@ -13,8 +13,9 @@ from multiagentic import records
 from multiagentic.discovery import files
 from multiagentic.discovery.duplicates import tell_once
 from multiagentic.discovery.experiment import Experiment
-from multiagentic.discovery.initial_graph import learn_graph
+from multiagentic.discovery.initial_graph import LearntGraph, learn_graph
 from multiagentic.discovery.orientation import Orientation
+from multiagentic.discovery.problem import OrientationProblem
 from multiagentic.models import PartialGraph
 from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.tables.table import Table
@@ -29,6 +30,8 @@ class StartSource:
     learner: str | None
     ignored: Sequence[str]
     known: Path | None
+    forbidden: Path | None
+    tiers: Sequence[Sequence[str]]
 
 
 def orient_table(
@@ -45,11 +48,24 @@ def orient_table(
     target = str(targets.name)
     with records.locked(record):
         saved = Experiment.load(record) if record and record.exists() else None
+        batch = settings["batch"] and table.column(settings["batch"])
+        if batch:
+            source = dataclasses.replace(source, ignored=[*source.ignored, batch])
         start, notes = _read_start(path, table, targets, source, saved)
         if saved:
             start = _saved_start(start, saved, table, record)
-        lab = Experiment(start, **settings)
         rows = files.rows_of(table, start.nodes, targets)
+        if batch:
+            # The targets' own column may name the batches, if each condition had its own plate.
+            name = f"{batch} as batch" if batch == target else batch
+            labels = table.text(batch, required=False)
+            settings = {**settings, "batch": name}
+            rows[name] = labels.replace("", "control") if batch == target else labels
+        if saved and saved._problem.settings.paired:
+            if batch or settings["sham"]:
+                raise _changed(record, "test, which has no batches or shams")
+            settings = {**settings, "paired": True}
+        lab = Experiment(start, **settings)
         if saved:
             _resume(lab, saved, record)
         if record:
@@ -76,7 +92,10 @@ def _read_start(
     if source.learner:
         origin = "is the record's, not learnt again" if saved else "was learnt from the controls"
         notes.append(f"The start {origin}, and may itself be wrong.")
-    start = files.renamed(start, table)
+        if saved and saved._problem.settings.guesses is None:
+            notes.append("Its learnt arrows, and all that they imply, are outside the guarantee.")
+    if not isinstance(start, LearntGraph):
+        start = files.renamed(start, table)
     return start.given(files.read_arrows(source.known, table) if source.known else ()), notes
 
 
@@ -89,7 +108,12 @@ def _learn_from_controls(
         if name in table.unnamed:
             raise InputError(f"{path}: column {name} has no heading; add --ignore {name}")
     rows = files.rows_of(table, nodes, targets)
-    return learn_graph(rows[rows[targets.name].isna()][nodes], method=str(source.learner))
+    return learn_graph(
+        rows[rows[targets.name].isna()][nodes],
+        method=str(source.learner),
+        forbidden=files.read_forbidden(source.forbidden, table) if source.forbidden else (),
+        tiers=[[table.column(name) for name in tier] for tier in source.tiers],
+    )
 
 
 def _saved_start(
@@ -109,10 +133,15 @@ def _saved_start(
 def _resume(lab: Experiment, saved: Experiment, record: Path | None) -> None:
     """Only costs may change: a test that is chosen after a look at the rows has no guarantee."""
     now, was = (dataclasses.asdict(one._problem.settings) for one in (lab, saved))
-    changed = [name for name in now if now[name] != was[name] and name != "costs"]
+    was["sham"] = list(was["sham"])
+    changed = [name for name in now if now[name] != was[name] and name not in ("costs", "guesses")]
     if changed:
         raise _changed(record, changed[-1])
-    lab._replay(lab._problem, saved._log)
+    settings = dataclasses.replace(lab._problem.settings, guesses=was["guesses"])
+    problem = OrientationProblem(lab.start, settings)
+    for members in saved._problem.target_sets.values():
+        problem.target_for(members)
+    lab._replay(problem, saved._log)
     lab._digests = saved._digests
 
 

@@ -3,13 +3,14 @@
 import itertools
 import math
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from scipy import stats
 
 from multiagentic import plots
-from multiagentic.discovery import Bandit, Experiment, files, sample_plan, verification
+from multiagentic.discovery import Bandit, Experiment, Orientation, files, sample_plan, verification
+from multiagentic.discovery.initial_graph import StartLike
 from multiagentic.intervals import interval
 from multiagentic.models import LinearSCM
 from multiagentic.models.causal.graphs import Edge
@@ -17,9 +18,9 @@ from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.discovery import chains, orienting
 from multiagentic.reproduce.discovery.orienting import LEAST, GraphFamily
 from multiagentic.tables.reading import read_table
-from multiagentic.tables.table import Format
+from multiagentic.tables.table import Format, Table
 
-# The node that each reagent is meant to act on. ICAM-2 is a general stimulus, and is left out.
+# The node that each reagent is meant to act on. ICAM-2 is a general stimulus, with no node.
 REAGENTS = {
     "cd3cd28+aktinhib": "akt",
     "cd3cd28+g0076": "pkc",
@@ -29,6 +30,7 @@ REAGENTS = {
     "pma": "pkc",
     "b2camp": "pka",
 }
+SHAM = "cd3cd28icam2"
 _BETA, _TRIALS = 0.1, 100  # of Figure 5.14
 
 
@@ -181,19 +183,45 @@ def _bandit(run: Run) -> None:
     run.save(drawing, "bandit")
 
 
-def _sachs(run: Run, cells: Path, consensus: Path) -> None:
-    table = read_table(cells, [("condition",)], Format())
-    consensus_arrows = files.read_arrows(consensus, table)
-    lab = Experiment(consensus_arrows)
-    targets = files.targets_in(table, "condition", REAGENTS, ["cd3cd28"], ["cd3cd28icam2"])
-    lab.tell(files.rows_of(table, lab.start.nodes, targets), target="condition")
-    found = lab.result()
-    groups: dict[str, list[Edge]] = {
-        "in agreement": [edge for edge in found.edges if edge in consensus_arrows],
-        "reversed": [edge for edge in found.edges if edge not in consensus_arrows],
+def orient_cells(table: Table, skeleton: StartLike, **settings: Any) -> Orientation:
+    """ICAM-2 is left out unless it is the ``sham``. The column ``plate`` names the condition."""
+    lab = Experiment(skeleton, **settings)
+    skipped, shams = ([], [SHAM]) if "sham" in settings else ([SHAM], [])
+    targets = files.targets_in(table, "condition", REAGENTS, ["cd3cd28"], skipped, shams)
+    rows = files.rows_of(table, lab.start.nodes, targets)
+    lab.tell(rows.assign(plate=table.text("condition")), target="condition")
+    return lab.result()
+
+
+def against_consensus(found: Orientation, consensus: list[Edge]) -> dict[str, list[Edge]]:
+    return {
+        "in agreement": [edge for edge in found.edges if edge in consensus],
+        "reversed": [edge for edge in found.edges if edge not in consensus],
         "in conflict": found.conflicts,
         "open": [edge for edge in found.undecided if edge not in found.conflicts],
     }
+
+
+def _sachs(run: Run, cells: Path, consensus: Path) -> None:
+    table = read_table(cells, [("condition",)], Format())
+    consensus_arrows = files.read_arrows(consensus, table)
+    found = orient_cells(table, consensus_arrows)
+    groups = against_consensus(found, consensus_arrows)
+    checks = {
+        "With ICAM-2 as a sham": orient_cells(table, consensus_arrows, sham=SHAM),
+        "With each condition as a plate too": orient_cells(
+            table, consensus_arrows, sham=SHAM, batch="plate"
+        ),
+    }
+    tallies = [
+        f"{name}: "
+        + ", ".join(
+            f"{len(edges)} {group}"
+            for group, edges in against_consensus(one, consensus_arrows).items()
+        )
+        + "."
+        for name, one in checks.items()
+    ]
     run.claim(
         not groups["reversed"] and not groups["in conflict"],
         statement="On real cells, the arrows found agree with the consensus network",
@@ -205,7 +233,7 @@ def _sachs(run: Run, cells: Path, consensus: Path) -> None:
         ),
         note="Reproduced if none is reversed or in conflict. These data break the test's "
         "assumptions: the reagents have other targets too, and two lack the controls' stimulus. "
-        + " ".join(found.notes),
+        + " ".join([*tallies, *found.notes]),
         figure="sachs",
     )
     run.save(found.plot(), "sachs")

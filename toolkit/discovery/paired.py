@@ -1,4 +1,4 @@
-"""A sequential test against control rows that assumes nothing of their distribution.
+"""The paired test, which holds however the rows' order is chosen, if nothing drifts.
 
 The k-th row of an intervention is paired with the k-th control. If the intervention does not reach
 a node, its two values there are exchangeable, so any bet on a score that changes sign when they are
@@ -24,7 +24,7 @@ _BETS = [
 _SCORE_OF_BET, _BET_SIZES, _INITIAL_SHARES = map(np.array, zip(*_BETS, strict=True))
 
 
-class TwoSampleEProcesses(EProcesses):
+class PairedEProcesses(EProcesses):
     def __init__(self, problem: OrientationProblem) -> None:
         super().__init__(problem)
         self._wealth_shares = np.tile(_INITIAL_SHARES, (len(problem.arrows), 1))
@@ -58,6 +58,9 @@ class TwoSampleEProcesses(EProcesses):
                 self._paired[u] += len(controls)
                 if len(rows) > len(controls):
                     self._unpaired[u] = rows[len(controls) :]
+
+    def spare_controls(self, counts: Ints, planned: int) -> Ints:
+        return np.asarray(counts[CONTROL] - counts[:CONTROL])
 
     def assumption_notes(self, values: Floats, targets: Ints) -> list[str]:
         problem = self.problem
