@@ -17,12 +17,16 @@ weights = {
 }
 world, rng, days = ma.LinearSCM(weights), np.random.default_rng(0), []
 Path("out").mkdir(exist_ok=True)
-ma.Experiment([sorted(edge) for edge in weights], costs={"fruit": 3}).save("out/greenhouse.json")
+skeleton = [sorted(edge) for edge in weights]
+ma.Experiment(skeleton, batch="day", costs={"fruit": 3}).save("out/greenhouse.json")
 
 while plan := (lab := ma.Experiment.load("out/greenhouse.json")).ask(count=60):
-    for node, rows in plan.items():
-        days.append(world.simulate(rows, do=node and {node: 3}, rng=rng).assign(target=node))
-        lab.tell(days[-1])
+    beds = [
+        world.simulate(rows, do=node and {node: 3}, rng=rng).assign(target=node)
+        for node, rows in plan.items()
+    ]
+    days.append(pd.concat(beds))
+    lab.tell(days[-1].assign(day=len(days)))
     lab.save("out/greenhouse.json")
 
 found = lab.result()

@@ -60,7 +60,7 @@ def test_count_and_rows_mean_the_same():
 @pytest.mark.parametrize("is_reloaded", [False, True])
 def test_undo_is_as_if_the_batch_had_never_been_told(settings, is_reloaded):
     first, wrong, last = batch("b", 4, 0), batch("a", 60, 1), batch("b", 9, 2)
-    wrong.loc[0, "target"] = "a+b"
+    wrong.loc[0, "target"] = "a+c"
     lab = told(first, wrong, **settings)
     assert ("a", "b") in lab.edges
     if is_reloaded:

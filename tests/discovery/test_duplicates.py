@@ -32,7 +32,7 @@ def told(*files):
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_file_that_grows_by_a_few_rows(kind):
     data = draw(kind, 60)
-    data.loc[[4, 59], "target"] = "a+b"
+    data.loc[[4, 59], "target"] = "a+c"
     lab = told(*(("log", data[:end]) for end in (1, 1, 2, 5, 5, 12, 12, 13, 60, 60)))
     assert (lab._log.size, lab._log.unused) == (58, 2)
 

@@ -64,17 +64,17 @@ def test_the_fixed_time_p_value():
         assert np.exp(-found) == pytest.approx(min(1, 2 * stats.norm.sf(z)))
 
 
-def test_the_two_sample_wealth_is_fair_over_all_swaps():
+def test_the_paired_wealth_is_fair_over_all_swaps():
     """Its mean is exactly 1 over the ways to swap the last eight pairs, ties and gaps included."""
     rng, logs = np.random.default_rng(0), []
     pairs = rng.poisson([3, 5], (18, 2)).astype(float)
     pairs[[2, 12], [0, 1]] = np.nan
     for swaps in itertools.product([0, 1], repeat=8):
         both = np.where(np.r_[[0] * 10, swaps][:, None], pairs[:, ::-1], pairs)
-        lab = ma.Experiment([("u", "v")])
+        lab = ma.Experiment([("u", "v")], paired=True)
         lab.tell(pd.DataFrame({"u": 0, "v": both.ravel(), "target": [None, "u"] * 18}))
         logs.append(lab._test.e_processes.against(running_max=False)[1])
-    lab = ma.Experiment([("u", "v")])
+    lab = ma.Experiment([("u", "v")], paired=True)
     lab.tell(pd.DataFrame({"u": 0, "v": pairs[:10].ravel(), "target": [None, "u"] * 10}))
     assert np.ptp(logs) > 1
     before = lab._test.e_processes.against(running_max=False)[1]

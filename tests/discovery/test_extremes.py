@@ -59,8 +59,9 @@ def test_unused_rows_are_dropped_without_a_second_copy(monkeypatch):
     monkeypatch.setattr(encoding, "_BLOCK", 5000)
     rng, edges = np.random.default_rng(0), [(k, k + 1) for k in range(49)]
     data = pd.DataFrame(rng.normal(size=(20_000, 50)))
-    data["target"] = rng.choice(["", "1", "2", "1+2"], len(data))
-    expected = ma.orient(data[data["target"] != "1+2"], edges).table
+    data[60] = 0.0
+    data["target"] = rng.choice(["", "1", "2", "1+60"], len(data))
+    expected = ma.orient(data[data["target"] != "1+60"], edges).table
     tracemalloc.start()
     found, peak = ma.orient(data, edges).table, tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -1,6 +1,7 @@
 """Orienting tables as users have them, verdicts, exports, and ask and tell."""
 
 import itertools
+import re
 from pathlib import Path
 
 import networkx as nx
@@ -53,24 +54,27 @@ def test_meek_rules_apply_only_to_an_essential_graph():
     ],
 )
 def test_contradictions_are_shown(arrows, start, why, count):
-    with pytest.warns(ma.ResultWarning, match=f"conflicts on {count} edge"):
+    with pytest.warns(ma.ResultWarning) as caught:
         found = ma.orient(moving(*arrows), start)
+    assert f"conflicts on {count} edge" in str(caught[0].message)
     assert (found.edges, len(found.conflicts)) == ([], count)
     assert found.table["why"].str.contains(why).sum() == count
     assert len(found.to_dag(guess=True).edges) == len(found.table)
 
 
-def test_order_units_and_batches_change_nothing():
-    found = ma.orient(GREENHOUSE, EDGES)
+@pytest.mark.parametrize("paired", [False, True])
+def test_order_units_and_batches_change_nothing(paired):
+    """Only the paired test is blind to how the targets interleave."""
+    found = ma.orient(GREENHOUSE, EDGES, paired=paired)
     assert len(found.edges) >= 5
     logged = GREENHOUSE.apply(lambda c: c if c.name == "target" else np.log(c))
-    grouped = GREENHOUSE.sort_values("target", kind="stable")
+    grouped = GREENHOUSE.sort_values("target", kind="stable") if paired else GREENHOUSE
     for other in (GREENHOUSE.iloc[:, ::-1], logged, grouped, GREENHOUSE.fillna("")):
-        assert ma.orient(other, EDGES).to_dict() == found.to_dict()
+        assert ma.orient(other, EDGES, paired=paired).to_dict() == found.to_dict()
     assert set(ma.orient(GREENHOUSE, [edge[::-1] for edge in EDGES[::-1]]).edges) == set(
         found.edges
     )
-    lab = ma.Experiment(EDGES)
+    lab = ma.Experiment(EDGES, paired=paired)
     for first in range(0, len(grouped), 23):
         lab.tell(grouped.iloc[first : first + 23])
         lab.save("lab.json")
@@ -92,14 +96,14 @@ def test_a_row_touches_only_its_nodes_edges():
 def test_each_control_is_used_once():
     data = moving(("a", "b")).iloc[77:]
     with pytest.warns(ma.ResultWarning, match="77 rows have no control"):
-        found = ma.orient(data, CHAIN[:1])
+        found = ma.orient(data, CHAIN[:1], paired=True)
     assert found.edges == []
     assert found.table["forward"][0] < 3 * np.log(2)
     assert found.next[None] > 0
 
 
 def test_rows_without_controls_are_reported_whatever_comes_next():
-    lab = ma.Experiment(CHAIN)
+    lab = ma.Experiment(CHAIN, paired=True)
     lab.tell(moving(("a", "b")).iloc[77:])
     found = lab.result(rows=2)
     assert None not in found.next
@@ -130,7 +134,8 @@ def test_categories_spread_and_gaps():
 def test_a_least_effect_orients_from_the_effects_side():
     data = moving(("b", "d"), count=300)
     assert ma.orient(data, CHAIN[:1]).edges == []
-    assert ma.orient(data, CHAIN[:1], effect=0.4).edges == [("a", "b")]
+    with pytest.warns(ma.ResultWarning, match="hidden common cause.*use robust"):
+        assert ma.orient(data, CHAIN[:1], effect=0.4).edges == [("a", "b")]
 
 
 @pytest.mark.parametrize(
@@ -139,14 +144,15 @@ def test_a_least_effect_orients_from_the_effects_side():
         (lambda d: d.assign(c=d["c"] - np.minimum(d.index, 200) / 40), {}, "earlier half in c\\."),
         (lambda d: d.assign(c=d["c"] * 2), {"sigma": 1, "effect": 1}, "more than sigma.*: c\\."),
         (lambda d: d.assign(c=d["c"] + 1), {"sigma": 1, "effect": 1}, "stated means.*: c\\."),
-        (lambda d: d.assign(target=["a+b", "d", *d["target"][2:]]), {}, "2 rows act on several"),
+        (lambda d: d.assign(target=["a+c", "d", *d["target"][2:]]), {}, "2 rows act on several"),
     ],
 )
 def test_refuted_assumptions_are_reported(change, settings, message):
     data = moving(("a", "b"), count=200)
     assert ma.orient(data, CHAIN, **settings).notes == ()
-    with pytest.warns(ma.ResultWarning, match=message):
+    with pytest.warns(ma.ResultWarning) as caught:
         ma.orient(change(data), CHAIN, **settings)
+    assert re.search(message, str(caught[0].message))
 
 
 def test_exports():
@@ -233,6 +239,14 @@ def test_a_bad_batch_loses_nothing():
         ({"trees": 4}, "need sigma"),
         ({"trees": 99, "sigma": 1, "effect": 1}, "64 paths"),
         ({"costs": {"z": 1}}, "names 'z'"),
+        ({"batch": "plate"}, "no column 'plate'"),
+        ({"batch": "a"}, "not a node"),
+        ({"batch": ["d"]}, "name of a column"),
+        ({"batch": "d", "data": moving().assign(d=[None, *range(79)])}, "empty in 1 of them"),
+        ({"batch": "d", "sigma": 1, "effect": 1}, "need the rank tests"),
+        ({"sham": "a"}, "acts on no node"),
+        ({"fixed_time": True, "effect": 0.5}, "takes neither"),
+        ({"skeleton": PDAG([], CHAIN, latents=["b"])}, "latent"),
         ({"costs": 0}, "each cost"),
     ],
 )

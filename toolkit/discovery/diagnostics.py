@@ -68,7 +68,8 @@ def off_target_notes(design: Design, verdicts: Sequence[Verdict]) -> list[str]:
     nodes = np.arange(len(problem.position))
     log_level = math.log(problem.settings.alpha / (len(treated) * len(nodes)))
     most = max(_LEAST_CHECKED, _MOST_CHECKED // (2 * len(treated) * len(nodes)))
-    possible = problem.possible_arrows(arrow for _, arrow, _ in verdicts if arrow)
+    arrows = [arrow for _, arrow, _ in verdicts if arrow]
+    possible = problem.possible_arrows([*problem.graph.directed, *arrows])
     skeleton = possible.to_undirected()
     outside, unexplained = {}, {}
     for u in treated:

@@ -1,5 +1,6 @@
 """The graph that experiments start from: the user's own, or one learnt from observations."""
 
+import contextlib
 import itertools
 from collections.abc import Hashable, Iterable
 from typing import Any, TypeAlias
@@ -112,24 +113,38 @@ def learn_graph(
         certain = PartialGraph(known, edges, essential=False, nodes=nodes)
     except ContradictionError as error:
         raise InputError(f"with these forbidden arrows and tiers, {error}") from None
-    # Two v-structures that need an edge both ways are both dropped, so that no order decides.
     colliders = [two for two in colliders if possible.issuperset(two)]
-    wanted = set(itertools.chain(*colliders))
-    agreed = [two for two in colliders if wanted.isdisjoint(arrow[::-1] for arrow in two)]
-    try:
-        guessed = PartialGraph([*known, *itertools.chain(*agreed)], edges, nodes=nodes)
-        guessed.to_dag()
-    except ContradictionError:
-        warn(f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used.")
-        guessed = certain
-    return LearntGraph(guessed, certain)
+    for arrows in _undisputed(colliders), _first_come(colliders):
+        with contextlib.suppress(ContradictionError):
+            guessed = PartialGraph([*known, *sorted(arrows, key=str)], edges, nodes=nodes)
+            guessed.to_dag()
+            return LearntGraph(guessed, certain)
+    warn(f"The arrows of {method.upper()} fit no acyclic graph, so only its skeleton is used.")
+    return LearntGraph(certain, certain)
+
+
+def _undisputed(colliders: list[tuple[Edge, Edge]]) -> set[Edge]:
+    """The arrows of the v-structures that no other one contradicts."""
+    reverses = {(b, a) for a, b in itertools.chain(*colliders)}
+    return set(itertools.chain(*filter(reverses.isdisjoint, colliders)))
+
+
+def _first_come(colliders: list[tuple[Edge, Edge]]) -> set[Edge]:
+    """The arrows of the v-structures that no earlier one, which was kept, contradicts."""
+    arrows: set[Edge] = set()
+    for two in colliders:
+        if arrows.isdisjoint((b, a) for a, b in two):
+            arrows.update(two)
+    return arrows
 
 
 def learnt_edges(observations: Any, method: str) -> tuple[list[Edge], list[Edge]]:
     """The arrows of the v-structures that are found, and the other edges."""
     edges, colliders = structure_learning.learn(observations, method)
-    arrows = {frozenset(arrow): arrow for arrow in itertools.chain(*colliders)}
-    return list(arrows.values()), [edge for edge in edges if frozenset(edge) not in arrows]
+    arrows = _undisputed(colliders)
+    return sorted(arrows, key=str), [
+        edge for edge in edges if arrows.isdisjoint([edge, edge[::-1]])
+    ]
 
 
 def _banned_arrows(nodes: list[Hashable], forbidden: Any, tiers: Any) -> set[Edge]:

@@ -109,19 +109,21 @@ class OrientationProblem:
         return self._arcs_of_set.get(target, [])
 
     def _arcs_tested_together(self, members: tuple[int, ...]) -> list[int]:
-        """The arcs (u, v) for which no other member can reach v, unless through u.
+        """The arcs (u, v) for which no other member can reach v, except from below u.
 
-        If such rows move v, then u is an ancestor of v. That needs every edge to be in the start,
-        which a learnt start does not promise.
+        A path from below u passes u or a known descendant of it. So if such rows move v, then u is
+        an ancestor of v. That needs every edge to be in the start, which a learnt one may not be.
         """
         if not self.uses_ranks or self.settings.guesses is not None:
             return []
         possible = self.possible_arrows(self.graph.directed)
+        known = nx.subgraph_view(possible, filter_edge=lambda a, b: not possible.has_edge(b, a))
         found = []
         for u in members:
-            others = [w for w in members if w != u]
-            layers = nx.bfs_layers(nx.restricted_view(possible, [u], []), others)
-            reached = {w for layer in layers for w in layer}
+            below = {u, *nx.descendants(known, u)}
+            others = [w for w in members if w not in below]
+            layers = nx.bfs_layers(nx.restricted_view(possible, below, []), others)
+            reached = {*members, *(w for layer in layers for w in layer)}
             found += [arc for arc in self.arcs_tested_by(u) if self.observed[arc] not in reached]
         return found
 

@@ -61,7 +61,8 @@ class SequentialRankEProcesses(RankEvidence):
 
     def evidence_if_separated(self, comparison: Comparison) -> float:
         state = np.zeros((len(self.state), 1))
-        column = comparison.is_treated.astype(float)
+        # At best, each treated row is the highest so far, and each control the lowest.
+        column = np.where(comparison.is_treated, 1.0, -1.0) * (1 + comparison.rows)
         ranks = _sequential_ranks(column, comparison, *comparison.by_block())
         _bet(list(ranks), _INITIAL_WEALTH[None].copy(), np.zeros(1), state, 0)
         return float(state[EFFECT + RUNNING_MAX, 0])

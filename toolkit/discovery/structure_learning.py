@@ -30,7 +30,7 @@ def require_table(observations: Any) -> None:
 
 
 def learn(observations: Any, method: str) -> tuple[list[Edge], list[tuple[Edge, Edge]]]:
-    """The edges, and the two arrows of each v-structure. V-structures may contradict each other."""
+    """The edges, and the two arrows of each v-structure. These may contradict each other."""
     from pgmpy.causal_discovery import GES, PC
 
     arrays.choice(method, "method", LEARNERS)
@@ -61,7 +61,7 @@ def learn(observations: Any, method: str) -> tuple[list[Edge], list[tuple[Edge, 
         ]
     ends = (sorted((node_of[a], node_of[b]), key=str) for a, b in skeleton.edges)
     colliders = [((node_of[a], node_of[c]), (node_of[b], node_of[c])) for a, c, b in triples]
-    return sorted(((a, b) for a, b in ends), key=str), sorted(colliders, key=str)
+    return sorted(((a, b) for a, b in ends), key=str), colliders
 
 
 def _prepared(observations: pd.DataFrame) -> pd.DataFrame:
