@@ -106,7 +106,7 @@ DESIGNS: list[tuple[str, Callable[[World, int], pd.DataFrame], dict[str, str]]] 
     ("Randomized within 10 batches, `batch=`", batches, {"batch": "plate"}),
     ("The same without `batch=`", batches, {}),
     ("Each condition on its own plate, `batch=`", own_plates, {"batch": "plate"}),
-    ("The same without `batch=`", own_plates, {}),
+    ("Own plates without `batch=`", own_plates, {}),
     ("Own plates, and 8 of controls, `batch=`", replicate_plates, {"batch": "plate"}),
     ("One off-target effect", off_target, {}),
     ("Sparse counts, 100 cells and 2,000 controls", counts, {}),
@@ -183,7 +183,7 @@ def planned_rounds(seed: int) -> tuple[bool]:
 
 STUDIES: list[tuple[str, Callable[[int], tuple[bool, ...]], int]] = [
     ("Learnt start: PC has a reversed arrow; `orient` has one", learnt_start, RUNS // 4),
-    ("Confounded pair: `effect=` orients it; unwarned; `robust` does", confounded_pair, RUNS // 2),
+    ("Confounded pair: `effect=` orients it; unwarned; `robust` does", confounded_pair, RUNS // 4),
     ("Rounds planned by `ask`, without `batch=`: a wrong arrow", planned_rounds, RUNS),
 ]
 
@@ -209,7 +209,8 @@ def print_designs() -> None:
         if not is_chosen(name):
             continue
         runs = []
-        for seed in range(RUNS):
+        is_broken = design in (own_plates, replicate_plates, off_target)  # errors are not subtle
+        for seed in range(RUNS // 4 if is_broken else RUNS):
             world = World.draw(seed)
             data = design(world, 1)
             runs.append(

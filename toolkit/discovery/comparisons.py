@@ -68,7 +68,7 @@ class Shifts:
         return np.asarray(np.log(2) - (self.deltas / self.errors) ** 2 / 2)
 
 
-class Design:
+class TrialDesign:
     """The rows of a log by their target. With batches, the last column of values has the batch."""
 
     def __init__(self, problem: OrientationProblem) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special, stats
 
 from multiagentic.discovery import plates
-from multiagentic.discovery.comparisons import Comparison, Design
+from multiagentic.discovery.comparisons import Comparison, TrialDesign
 from multiagentic.discovery.e_processes import CONTROL, EFFECT, RUNNING_MAX, EProcesses
 from multiagentic.discovery.problem import OrientationProblem
 from multiagentic.discovery.rank_evidence import RankEvidence
@@ -20,6 +20,7 @@ from multiagentic.solvers.arrays import Floats, Ints
 
 _MOST_CHECKED = 4 * 10**6  # values over all treatments; more rows than that are thinned
 _LEAST_CHECKED = 200  # rows of each kind, below which none are thinned
+_MOST_PAIRS = 2500  # of a treatment and a node, beyond which only nearby nodes are checked
 _MOST_NEIGHBOURS = 8  # whose subsets are searched
 _MOST_TIED = 0.2  # the share of rows at one value, beyond which a regression is not trusted
 _ENOUGH = 100  # rows that have as many controls in their blocks, which reach any threshold
@@ -52,14 +53,14 @@ def design_notes(evidence: RankEvidence, verdicts: Sequence[Verdict]) -> list[st
     ]
 
 
-def taken_apart(design: Design) -> list[int]:
+def taken_apart(design: TrialDesign) -> list[int]:
     """The nodes whose rows have no batches, and do not interleave with the controls."""
     if design.problem.has_batches:
         return []
     return [u for u in _treated_nodes(design) if not design.compare([u]).is_interleaved]
 
 
-def off_target_notes(design: Design, verdicts: Sequence[Verdict]) -> list[str]:
+def off_target_notes(design: TrialDesign, verdicts: Sequence[Verdict]) -> list[str]:
     """Each test is at alpha over the number of pairs of a treatment and a node."""
     problem = design.problem
     treated = _treated_nodes(design)
@@ -74,9 +75,13 @@ def off_target_notes(design: Design, verdicts: Sequence[Verdict]) -> list[str]:
     outside, unexplained = {}, {}
     for u in treated:
         comparison = design.compare([u], most=most)
-        is_moved = design.shifts(comparison, nodes).log_p_bounds <= log_level
-        descendants = nx.descendants(possible, u)
+        checked = nodes
+        if len(treated) * len(nodes) > _MOST_PAIRS:
+            checked = np.array(sorted(nx.single_source_shortest_path_length(skeleton, u, 2)))
+        is_moved = np.zeros(len(nodes), dtype=bool)
+        is_moved[checked] = design.shifts(comparison, checked).log_p_bounds <= log_level
         moved = [v for v in nodes[is_moved].tolist() if v != u]
+        descendants = nx.descendants(possible, u) if moved else set()
         outside[u] = [v for v in moved if v not in descendants]
         unexplained[u] = [
             v
@@ -107,8 +112,8 @@ def _is_unexplained(
     A node that was not acted on is unchanged given its parents, which are one of these subsets. To
     allow for curvature, half of the shift must remain, both in the values and in normal scores.
     """
-    table = values[np.ix_(comparison.rows, columns)]
-    is_whole = ~np.isnan(table).any(axis=1)
+    table = values[np.ix_(comparison.rows, np.array(columns))]
+    is_whole = np.asarray(~np.isnan(table).any(axis=1))
     table, comparison = table[is_whole], comparison.where(is_whole)
     degrees = len(table) - len(np.unique(comparison.blocks)) - len(columns)
     if len(columns) > 1 + _MOST_NEIGHBOURS or degrees < 10 or not comparison.has_shared_block:
@@ -159,7 +164,8 @@ def _plate_notes(evidence: RankEvidence) -> list[str]:
     if not problem.has_batches:
         return []
     measured = plates.t_statistics(design)
-    alone, judged = set(), set()
+    alone = set[int]()
+    judged = set[int]()
     for group, arcs in design.arcs_by_targets().items():
         if not design.compare(group).has_shared_block:
             u = int(problem.intervened[arcs[0]])
@@ -168,8 +174,8 @@ def _plate_notes(evidence: RankEvidence) -> list[str]:
         "Their edges are not tested. Put controls in their batches, or add plates of controls or "
         "shams to measure the noise between plates.": alone,
         "An effect must exceed the noise between the plates of controls and shams, by a t-test "
-        "that takes the plates' means to be normal. Controls in the same batch would be far more "
-        "telling.": judged,
+        "that takes whole plates, and their means to be normal. Controls in the same batch would "
+        "be far more telling.": judged,
     }
     return [
         f"The rows on {_names(problem, sorted(nodes))} share no batch with any control, so a "
@@ -213,7 +219,7 @@ def _size_notes(evidence: RankEvidence, verdicts: Sequence[Verdict]) -> list[str
     return notes
 
 
-def _drift_notes(design: Design) -> list[str]:
+def _drift_notes(design: TrialDesign) -> list[str]:
     controls = design.rows_on[CONTROL]
     apart = taken_apart(design)
     if not apart or len(controls) < 2:
@@ -253,7 +259,7 @@ def _sham_notes(evidence: RankEvidence) -> list[str]:
     return notes
 
 
-def _treated_nodes(design: Design) -> list[int]:
+def _treated_nodes(design: TrialDesign) -> list[int]:
     return [u for u in range(len(design.problem.position)) if u in design.rows_on]
 
 

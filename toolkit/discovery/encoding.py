@@ -121,7 +121,7 @@ def _batch_hashes(data: pd.DataFrame, batch: Hashable) -> Floats:
         raise InputError(f"batch must name a column, but the data have no column {batch!r}")
     codes, cells = pd.factorize(data[batch])
     labels = [*map(spelling, cells), ""]  # pandas gives an empty cell the code -1
-    is_missing = np.array([not label for label in labels])[codes]
+    is_missing = np.array([label in MISSING_LABELS for label in labels])[codes]
     if is_missing.any():
         raise InputError(
             f"every row needs a batch, but the column {batch!r} is empty in "

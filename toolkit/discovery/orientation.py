@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from multiagentic.discovery import diagnostics
-from multiagentic.discovery.comparisons import Design
+from multiagentic.discovery.comparisons import TrialDesign
 from multiagentic.discovery.e_processes import CONTROL
 from multiagentic.discovery.paired import PairedEProcesses
 from multiagentic.discovery.problem import OrientationProblem
@@ -298,7 +298,7 @@ def conclude(
         notes += diagnostics.design_notes(evidence, test.verdicts())
         design = evidence.design
     else:
-        design = Design(problem)
+        design = TrialDesign(problem)
         design.add(*rows_told, 0)
     notes += diagnostics.off_target_notes(design, test.verdicts())
     return Orientation(

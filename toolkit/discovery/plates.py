@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from multiagentic.discovery.comparisons import Design, Shifts
+from multiagentic.discovery.comparisons import Shifts, TrialDesign
 from multiagentic.discovery.e_processes import CONTROL
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 
@@ -39,7 +39,7 @@ class TStatistic:
         return ((self.degrees + 1) * gain - math.log(spread)) / 2
 
 
-def t_statistics(design: Design) -> dict[int, TStatistic]:
+def t_statistics(design: TrialDesign) -> dict[int, TStatistic]:
     """For each arc that has plates without controls, if two plates or more can measure noise."""
     problem = design.problem
     if not problem.has_batches:
@@ -61,16 +61,16 @@ def t_statistics(design: Design) -> dict[int, TStatistic]:
     return found
 
 
-def shams_with_rows(design: Design) -> list[int]:
+def shams_with_rows(design: TrialDesign) -> list[int]:
     return [target for target in design.problem.shams.values() if target in design.rows_on]
 
 
-def sham_shifts(design: Design) -> list[Shifts]:
+def sham_shifts(design: TrialDesign) -> list[Shifts]:
     nodes = np.arange(len(design.problem.position))
     return [design.shifts(design.compare([sham]), nodes) for sham in shams_with_rows(design)]
 
 
-def within_sham_noise(design: Design, threshold: float) -> Bools:
+def within_sham_noise(design: TrialDesign, threshold: float) -> Bools:
     """The arcs whose shift is no larger than a sham's there, or is usual for the shams' noise.
 
     That noise is the mean square of their shifts over all nodes, less what sampling explains. This
@@ -98,7 +98,7 @@ def _plates(values: Floats, batches: Floats) -> tuple[Floats, Ints]:
     is_known = ~np.isnan(values)
     plates = pd.factorize(batches[is_known])[0]
     counts = np.bincount(plates)
-    return np.bincount(plates, values[is_known] / counts[plates]), counts
+    return np.bincount(plates, values[is_known] / counts[plates]).astype(np.float64), counts
 
 
 def _t_statistic(treated: tuple[Floats, Ints], others: tuple[Floats, Ints]) -> TStatistic | None:

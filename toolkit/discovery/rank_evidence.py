@@ -5,7 +5,7 @@ from abc import abstractmethod
 import numpy as np
 
 from multiagentic.discovery import plates
-from multiagentic.discovery.comparisons import Comparison, Design
+from multiagentic.discovery.comparisons import Comparison, TrialDesign
 from multiagentic.discovery.e_processes import EProcesses
 from multiagentic.discovery.problem import OrientationProblem
 from multiagentic.solvers.arrays import Bools, Ints
@@ -14,7 +14,7 @@ from multiagentic.solvers.arrays import Bools, Ints
 class RankEvidence(EProcesses):
     def __init__(self, problem: OrientationProblem) -> None:
         super().__init__(problem)
-        self.design = Design(problem)
+        self.design = TrialDesign(problem)
 
     @abstractmethod
     def evidence_if_separated(self, comparison: Comparison) -> float:

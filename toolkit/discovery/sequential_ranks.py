@@ -62,7 +62,9 @@ class SequentialRankEProcesses(RankEvidence):
     def evidence_if_separated(self, comparison: Comparison) -> float:
         state = np.zeros((len(self.state), 1))
         # At best, each treated row is the highest so far, and each control the lowest.
-        column = np.where(comparison.is_treated, 1.0, -1.0) * (1 + comparison.rows)
+        column = np.where(comparison.is_treated, 1 + comparison.rows, -comparison.rows).astype(
+            float
+        )
         ranks = _sequential_ranks(column, comparison, *comparison.by_block())
         _bet(list(ranks), _INITIAL_WEALTH[None].copy(), np.zeros(1), state, 0)
         return float(state[EFFECT + RUNNING_MAX, 0])

@@ -60,7 +60,7 @@ def orient_table(
             name = f"{batch} as batch" if batch == target else batch
             labels = table.text(batch, required=False)
             settings = {**settings, "batch": name}
-            rows[name] = labels.replace("", "control") if batch == target else labels
+            rows[name] = labels + " plate" if batch == target else labels  # so that none is empty
         if saved and saved._problem.settings.paired:
             if batch or settings["sham"]:
                 raise _changed(record, "test, which has no batches or shams")
