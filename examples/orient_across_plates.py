@@ -12,7 +12,7 @@ world, rng, plates = ma.LinearSCM(pathway), np.random.default_rng(0), []
 for plate in range(6):
     treated = 10 if plate < 3 else 50  # later plates have more treated wells, and read higher
     target = np.repeat(["", "kinase"], [60 - treated, treated])
-    wells = world.simulate(60, shift={"kinase": 1.5 * (target == "kinase")}, rng=rng)
+    wells = world.simulate(60, shift={"kinase": 2.5 * (target == "kinase")}, rng=rng)
     plates.append((wells + 0.7 * plate).assign(target=target, plate=plate))
 data = pd.concat(plates, ignore_index=True)
 

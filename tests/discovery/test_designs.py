@@ -61,6 +61,7 @@ def test_a_treatment_that_moves_a_node_upstream_or_out_of_turn():
 
 
 @pytest.mark.parametrize("change", [lambda x: x, np.exp, np.round, np.tanh])
+@pytest.mark.slow
 def test_sound_treatments_are_seldom_doubted(change):
     notes = []
     for seed in range(15):

@@ -75,6 +75,7 @@ def test_how_the_rows_are_told_changes_nothing(batch, settings):
 
 @pytest.mark.parametrize("fixed_time", [False, True])
 @pytest.mark.parametrize("is_named", [False, True])
+@pytest.mark.slow
 def test_randomized_batches_with_spare_controls_stay_within_alpha(is_named, fixed_time):
     rng = np.random.default_rng(0)
     batches = np.repeat(np.arange(10), 80)
@@ -97,6 +98,7 @@ def test_randomized_batches_with_spare_controls_stay_within_alpha(is_named, fixe
         (10, 10, lambda rng, is_treated: rng.normal(1.8 * is_treated)),
     ],
 )
+@pytest.mark.slow
 def test_twice_the_rows_reach_the_power_of_mann_whitney(rows, controls, draw):
     rng = np.random.default_rng(0)
     once = np.arange(rows + controls) < rows
