@@ -23,7 +23,7 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ'
 
 __all__ = ["BilliardStep", "add_dimensions", "pm", "pt", "random_variable"]
 _BUFFER = 256
-_MOVES = 2  # in one step after tuning; PyMC's own cost for a draw is about that of a move
+_MOVES = 4  # in one step after tuning, so that PyMC's default number of draws is enough
 _CURVATURE_UNTIL = 100  # moves of tuning; later ones are enough to estimate a covariance
 
 

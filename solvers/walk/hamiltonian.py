@@ -16,6 +16,7 @@ LogDensity = Callable[[Floats], tuple[float, Floats]]  # a value and its gradien
 MOST_STEPS = 100  # of the leapfrog, in one move
 _DURATION = (1.0, 2.6)  # of a move; a normal forgets its start in π/2
 _FIRST_WINDOW = 25
+_DRAWS_FOR_ONE = 3  # about this many draws tell as much of a covariance as an independent one
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,12 @@ class HamiltonianWalk:
         variances, axes = np.linalg.eigh(z @ z.T / count)
         if variances[-1] < 1e-12:  # it never moved
             return
-        noise = np.sqrt(2 * d / count)  # the edges of Marchenko and Pastur's law are (1 ± this)²
-        is_clear = (variances > (1 + noise) ** 2) | (variances < max(0.9 - noise, 0) ** 2)
+        # Of round draws, they would lie within (1 ± noise)², by Marchenko and Pastur's law.
+        noise = np.sqrt(_DRAWS_FOR_ONE * d / count)
+        variances = np.maximum(variances, 1e-6)
+        is_clear = (variances > (1 + noise) ** 2) | (np.sqrt(variances) < 0.9 - noise)
         trust = np.where(is_clear, 1.0, 1 / (1 + 8 * noise**2) if noise < 0.9 else 0.0)
-        self.factor = self.factor @ (axes * np.maximum(variances, 1e-6) ** (trust / 2))
+        self.factor = self.factor @ (axes * variances ** (trust / 2))
 
 
 def curvature(x: Floats, log_density: LogDensity, factor: Floats) -> tuple[Floats, Floats]:
