@@ -11,7 +11,7 @@ from multiagentic.models.hypotheses.convergence import check_convergence
 from multiagentic.models.hypotheses.truncated_prior import TruncatedPrior
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import InferenceData, PyMCModel
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.threads import one_thread
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class WeightDistribution:
 
     _truncated: TruncatedPrior
     _coords: dict[str, list[Hashable]]  # the names along each dimension of w
+    _varying: Bools | slice = slice(None)  # a constant has no R-hat
 
     def sample(
         self, *, draws: int = 1000, chains: int = 4, rng: arrays.Seed = None
@@ -100,9 +101,6 @@ class WeightDistribution:
         w = np.array([chain[_BURN_IN:] for chain, _ in runs])
         return w, float(np.mean([rejected for _, rejected in runs]))
 
-    def _check_convergence(self, w: Floats, rejected: float) -> tuple[float, float]:
-        return check_convergence(w[..., self._truncated.coordinates.basis.any(axis=1)], rejected)
-
     def _inference_data(
         self, groups: dict[str, Any], rejected: float, coords: dict[str, Any]
     ) -> InferenceData:
@@ -111,7 +109,8 @@ class WeightDistribution:
             import arviz
 
         posterior = groups["posterior"]
-        r_hat, ess = self._check_convergence(np.dstack(list(posterior.values())), rejected)
+        values = np.dstack(list(posterior.values()))
+        r_hat, ess = check_convergence(values[..., self._varying], rejected)
         posterior["w"] = posterior["w"].reshape(*posterior["w"].shape[:2], *self._shape)
         dims = {"w": list(self._coords), "label": ["row"]}
         labels = {"coords": self._coords | coords, "dims": dims}

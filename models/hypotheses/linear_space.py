@@ -279,9 +279,6 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
 
         return probit_variables(self._labelled, self._prior, self._coords, name, prefix)
 
-    def _check_convergence(self, w: Floats, rejected: float) -> tuple[float, float]:
-        return check_convergence(w, rejected)
-
     def _draw_noisy(
         self, noisy: NoisyPosterior, chains: int, draws: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats, float]:

@@ -5,8 +5,11 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor
+import pytensor.tensor as pt
 import pytest
+from pytensor.graph import Apply, Op
 from scipy import stats
+from support import SHARED, needs_shared
 
 import multiagentic as ma
 from multiagentic.models import BilliardStep
@@ -62,7 +65,7 @@ def test_a_gaussian_prior_with_a_likelihood_beside_another_variable():
     with pm.Model():
         w = space.variable("w")
         pm.Normal("y", w[0] + pm.Normal("offset", 0, 0.6), 0.8, observed=3)
-        found = sample(500)["posterior"]["w"].values
+        found = sample(400, tune=100)["posterior"]["w"].values
     assert_follows(found[..., 0], stats.truncnorm(-1.5 / 0.5**0.5, np.inf, 1.5, 0.5**0.5))
     assert_follows(found[..., 1], stats.halfnorm())
 
@@ -120,3 +123,81 @@ def test_a_likelihood_far_in_the_gaussian_s_tail():
 def test_a_start_outside_is_refused():
     with ma.Polytope(*SQUARE).model as model, pytest.raises(ma.InputError, match="outside"):
         BilliardStep([model["w"]]).step({"w": np.array([3.0, 1.0])})
+
+
+@pytest.mark.slow
+def test_a_sharp_likelihood_on_a_simplex():
+    """With one share known, the other two split the rest uniformly."""
+    with pm.Model():
+        w = ma.Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None)).variable("w")
+        pm.Potential("reading", -(((w[0] - 0.4) / 1e-3) ** 2) / 2)
+        found = sample(300, tune=200)["posterior"]["w"].values
+    assert found.sum(axis=2) == pytest.approx(1, abs=1e-12)
+    assert_follows(found[..., 0], stats.norm(0.4, 1e-3))
+    assert_follows(found[..., 1] / (1 - found[..., 0]), stats.uniform())
+
+
+@needs_shared
+@pytest.mark.slow
+def test_measured_fluxes_mix_at_the_default_settings():
+    S, lb, ub = (np.load(SHARED / "data/flux/e_coli_core.npz")[name] for name in ("S", "lb", "ub"))
+    fluxes = ma.Polytope(A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
+    prior = fluxes.sample(rng=0)["posterior"]["w"].values[0]
+    varies = np.ptp(prior, axis=0) > 0
+    measured = np.flatnonzero(varies)[::25]
+    truth = prior[-1, measured]
+    with pm.Model():
+        pm.Potential("readings", -(((fluxes.variable("w")[measured] / truth - 1) / 0.02) ** 2) / 2)
+        w = sample(1000, tune=1000)["posterior"]["w"].values
+    chains = np.moveaxis(w, 2, 0)[varies]
+    assert min(map(arviz.ess, chains)) > 400
+    assert max(map(arviz.rhat, chains)) < 1.01
+    assert (w[..., measured] / truth).std(axis=(0, 1)) == pytest.approx(0.02, rel=0.15)
+
+
+class Simulator(Op):
+    """A log-likelihood with no gradient."""
+
+    def make_node(self, w):
+        return Apply(self, [w], [pt.dscalar()])
+
+    def perform(self, node, inputs, outputs):
+        outputs[0][0] = np.asarray(-3 * inputs[0][0])
+
+
+@pytest.mark.slow
+def test_a_likelihood_with_no_gradient():
+    with pm.Model():
+        pm.Potential("pull", Simulator()(ma.Polytope(*SQUARE).variable("w")))
+        found = sample(500)["posterior"]["w"].values
+    assert_follows(found[..., 0], stats.truncexpon(3, scale=1 / 3))
+
+
+@pytest.mark.slow
+def test_several_classes_with_a_likelihood():
+    """One row orders three normal weights, and their sum is independent of that order."""
+    space = ma.LinearVersionSpace([[1]], [2], prior="gaussian", intercept=False, classes=range(3))
+    with pm.Model():
+        pm.Potential("pull", space.variable("w").sum())
+        found = sample(250, tune=100)["posterior"]["w"]
+    assert found.dims[2:] == ("w_class", "w_weight")
+    assert (found.values.argmax(axis=2) == 2).all()
+    assert_follows(found.values.sum(axis=(2, 3)), stats.norm(3, 3**0.5))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("prior", "y"), [("box", [0, 1, 0]), ("ball", [0, 1, 0]), ("gaussian", [0, 2, 1])]
+)
+def test_the_model_of_noisy_labels_has_the_sampler_s_likelihood(prior, y):
+    X = np.array([[-1.0], [0.5], [60.0]])
+    space = ma.LinearVersionSpace(X, y, prior=prior, noise="estimate", location=0.5, scale=2)
+    model, point = space.model, space.model.initial_point()
+    rng = np.random.default_rng(0)
+    point = {name: rng.normal(size=value.shape) for name, value in point.items()}
+    outputs = [*model.replace_rvs_by_values([model["w"], model["noise"]])]
+    outputs += [*model.logp(model["label"], sum=False), model.dlogp()]
+    w, noise, logp, gradient = model.compile_fn(outputs, inputs=model.value_vars)(point)
+    assert logp == pytest.approx(space._labelled.log_likelihoods(w.ravel() / noise)[0], abs=1e-4)
+    assert np.isfinite(gradient).all()
+    assert set(pm.draw(model["label"], 50, random_seed=0).ravel()) == set(y)
