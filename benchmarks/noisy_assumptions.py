@@ -1,8 +1,8 @@
 """Noisy labels where the probit model is wrong, beside logistic regression; and calibration.
 
-Each case has 100 simulated sets of 300 rows of three normal features, and is judged on 1,000 more by
-the posterior's normal approximation. The second table is simulation-based calibration of the exact
-sampler: if it is right, each true weight's rank among its draws is uniform.
+Each case has 100 simulated sets of 300 rows of three normal features, and is judged on 1,000 more
+by the posterior's normal approximation. The second table is simulation-based calibration of the
+exact sampler: if it is right, each true weight's rank among its draws is uniform.
 """
 
 import numpy as np

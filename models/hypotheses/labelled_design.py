@@ -53,9 +53,9 @@ class LabelledDesign:
             slopes = np.empty(len(values))
             binary_probit(beta @ self._signed_columns, values, slopes)
             return values, self._signed_columns @ slopes
-        slopes = np.empty(self.is_own.shape)
-        multinomial_probit(self.margins(beta), self.codes, values, slopes)
-        return values, (slopes.T @ self.design).ravel()
+        by_margin = np.empty(self.is_own.shape)
+        multinomial_probit(self.margins(beta), self.codes, values, by_margin)
+        return values, (by_margin.T @ self.design).ravel()
 
     @functools.cached_property
     def _signed_columns(self) -> Floats:

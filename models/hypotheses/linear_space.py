@@ -118,7 +118,7 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
             names.append("intercept")
         self._coords = {"weight": list(arrays.names(names, "the weights"))}
         arrays.require_same_order(X, y=y)
-        self._declared_classes, self._labels = classes, np.ravel(y).tolist()
+        self._declared_classes, self._labels = classes, _as_list(y)
         codes, self.classes = class_codes(y, len(design), classes)
         if len(self.classes) > 2:
             self._coords = {"class": list(self.classes), **self._coords}
@@ -145,22 +145,22 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
         """
         arrays.require_same_order(X, y=y)
         old, rows = self._labelled, self._asked_design(X)
-        if np.size(y) != len(rows):
+        if len(_as_list(y)) != len(rows):
             raise InputError(f"there must be one label for each of the {len(rows):,} rows")
         new = copy.copy(self)
         for cached in ("model", "approximation"):
             vars(new).pop(cached, None)
-        new._labels = self._labels + np.ravel(y).tolist()
+        new._labels = self._labels + _as_list(y)
         codes, new.classes = class_codes(
             pd.Series(new._labels), len(new._labels), self._declared_classes
         )
         if len(new.classes) != old.n_classes or (codes[: len(old.codes)] != old.codes).any():
             raise InputError("y has a new kind of label; list them all at the start, as classes=")
         if self._class_features is not None:
-            new._row_names = [*self._row_names, *np.ravel(X).tolist()]
+            new._row_names = [*self._row_names, *_as_list(X)]
         else:
-            numbers = range(len(old.codes), len(codes))
-            new._row_names = [*self._row_names, *(X.index if hasattr(X, "iloc") else numbers)]
+            names = X.index if isinstance(X, pd.DataFrame) else range(len(old.codes), len(codes))
+            new._row_names = [*self._row_names, *names]
         new._condition(np.vstack([old.design, rows]), codes)
         return new
 
@@ -338,6 +338,10 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
         if self._noisy is not None:
             parts.append(f"noise {self._prior.noise:g}" if self._prior.noise else "noise estimated")
         return f"<LinearVersionSpace: {', '.join(parts)}>"
+
+
+def _as_list(values: Any) -> list[Any]:
+    return list(np.ravel(values).tolist())
 
 
 def _share_of_wins(design: Floats, w: Floats, code: int, n_classes: int) -> Floats:

@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from scipy import special
@@ -124,7 +123,7 @@ class NormalApproximation:
     """
 
     def __init__(
-        self, fit: NormalFit, n_classes: int, design_matrix: Callable[[Any], Floats]
+        self, fit: NormalFit, n_classes: int, design_matrix: Callable[[TableLike], Floats]
     ) -> None:
         self._fit, self._n_classes, self._design_matrix = fit, n_classes, design_matrix
         self.noise = fit.sites.noise

@@ -84,7 +84,7 @@ class Polytope(WeightDistribution):
         with one_thread():
             rows, limits, coordinates, interior = full_dimensional_form(program, solver)
         self._truncated = TruncatedPrior("uniform", rows, limits, coordinates, interior)
-        self._varying = coordinates.basis.any(axis=1)
+        self._varying = np.asarray(coordinates.basis.any(axis=1))
         self.dimension = len(self._truncated.walk.centre)  # the walk refuses an unbounded set
 
     def __repr__(self) -> str:

@@ -53,7 +53,8 @@ class ProbitSampler:
         self._usual_noise = fit.sites.noise
         x, factor = _first_guess(prior, fit)
         self._walk = HamiltonianWalk(factor)
-        self._start = _Chain(x, self._usual_noise, 0.0 * hard.is_own, np.random.default_rng(0))
+        errors = np.zeros(hard.is_own.shape)
+        self._start = _Chain(x, self._usual_noise, errors, np.random.default_rng(0))
         self._tune(self._start)
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats, float]:

@@ -74,7 +74,7 @@ class HamiltonianWalk:
                     return x, 0.0
                 value, gradient = log_density(end)
             momentum += step / 2 * (gradient @ L)
-            log_ratio = energy - (momentum @ momentum / 2 - value)
+            log_ratio = float(energy - (momentum @ momentum / 2 - value))
         if not (math.isfinite(log_ratio) and walls.contains(end)):
             return x, 0.0
         acceptance = math.exp(min(log_ratio, 0.0))
