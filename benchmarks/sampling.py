@@ -84,7 +84,7 @@ def ours(d: int, rows: int, pruned: str) -> dict[str, float]:
 
     class Idle(ma.models.BilliardStep):  # what PyMC spends by itself
         def step(self, point: Any) -> Any:
-            return point, [{"accepted": True}]
+            return point, [{"accepted": True, "flight_time": np.nan}]
 
     space = ma.LinearVersionSpace(X, y, intercept=False)
     with space.model as model:
