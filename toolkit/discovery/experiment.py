@@ -9,23 +9,22 @@ read, the number of rows and their digest. ``batches`` may have what each ``tell
 test, and goes on with it.
 """
 
-import dataclasses
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from multiagentic import records
 from multiagentic.ask_tell import AskTell
 from multiagentic.discovery import encoding
 from multiagentic.discovery.e_processes import CONTROL
-from multiagentic.discovery.initial_graph import StartLike, as_partial_graph
+from multiagentic.discovery.initial_graph import StartLike
 from multiagentic.discovery.orientation import Orientation, conclude
-from multiagentic.discovery.problem import OrientationProblem, OrientationSettings, pose
+from multiagentic.discovery.problem import OrientationProblem, pose
 from multiagentic.discovery.row_log import FileDigest, RowLog
+from multiagentic.discovery.saved_problem import problem_from_state, problem_to_state
 from multiagentic.discovery.sequential_test import SequentialTest
 from multiagentic.models import PartialGraph
 from multiagentic.models.causal.graphs import Edge, NumbersByNode
@@ -144,7 +143,7 @@ class Experiment(AskTell):
         """
         lab = cls.__new__(cls)
         with records.opened(path, JOB) as (record, state):
-            problem = _problem_from_state(state, record)
+            problem = problem_from_state(state, record)
             lab._replay(problem, RowLog.from_state(state, record, problem))
             settings = problem.settings
             flags = [problem.graph.essential, settings.robust, settings.fixed_time, settings.paired]
@@ -272,7 +271,7 @@ class Experiment(AskTell):
                 "a table of your own, and orient that"
             )
         record.digests = self._digests
-        record.save(path, JOB, _problem_to_state(self._problem, targets) | self._log.to_state())
+        record.save(path, JOB, problem_to_state(self._problem, targets) | self._log.to_state())
 
     def __repr__(self) -> str:
         return f"<Experiment: {self._log.size:,} rows, {len(self.edges)} arrows>"
@@ -301,39 +300,6 @@ class Experiment(AskTell):
         first = self._log.size
         self._log.append(values, targets, is_numeric, file)
         self._test.add(*self._log.rows, first)
-
-
-def _problem_to_state(problem: OrientationProblem, targets: Ints) -> dict[str, Any]:
-    graph = problem.graph
-    position = problem.position
-    parts = {"directed": graph.directed, "undirected": graph.undirected}
-    numbered = {name: [[position[a], position[b]] for a, b in parts[name]] for name in parts}
-    settings = dataclasses.asdict(problem.settings)
-    settings["costs"] = [None if cost == np.inf else cost for cost in settings["costs"]]
-    sets = problem.target_sets
-    return {
-        "graph": numbered | {"essential": graph.essential},
-        "settings": settings,
-        "target_sets": [sets[target] for target in np.unique(targets).tolist() if target in sets],
-    }
-
-
-def _problem_from_state(state: dict[str, Any], record: records.Record) -> OrientationProblem:
-    nodes = record.ids
-    graph = state["graph"]
-    settings = state["settings"]
-    parts = (
-        [[nodes[k] for k in record.positions(edge)] for edge in graph[name]]
-        for name in ("directed", "undirected")
-    )
-    start = as_partial_graph(PartialGraph(*parts, essential=graph["essential"], nodes=nodes))
-    sigma = nodes if settings["sigma"] is None else settings["sigma"]
-    if {*map(len, (sigma, settings["means"], settings["costs"]))} != {len(nodes)}:
-        raise ValueError("its settings are not one for each node")
-    for arrow in settings.get("guesses") or ():
-        record.positions(arrow)
-    costs = [np.inf if cost is None else cost for cost in settings["costs"]]
-    return OrientationProblem(start, OrientationSettings(**settings | {"costs": costs}))
 
 
 def orient(
