@@ -1,11 +1,14 @@
-"""Steepest ascent of the excess, by adding or dropping one player at a time."""
+"""Steepest ascent of the excess, by adding or dropping one or two players at a time."""
 
 from collections.abc import Callable
 
 import numpy as np
 
+from multiagentic.models.games.characteristic import top_indices
 from multiagentic.models.games.span import SPAN_TOLERANCE, Span
 from multiagentic.solvers.arrays import Bools, Floats
+
+_PROPOSING_PLANES = 12
 
 
 def neighbours(coalitions: Bools) -> Bools:
@@ -46,6 +49,31 @@ def climb(
         active = active[moving]
         coalitions[active, best[moving]] ^= True
     return coalitions
+
+
+def climb_by_pairs(gains: Floats, constants: Floats, start: Bools, span: Span) -> Bools:
+    """Ascend ``min(constants + gains @ z)`` by changing two players at a time.
+
+    Where two planes meet in a ridge, any one change falls off it, but a pair can follow it. The
+    lowest planes propose the pairs, and all the planes judge them.
+    """
+    coalition, n = start.copy(), len(start)
+    first, second = np.triu_indices(n, 1)
+    for _ in range(n // 2):
+        heights = constants + gains @ coalition
+        changes = gains * np.where(coalition, -1.0, 1.0)
+        low = np.argsort(heights)[:_PROPOSING_PLANES]
+        after_one = heights[low, None] + changes[low]
+        hopes = (after_one[:, :, None] + changes[low, None, :]).min(axis=0)[first, second]
+        pairs = top_indices(hopes, 4 * n, heights.min() + 1e-12 * np.abs(gains[low]).sum())
+        moved = np.repeat(coalition[None], len(pairs), axis=0)
+        moved[np.arange(len(pairs)), first[pairs]] ^= True
+        moved[np.arange(len(pairs)), second[pairs]] ^= True
+        reached = np.where(span.excludes(moved), (moved @ gains.T + constants).min(axis=1), -np.inf)
+        if reached.max(initial=-np.inf) <= heights.min():
+            break
+        coalition = moved[reached.argmax()]
+    return coalition
 
 
 def _padded(changes: Floats) -> Floats:

@@ -13,7 +13,7 @@ import numpy as np
 from multiagentic.models.games.characteristic import rests_on_engine, top_indices
 from multiagentic.models.games.coalitions import coalition_label, distinct_rows
 from multiagentic.models.games.deadline import deadline, require_optimal, require_time, time_left
-from multiagentic.models.games.local_search import climb
+from multiagentic.models.games.local_search import climb, climb_by_pairs
 from multiagentic.models.games.searched import RESOLUTION, Query, SearchedGame
 from multiagentic.models.games.span import Span
 from multiagentic.solvers import InputError, SolverError, Status
@@ -23,6 +23,8 @@ from multiagentic.solvers.indicators import IndicatorProgram, Relaxation, SideCo
 _MOST_PLANES = 120
 _STARTS = 48
 _MOST_SPLIT = 4
+_FEW = 8  # promising coalitions, below which the search also changes pairs of players
+_PAIRS_UP_TO = 200
 _LARGEST_SWITCHED = 1e5  # the range of a row that a 0/1 variable can safely switch off
 
 
@@ -129,9 +131,20 @@ class ProgramGame(SearchedGame):
         starts = self._starts(x, span, _STARTS)
         centre = self.initial_payoffs()
         steps = self._rng.choice([1.0, 0.3, 0.03], (len(starts), 1))
-        ends = climb(neighbour_bounds, starts, centre + steps * (x - centre), span)
+        points = centre + steps * (x - centre)
+        ends = climb(neighbour_bounds, starts, points, span)
+
+        def excess_bounds(coalitions: Bools) -> Floats:
+            return np.asarray((coalitions @ slopes.T + constants).min(axis=1) - coalitions @ x)
+
+        if (excess_bounds(ends) > threshold).sum() < _FEW and self.n <= _PAIRS_UP_TO:
+            further = [
+                climb_by_pairs(slopes - point, constants, end, span)
+                for end, point in zip(ends, points, strict=True)
+            ]
+            ends = np.concatenate([ends, further])
         ends = ends[distinct_rows(ends)[0]]
-        bounds = (ends @ slopes.T + constants).min(axis=1) - ends @ x
+        bounds = excess_bounds(ends)
         promising = ends[np.argsort(-bounds)[: (bounds > threshold).sum()]]
         promising = promising[: 8 if self.program.has_integer_plan else None]
         excesses = self._remember(promising) - promising @ x
