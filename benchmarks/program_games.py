@@ -1,6 +1,6 @@
 """Games whose values are optima: our search beside the plain loop, and how far each kind goes.
 
-    python benchmarks/program_games.py [speed] [reach] [sampling] [big_m]
+    python benchmarks/program_games.py [speed] [reach] [sampling]
 
 Times are CPU seconds, and include building the game.
 """
@@ -79,10 +79,10 @@ def highs(c, A, lower, upper, row_lower, row_upper, integers=0):
     return engine
 
 
-def plain_loop(n, c, A, rounds=5000):
+def plain_loop(n, c, A):
     """The least subsidy, by one HiGHS MILP a round; every improving solution becomes a row.
 
-    It is NaN if the rounds or the time run out.
+    It is NaN if time runs out.
     """
     end = time.perf_counter() + LIMIT
     m, width = A.shape
@@ -106,19 +106,18 @@ def plain_loop(n, c, A, rounds=5000):
     limits = np.r_[np.full(m, -np.inf), 1], np.r_[np.zeros(m), n - 1]
     search = highs(-c, np.vstack([A, is_member]), zeros, np.where(is_member, 1, np.inf), *limits, n)
     search.setOptionValue("mip_improving_solution_save", True)
-    for _ in range(rounds):
+    while True:
         master.run()
         *payoffs, subsidy = master.getSolution().col_value
         search.changeColsCost(n, np.arange(n), payoffs - c[:n])
         search.setOptionValue("time_limit", max(0.0, end - time.perf_counter()))
         search.run()
         if search.getModelStatus() != highspy.HighsModelStatus.kOptimal:
-            break
+            return np.nan
         if -search.getObjectiveValue() <= subsidy + 1e-7 * total[0]:
             return subsidy
         for solution in [*search.getSavedMipSolutions(), search.getSolution()]:
             add(np.round(solution.col_value[:n]))
-    return np.nan
 
 
 def timed(work, *arguments):
@@ -207,25 +206,10 @@ def sampling():
         print(f"| {name} | {' | '.join(f'{one:.3g}' for one in figures)} |", flush=True)
 
 
-def big_m():
-    """Each product needs one firm's licence, through the row ``product <= M * member``."""
-    n, right, seeds = 10, np.zeros(2, dtype=int), range(5)
-    for seed in seeds:
-        c, A = production_program(n, seed)
-        A = np.vstack([A, np.hstack([-1e9 * np.eye(n), np.eye(n)])])
-        game = as_game(n, c, A)
-        table = game.values(np.arange(2**n)[:, None] >> np.arange(n) & 1)
-        expected = ma.least_core(ma.Game.from_values(table)).subsidy
-        found = [plain_loop(n, c, A, 60), ma.least_core(game).subsidy]
-        right += np.isclose(found, expected, atol=1e-6)
-    print(f"| Right subsidies of {len(seeds)} | Plain loop | `from_program` |\n|---|--:|--:|")
-    print(f"| M = 1e9 | {right[0]} | {right[1]} |")
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ma.ResultWarning)
     ma.least_core(as_game(6, *production_program(6, 0)))  # load everything first
-    for part in (speed, reach, sampling, big_m):
+    for part in (speed, reach, sampling):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()
             print()

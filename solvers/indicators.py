@@ -2,7 +2,8 @@
 
 With the indicators fixed, the relaxation stays loaded in HiGHS, so each solve starts from the last
 basis. With them free, it is an integer program whose improving solutions are all kept. A program
-with a big M, or one for another engine, takes the slower path through ``solve`` and its guards.
+with a big M that its bounds cannot shrink, or one for another engine, takes the slower path through
+``solve`` and its guards.
 """
 
 import functools
@@ -24,6 +25,7 @@ from multiagentic.solvers.scaling import well_scaled
 from multiagentic.solvers.solution import Solution
 from multiagentic.solvers.solving import solve
 
+_LEAK = 1e-6  # what an engine may take for the integer 0
 _SEARCH_OPTIONS = {
     "mip_feasibility_tolerance": 1e-8,
     "mip_rel_gap": 0.0,
@@ -42,12 +44,13 @@ class Relaxation:
     """The optimum without integrality, and its ``slopes`` in the indicators.
 
     The optimum is concave in the indicators, so the plane with these slopes lies above it at every
-    setting. Where nothing is feasible the value is ``-inf``.
+    setting. Where nothing is feasible the value is ``-inf``. If it ``is_exact``, it is also the
+    optimum with integrality.
     """
 
     value: float
     slopes: Floats | None
-    is_integral: bool
+    is_exact: bool
     point: Sequence[float] = ()
 
 
@@ -77,8 +80,9 @@ class IndicatorProgram:
         self.indicators = indicators
         self.solver = solver
         self.has_integer_plan = bool(integer.sum() > len(indicators))
-        self._program = program._minimized()._with(lower=lower, upper=upper, integer=integer)
-        self._has_big_m = bool(big_m.big_m_rows(self._program, 1e-6).any())
+        program = program._minimized()._with(lower=lower, upper=upper, integer=integer)
+        self._program = big_m.shrink(program, big_m.big_m_rows(program, _LEAK), np.inf)
+        self._has_big_m = bool(big_m.big_m_rows(self._program, _LEAK).any())
         self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
@@ -110,17 +114,17 @@ class IndicatorProgram:
             highs.run()
             status = highs.getModelStatus()
             value, point = -unit * highs.getObjectiveValue(), highs.getSolution()
+        is_exact = not self._has_big_m  # which leaks even through a fixed indicator
         if status == highspy.HighsModelStatus.kInfeasible:
-            return Relaxation(-np.inf, None, True)
+            return Relaxation(-np.inf, None, is_exact)
         if status != highspy.HighsModelStatus.kOptimal:
             return Relaxation(np.inf, None, False)
         plan = point.col_value
-        is_integral = not self.has_integer_plan
-        if not is_integral and not self._has_big_m:
+        if is_exact and self.has_integer_plan:
             integers = np.array(plan)[self._program.integer]
-            is_integral = bool(np.abs(integers - np.round(integers)).max() < 1e-11)
+            is_exact = bool(np.abs(integers - np.round(integers)).max() < 1e-11)
         slopes = -unit * np.array(point.col_dual)[self.indicators]
-        return Relaxation(value, slopes, is_integral, plan)
+        return Relaxation(value, slopes, is_exact, plan)
 
     def independent_parts(self, point: Sequence[float]) -> Bools:
         """The indicators of each part of a plan that shares no constraint with the rest."""

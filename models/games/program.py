@@ -94,7 +94,7 @@ class ProgramGame(SearchedGame):
     def _optimum(self, coalition: Bools) -> float:
         require_time()
         relaxation = self._relax(coalition)
-        if relaxation.is_integral:
+        if relaxation.is_exact:
             return relaxation.value
         solution = self.program.solve_fixed(coalition, time_left())
         if solution.status == Status.INFEASIBLE:

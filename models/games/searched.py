@@ -15,7 +15,6 @@ import numpy as np
 
 from multiagentic.models.games.characteristic import (
     CharacteristicFunction,
-    TabularGame,
     require_feasible,
     top_indices,
 )
@@ -90,13 +89,8 @@ class SearchedGame(CharacteristicFunction):
             values[is_new] = self._evaluate(coalitions[is_new])
         return values
 
-    @functools.cached_property
-    def table(self) -> TabularGame:
-        table = super().table
-        if not np.isfinite(table.entries).all():
-            worst = np.array([table.entries.argmin()])
-            require_feasible(self.players, from_bitmasks(worst, self.n), table.entries[worst])
-        return table
+    def _stored_values(self, coalitions: Bools) -> Floats:
+        return require_feasible(self.players, coalitions, self.values(coalitions))
 
     def bounding_coalitions(self) -> tuple[Bools, Floats]:
         alone = np.eye(self.n, dtype=bool)

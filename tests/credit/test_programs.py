@@ -81,6 +81,26 @@ def test_a_big_m_and_other_engines(big_m, solver):
     assert f"MILP engine {solver or 'highs'}" in ma.least_core(game).certificate().detail
 
 
+@pytest.mark.parametrize("can_shrink", [True, False])
+def test_a_big_m_leaks_nothing_into_the_values(can_shrink, monkeypatch):
+    rng = np.random.default_rng(0)
+    limits = np.hstack([-rng.uniform(0, 10, (3, 5)), rng.uniform(1, 10, (3, 5))])
+    prices = np.r_[np.zeros(5), rng.uniform(4, 6, 5)]
+
+    def licensed(big_m):  # each product needs one firm's licence
+        A = np.vstack([limits, np.hstack([-big_m * np.eye(5), np.eye(5)])])
+        plan = ma.LinearProgram(prices, A_ub=A, b_ub=np.zeros(8), maximize=True)
+        return ma.Game.from_program(plan, range(5))
+
+    table = licensed(50).values(rows(5))
+    with monkeypatch.context() as patch:
+        if not can_shrink:
+            patch.setattr("multiagentic.solvers.big_m.shrink", lambda program, *_: program)
+        game = licensed(1e9)
+    assert game.values(rows(5)) == pytest.approx(table, rel=1e-11)
+    assert_same(game, table, [ma.least_core])
+
+
 @pytest.mark.parametrize("scale", [1e-7, 1e9])
 def test_the_unit_of_money_does_not_matter(scale):
     owned, needs, prices = np.split(np.random.default_rng(2).uniform(1, 9, (11, 3)), [7, 10])
