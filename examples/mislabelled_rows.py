@@ -1,4 +1,4 @@
-"""Find flipped labels among 150 breast cancer records, and see what removing rows does."""
+"""Value 150 breast cancer records, some mislabelled, and see what removing rows does."""
 
 from pathlib import Path
 
@@ -18,9 +18,9 @@ model = make_pipeline(StandardScaler(), LogisticRegression())
 core = ma.value_data(model, X[train], labels, X[test], y[test], budget=10_000, rng=0)
 print(core, end="\n\n")
 
-for result in (core, core.revalue("banzhaf"), core.revalue("knn-shapley")):
-    suspects = result.suspects().index
-    print(f"{result.method}: {len(suspects)} suspects, {sum(suspects < 20)} of the 20 flipped rows")
+for result in (core, *map(core.revalue, ["banzhaf", "knn-shapley", "out-of-fold"])):
+    lowest = result.payoffs.nsmallest(20).index
+    print(f"{result.method}: the 20 lowest payoffs have {sum(lowest < 20)} of the 20 flipped rows")
 
 Path("out").mkdir(exist_ok=True)
 core.curves(X_test=X[fresh], y_test=y[fresh]).plot().savefig("out/curves.png", dpi=80)

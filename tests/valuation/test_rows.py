@@ -64,7 +64,7 @@ def test_suspects_are_the_flipped_rows_in_order_of_evidence(classes):
     suspects = found.suspects()
     assert roc_auc_score(is_flipped, -found.payoffs) > 0.9
     assert stats.hypergeom.sf(is_flipped[suspects.index].sum() - 1, 400, 40, len(suspects)) < 1e-15
-    assert suspects["probability"].is_monotonic_increasing
+    assert stats.spearmanr(suspects["probability"], range(len(suspects))).statistic > 0.8
     assert (suspects["label"] != suspects["predicted"]).all()
 
 
@@ -83,6 +83,15 @@ def test_digits_beside_cross_validation_and_cleanlab():
     issues = pytest.importorskip("cleanlab.filter").find_label_issues(y, plain, n_jobs=1)
     assert hits.sum() >= is_flipped[issues].sum()
     assert hits.mean() >= is_flipped[issues].mean()
+
+
+def test_where_one_class_is_mislabelled_the_suspects_are_its_rows():
+    X, truth, *_ = classification(2000, 4)
+    is_flipped = (truth == 1) & (np.arange(2000) % 10 < 3)
+    found = value_rows(LogisticRegression(), X, truth ^ is_flipped, repeats=1, rng=0)
+    suspects = found.suspects().index
+    lowest = found.payoffs.nsmallest(len(suspects)).index
+    assert is_flipped[suspects].mean() > max(0.8, is_flipped[lowest].mean())
 
 
 def test_clean_separable_rows_have_no_suspects():

@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import special, stats
+from scipy import special
 
 from multiagentic import parallel
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.valuation import wrong_labels
 from multiagentic.valuation.data import take
 from multiagentic.valuation.fitting import Fitter, describe_error, warning_texts
 from multiagentic.valuation.progress import progress_bar
 
 FOLDS = 5
 REPEATS = 4
-_OUTLIER_Z = 3.5  # robust standard deviations of the residuals
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +65,10 @@ class OutOfFold:
         y = self.fitter.data.y
         if y.ndim != 1:
             raise InputError("the search for wrong labels needs one target a row")
-        order = np.argsort(self.payoffs, kind="stable")
         if self.fitter.classifies:
-            disputed = order[(self.predicted != y)[order]]
-            rows = disputed[: _wrong_label_count(self.predictions, self.fitter.codes)]
+            rows = wrong_labels.likely_wrong(self.predictions, self.fitter.codes)
         else:
-            rows = order[_is_outlier(y - self.predicted, float(y.std()))[order]]
+            rows = wrong_labels.outliers(y, self.predicted)
         table = payoffs.iloc[rows].to_frame().assign(label=y[rows], predicted=self.predicted[rows])
         return table.assign(probability=self.payoffs[rows]) if self.fitter.classifies else table
 
@@ -182,28 +180,6 @@ def _stand_in_probabilities(model: Any, X: Any, classes: NDArray[Any]) -> tuple[
     probabilities = np.zeros((len(margins), len(classes)))
     probabilities[:, np.searchsorted(classes, model.classes_)] = special.softmax(margins, axis=1)
     return probabilities, "The model gives no probabilities; the softmax of its margins stands in."
-
-
-def _wrong_label_count(probabilities: Floats, codes: Ints) -> int:
-    """The off-diagonal mass of Northcutt, Jiang and Chuang's calibrated confident joint.
-
-    A row is confidently of a class if its probability reaches the mean among that class's own rows.
-    No class counts more wrong labels than it has labels that the model disputes.
-    """
-    sizes = np.bincount(codes)
-    thresholds = np.bincount(codes, probabilities[np.arange(len(codes)), codes]) / sizes
-    is_confident = probabilities >= thresholds - 1e-9
-    has_guess = is_confident.any(axis=1)
-    guess = np.where(is_confident, probabilities, -1.0).argmax(axis=1)
-    wrong_share = np.bincount(codes, has_guess & (guess != codes)) / np.bincount(codes, has_guess)
-    disputed = np.bincount(codes, probabilities.argmax(axis=1) != codes)
-    return round(float(np.minimum(wrong_share * sizes, disputed).sum()))
-
-
-def _is_outlier(residuals: Floats, target_spread: float) -> Bools:
-    """By the median absolute deviation. The floor keeps a perfect fit's rounding errors out."""
-    spread = max(stats.median_abs_deviation(residuals, scale="normal"), 1e-6 * target_spread)
-    return np.asarray(np.abs(residuals - np.median(residuals)) > _OUTLIER_Z * spread)
 
 
 def _small_class_notes(fitter: Fitter) -> list[str]:

@@ -34,10 +34,8 @@ class PredictionGame:
         outputs = self._predict(rows)
         self.prediction, self._background = float(outputs[0]), outputs[1:]
         self.base_value = float(self._background.mean())
-        frame = pd.DataFrame(rows if self._matrix is None else self._matrix)
-        codes = np.column_stack([pd.factorize(column)[0] for _, column in frame.items()])
         self._differs = np.zeros((self.size, self.n), dtype=bool)
-        background_rows, columns = np.nonzero(codes[1:] != codes[0])
+        background_rows, columns = np.nonzero(_differences(rows, self._matrix))
         self._differs[background_rows, owner[columns]] = True
 
     def values(self, coalitions: Bools) -> Floats:
@@ -66,28 +64,39 @@ class PredictionGame:
         The value is the mean of those against each background row alone, so each row gets its own
         ``pairs`` of a random order and its reverse.
         """
-        movers = [np.flatnonzero(row) for row in self._differs]
-        ranks = [rng.permuted(np.tile(np.arange(len(one)), (pairs, 1)), axis=1) for one in movers]
-        blocks = ((b, self._prefixes(movers[b], ranks[b])) for b in range(self.size))
         total, variance = np.zeros(self.n), np.zeros(self.n)
-        for b, outputs in enumerate(self._outputs(blocks)):
-            if not len(movers[b]):
-                continue
-            forward, backward = outputs.reshape(2, pairs, len(movers[b]) - 1)
-            start, end = self._background[b], self.prediction
-            steps = np.diff(forward, prepend=start, append=end)
-            steps -= np.diff(backward, prepend=end, append=start)
-            gains = np.take_along_axis(steps / 2, ranks[b], axis=1)
-            total[movers[b]] += gains.mean(axis=0)
-            variance[movers[b]] += gains.var(axis=0, ddof=1) / pairs
+        counts = self._differs.sum(axis=1)
+        for count in np.unique(counts[counts > 0]).tolist():
+            alike = np.flatnonzero(counts == count)
+            step = max(1, self._batch_size // (2 * pairs * count))
+            for rows in np.split(alike, range(step, len(alike), step)):
+                movers = np.nonzero(self._differs[rows])[1].reshape(len(rows), count)
+                gains = self._marginal_contributions(rows, movers, pairs, rng)
+                np.add.at(total, movers, gains.mean(axis=1))
+                np.add.at(variance, movers, gains.var(axis=1, ddof=1) / pairs)
         return total / self.size, np.sqrt(variance) / self.size
 
-    def _prefixes(self, movers: Ints, ranks: Ints) -> Bools:
-        """Each order's proper prefixes, then their complements, which are the reverse order's."""
-        all_ranks = np.zeros((len(ranks), 1, self.n), dtype=np.int32)
-        all_ranks[:, 0, movers] = ranks
-        prefixes = all_ranks < np.arange(1, len(movers), dtype=np.int32)[:, None]
-        return np.concatenate([prefixes, ~prefixes]).reshape(-1, self.n)
+    def _marginal_contributions(
+        self, rows: Ints, movers: Ints, pairs: int, rng: np.random.Generator
+    ) -> Floats:
+        """By background row, pair of orders and mover, which is a player that differs there."""
+        count = movers.shape[1]
+        ranks = rng.permuted(np.tile(np.arange(count), (len(rows), pairs, 1)), axis=2)
+        small = np.min_scalar_type(count)
+        all_ranks = np.zeros((len(rows), pairs, self.n), dtype=small)
+        np.put_along_axis(all_ranks, movers[:, None], ranks, axis=2)
+        # Each order and its reverse. Hybrids that follow each other then differ in one player,
+        # which trees predict much faster.
+        both = np.stack([all_ranks, count - 1 - all_ranks], axis=2)
+        prefixes = both[..., None, :] < np.arange(1, count, dtype=small)[:, None]
+        sources = np.repeat(rows, pairs * 2 * (count - 1))
+        outputs = np.empty((len(rows), pairs, 2, count + 1))
+        outputs[..., 0] = self._background[rows, None, None]
+        outputs[..., -1] = self.prediction
+        found = self._hybrid_outputs(sources, prefixes.reshape(-1, self.n))
+        outputs[..., 1:-1] = found.reshape(prefixes.shape[:-1])
+        steps = np.diff(outputs)
+        return np.take_along_axis((steps[:, :, 0] + steps[:, :, 1, ::-1]) / 2, ranks, axis=2)
 
     def _outputs(self, blocks: Iterable[tuple[int, Bools]]) -> Iterator[Floats]:
         """The outputs for each background row and its coalitions. Small blocks share a call."""
@@ -104,13 +113,18 @@ class PredictionGame:
 
     def _joint_outputs(self, blocks: list[tuple[int, Bools]]) -> list[Floats]:
         lengths = [len(coalitions) for _, coalitions in blocks]
-        sources = np.repeat([b + 1 for b, _ in blocks], lengths)
-        coalitions = np.concatenate([coalitions for _, coalitions in blocks])
-        outputs = np.empty(len(sources))
-        for start in range(0, len(sources), self._batch_size):
-            part = slice(start, start + self._batch_size)
-            outputs[part] = self._predict(self._hybrids(sources[part], coalitions[part]))
+        sources = np.repeat([b for b, _ in blocks], lengths)
+        outputs = self._hybrid_outputs(sources, np.concatenate([block for _, block in blocks]))
         return np.split(outputs, np.cumsum(lengths)[:-1])
+
+    def _hybrid_outputs(self, background_rows: Ints, coalitions: Bools) -> Floats:
+        outputs = np.empty(len(coalitions))
+        for start in range(0, len(coalitions), self._batch_size):
+            part = slice(start, start + self._batch_size)
+            outputs[part] = self._predict(
+                self._hybrids(background_rows[part] + 1, coalitions[part])
+            )
+        return outputs
 
     def _hybrids(self, sources: Ints, coalitions: Bools) -> Any:
         """In the form and with the column types that the user gave."""
@@ -123,7 +137,12 @@ class PredictionGame:
                 for j, (name, column) in enumerate(rows.items())
             }
             return pd.DataFrame(columns, copy=False)
-        matrix = np.where(kept, self._matrix[0], self._matrix.take(sources, axis=0))
+        if self._matrix.dtype in (np.float64, np.float32):
+            from multiagentic.valuation.compiled._hybrids import mix
+
+            matrix = mix(self._matrix, sources, np.ascontiguousarray(kept))
+        else:
+            matrix = np.where(kept, self._matrix[0], self._matrix[sources])
         if isinstance(rows, pd.DataFrame):
             return pd.DataFrame(matrix, columns=rows.columns, copy=False)
         return type(rows)(matrix) if sparse.issparse(rows) else matrix
@@ -134,6 +153,15 @@ class PredictionGame:
             raise InputError("the model's output is missing or not finite for some rows")
         self.predictions += len(outputs)
         return outputs
+
+
+def _differences(rows: Any, matrix: Any) -> Bools:
+    """Where each background row differs from the first row. Two gaps are the same."""
+    if matrix is not None and matrix.dtype.kind in "iufb":
+        is_gap = np.isnan(matrix)
+        return np.asarray((matrix[1:] != matrix[0]) & ~(is_gap[1:] & is_gap[0]))
+    codes = np.column_stack([pd.factorize(column)[0] for _, column in pd.DataFrame(rows).items()])
+    return np.asarray(codes[1:] != codes[0])
 
 
 def _as_matrix(rows: Any) -> Any:

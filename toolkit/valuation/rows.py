@@ -56,8 +56,9 @@ class RowValuation(Result):
         """Find the rows whose targets are likely wrong.
 
         With classes, confident learning [1]_ estimates how many labels are wrong, and the suspects
-        are that many of the lowest rows that the model disputes. With numbers, they are the rows
-        whose residual is over 3.5 robust standard deviations.
+        are that many of the labels that the model disputes, ranked by their probability and by how
+        often each class is mislabelled. With numbers, they are the rows whose residual is over 3.5
+        robust standard deviations.
 
         Returns
         -------
