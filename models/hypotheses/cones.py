@@ -8,9 +8,10 @@ only models whose boundary passes within ``MARGIN`` of a row.
 import numpy as np
 from scipy import optimize, special
 
-from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 MARGIN = 1e-9
+_BLOCK = 1024  # rows
 
 
 def radial_isotropic_position(X: Floats) -> tuple[Floats, Floats, Floats]:
@@ -41,6 +42,23 @@ def project(generators: Floats, target: Floats) -> tuple[Floats, Floats]:
     coefficients, _ = optimize.nnls(generators, target, maxiter=50 * sum(generators.shape))
     coefficients = np.maximum(coefficients, 0)
     return coefficients, target - generators @ coefficients
+
+
+def surely_in_hull(cone: Floats, centre: Floats, targets: Floats) -> Bools:
+    """Prove many targets to be nonnegative combinations of the rows at once, by matrix products.
+
+    Each row is weighted by its slack at ``centre``, a ``w`` inside the cone, as in Dikin's
+    ellipsoid. The combination of least norm is then nonnegative for a target deep inside the hull.
+    False proves nothing.
+    """
+    scaled = cone / (cone @ centre)[:, None]
+    inverse = np.linalg.pinv(scaled)
+    is_proved = np.zeros(len(targets), dtype=bool)
+    for first in range(0, len(targets), _BLOCK):
+        block = targets[first : first + _BLOCK]
+        residuals = np.maximum(block @ inverse, 0) @ scaled - block
+        is_proved[first : first + _BLOCK] = np.square(residuals).sum(axis=1) <= (MARGIN / 2) ** 2
+    return is_proved
 
 
 def infeasible_subset(cone: Floats) -> Ints:

@@ -33,6 +33,7 @@ EASY_PROGRAM = 40  # undecided points, up to which any effort runs the integer p
 _EASY_ROUNDS = 30
 _MOST_POLISHED = 1000  # undecided points, up to which a thorough search adds its heuristics
 _BURN_IN = 30
+_PROOFS_BEFORE_SCREENING = 200  # one by one, which shows that many points are decided
 
 
 class LinearClass(HypothesisClass):
@@ -186,7 +187,8 @@ class LinearClass(HypothesisClass):
         """Those of ``points`` that are not proved decided. Each proof is made when it is due."""
         generators = np.ascontiguousarray(self._constraints.T)
         sides = np.sign(self._points @ self._interior)
-        for point in points.tolist():
+        proofs = 0
+        for point in points:
             if self._signs[point]:
                 continue
             needs_proof = not self._is_disputed[point] and sides[point]
@@ -195,11 +197,23 @@ class LinearClass(HypothesisClass):
                 distance = np.sqrt(residual @ residual)
                 if distance <= cones.MARGIN:
                     self._signs[point] = sides[point]
+                    proofs += 1
+                    if proofs == _PROOFS_BEFORE_SCREENING:
+                        self._screen(points, sides)
                     continue
                 self._is_disputed[point] = True
                 if distance > 1e-5:  # -residual is a model on the cone's edge, which disputes more
                     self._is_disputed |= sides * (self._points @ residual) > 1e-4 * distance
-            yield point
+            yield int(point)
+
+    def _screen(self, points: Ints, sides: Floats) -> None:
+        """Prove at once those of ``points`` that are far from every model's boundary."""
+        unknown = points[(self._signs[points] == 0) & ~self._is_disputed[points]]
+        mean, _ = self._moments
+        centre = mean if (self._constraints @ mean > 0).all() else self._interior
+        signed = self._points[unknown] * sides[unknown, None]
+        proved = unknown[cones.surely_in_hull(self._constraints, centre, signed)]
+        self._signs[proved] = sides[proved]
 
     def _point_gains(self, gains: Floats) -> Floats:
         """The sum over each point's rows, and 0 where they cancel to rounding."""

@@ -92,3 +92,13 @@ def test_a_class_survives_json(kind, layout):
 def test_the_layout_by_rows_keeps_the_given_labels(make):
     data = serialize(make(LINE).given([1, 3], [0, 1]), "rows")
     assert deserialize(data, 5).decided().tolist() == [-1, -1, 0, 1, 1]
+
+
+def test_screening_decides_the_same_rows_as_one_proof_for_each(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 3))
+    labels = X[:150] @ [1, 2, -1] > 0.3
+    screened = LinearClass(X).given(np.arange(150), labels).decided()
+    monkeypatch.setattr("multiagentic.models.hypotheses.linear._PROOFS_BEFORE_SCREENING", -1)
+    assert (screened == LinearClass(X).given(np.arange(150), labels).decided()).all()
+    assert 1500 < np.count_nonzero(screened) < 2000
