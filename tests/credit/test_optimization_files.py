@@ -43,6 +43,8 @@ def test_the_command_gives_a_counterexample_and_bounds(cli):
         ("facility,customer,cost\nf,,1\ng,a,2", {}, "g has no opening cost"),
         ("name,price,wood\nchair,3,1", {}, "row without one"),
         ("name,price,wood\nchair,3,1\na,,2\nTotal,,3", {}, "total is no player"),
+        ("name,price,wood\nchair,3,1\nstool,n/a,1\na,,2", {}, "row 3.*give a price"),
+        ("name,price,wood\nchair,,1\nstool,2,1\na,,2", {}, "lost its price"),
         ("source,target,cost\na,b,1", {}, "--root"),
         ("source,target,cost\na,b,1\nb,a,2", {"root": "a"}, "listed twice"),
         ("source,target,capacity\na,b,1", {"source": "a"}, "both --source and --sink"),

@@ -46,6 +46,16 @@ def production_from(table: Table) -> Game:
             "a production game needs a column for each resource, a row with a price for what each "
             "product uses, and a row without one for what each player owns"
         )
+    is_unknown = ~is_product & (table.text("price", required=False) != "")
+    if is_unknown.any():
+        raise table.error(
+            is_unknown.idxmax(), "price", "give a price, or for a player leave it empty"
+        )
+    if np.count_nonzero(np.diff(is_product)) > 1:
+        raise InputError(
+            "rows with and without a price are mixed, so a product may have lost its price; put "
+            "all the products before the players"
+        )
     if (is_total := names.str.casefold().str.rstrip(":").isin(TOTALS)).any():
         raise table.error(is_total.idxmax(), "name", "a total is no player; remove this row")
     amounts = pd.DataFrame({one: table.numbers(one) for one in resources}, index=names.tolist())
