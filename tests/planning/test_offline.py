@@ -69,6 +69,11 @@ def test_a_long_log_gives_the_best_plan(objective):
     assert ma.evaluate_policy(estimate, found, **objective).interval == found.interval
 
 
+def test_a_log_that_never_varies_does_not_pass_for_certainty():
+    with pytest.warns(ma.ResultWarning, match="no width"):
+        ma.plan(bids(a=[1, 1]), discount=1)
+
+
 def test_thin_data_keep_the_logs_behaviour():
     log = bids(usual=[0, 1] * 20, poor=[0, 0, 0, 1] * 2, lucky=[1, 1])
     thin = ma.plan(log.query("action != 'poor'"), horizon=1, caution=10)
@@ -109,6 +114,7 @@ def test_with_no_bound_on_the_total_an_untried_action_has_none():
     assert (low, -1 <= high <= 0) == (None, True)
 
 
+@pytest.mark.filterwarnings("ignore:The interval has no width")
 def test_a_plan_acts_in_states_that_the_log_never_saw():
     mdp = ma.MDP([[[1, 0], [1, 0]], [[1, 0], [1, 0]]], [[0, 0], [0, 4]], start=1)
     log = pd.DataFrame(

@@ -153,11 +153,11 @@ def sampling_covariance(
         )
         shifts = counts @ scores @ inverse
         clustered = count * np.atleast_2d(np.cov(shifts.T))
-        by_chance = special.chdtri(count - 1, 0.001) / (count - 1)
+        by_chance = special.chdtri(count - 1, 0.001 / len(inverse)) / (count - 1)
         if (np.diag(clustered) > max(by_chance, 1.2) * np.diag(inverse) + 1e-12).any():
             covariance = clustered
             notes = (
-                "The agents differ from each other by more than one reward explains. The weights "
+                "The agents differ from each other by more than the model explains. The weights "
                 "are a compromise, and their errors are clustered by agent.",
             )
     if log.transition_counts is not None:

@@ -1,5 +1,6 @@
 """Plans, and the values of policies, for a model that is estimated from a log."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +24,10 @@ ASSUMPTIONS = (
     "This assumes no hidden confounding: whatever guided the logged actions and also affects their "
     "outcomes is part of the state. No log can show that. It also assumes that the process is "
     "Markov and does not change."
+)
+_NO_VARIATION = (
+    "The interval has no width, since the log's outcomes do not vary. It does not allow for any "
+    "that the log never saw."
 )
 _HELD_OUT_WEIGHT = 1e-3  # not 0, so that a fold's model can reach every end that the log did
 
@@ -209,6 +214,9 @@ def _result(
     warn(*solved.notes)
     least, most = off_policy.value_range(off_policy.discounted_form(task))
     value, low, high = np.clip(estimate, least, most).tolist()
+    if math.isclose(low, high):
+        notes = [*notes, _NO_VARIATION]
+        warn(_NO_VARIATION)
     return EstimatedPlan(
         value=value,
         error=max(value - low, high - value),
