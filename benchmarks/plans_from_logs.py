@@ -14,7 +14,7 @@ import pandas as pd
 
 import multiagentic as ma
 
-RUNS, SEPSIS_RUNS = 50, 20
+RUNS, SEPSIS_RUNS = 100, 20
 STATES, ACTIONS, EPISODES, STEPS, DISCOUNT = 20, 4, 100, 20, 0.9
 
 
@@ -125,7 +125,7 @@ def main() -> None:
     warnings.simplefilter("ignore", ma.ResultWarning)
     for place, (name, (draw, runs)) in enumerate(cases.items()):
         table = pd.DataFrame(
-            [one_run(draw(np.random.default_rng(200 + run))) for run in range(runs)]
+            [one_run(draw(np.random.default_rng(100 + run))) for run in range(runs)]
         )
         if not place:
             print(

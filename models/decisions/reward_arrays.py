@@ -42,7 +42,8 @@ class OutcomeRewards(NamedTuple):
         """By pair and by entry, for these pairs, whose rows ``transitions`` has."""
         row = row_indices(transitions.indptr)
         by_entry = self._at(pairs[row], transitions.indices)
-        return np.bincount(row, transitions.data * by_entry, len(pairs)), by_entry
+        means = np.bincount(row, transitions.data * by_entry, len(pairs)).astype(np.float64)
+        return means, by_entry
 
     def _at(self, pair: Ints, next_state: Ints) -> Floats:
         if not len(pair):
