@@ -42,7 +42,9 @@ def peer(S: np.ndarray, lb: np.ndarray, ub: np.ndarray) -> list[float]:
 def ours(S: np.ndarray, lb: np.ndarray, ub: np.ndarray) -> list[float]:
     import multiagentic as ma
 
-    setup, fluxes = timed(lambda: ma.Polytope(A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub]))
+    setup, fluxes = timed(
+        lambda: ma.Polytope(None, None, A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
+    )
     seconds, data = timed(lambda: fluxes.sample(draws=DRAWS, rng=0))
     return [setup, seconds, least_ess(data["posterior"]["w"].values)]
 

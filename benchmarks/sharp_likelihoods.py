@@ -16,7 +16,7 @@ import multiagentic as ma
 
 
 def models() -> Iterator[tuple[str, pm.Model]]:
-    cube = ma.Polytope(bounds=[(0, 1)] * 3)
+    cube = ma.Polytope(None, None, bounds=[(0, 1)] * 3)
     with pm.Model() as model:
         pm.Normal("total", cube.variable("w").sum(), 0.01, observed=1.2)
     yield "A cube, its sum read to 0.01", model
@@ -27,7 +27,7 @@ def models() -> Iterator[tuple[str, pm.Model]]:
     if "FLUX" not in os.environ:
         return
     S, lb, ub = (np.load(os.environ["FLUX"])[name] for name in ("S", "lb", "ub"))
-    fluxes = ma.Polytope(A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
+    fluxes = ma.Polytope(None, None, A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
     draws = fluxes.sample(rng=0)["posterior"]["w"].values[0]
     measured = np.flatnonzero(np.abs(draws.mean(axis=0)) > 5)[:4]
     truth = draws[-1, measured]

@@ -11,7 +11,7 @@ S = pd.DataFrame(
     index=["glucose", "pyruvate"],
     columns=["uptake", "glycolysis", "storage", "respiration", "fermentation"],
 )
-fluxes = ma.Polytope(A_eq=S, b_eq=[0, 0], bounds=(0, 10))
+fluxes = ma.Polytope(None, None, A_eq=S, b_eq=[0, 0], bounds=(0, 10))
 print(fluxes)
 
 with pm.Model():

@@ -1,7 +1,7 @@
 """The uniform distribution on a polytope."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,10 +24,9 @@ class Polytope(WeightDistribution):
 
     Parameters
     ----------
-    A : array-like, DataFrame, sparse matrix or LinearProgram, optional
-        A row for each inequality of ``A @ x <= b``. Or a program with no integer variables, whose
-        feasible set and names are taken.
-    b : array-like, optional
+    A : array-like, DataFrame, sparse matrix or None
+        A row for each inequality of ``A @ x <= b``, or None if there is none.
+    b : array-like or None
         The right-hand sides.
     A_eq, b_eq : array-like, optional
         The equalities ``A_eq @ x == b_eq``.
@@ -52,7 +51,7 @@ class Polytope(WeightDistribution):
 
     Examples
     --------
-    >>> shares = Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
+    >>> shares = Polytope(None, None, A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
     >>> shares.dimension
     2
     >>> shares.sample(rng=0)["posterior"]["w"].values.mean(axis=(0, 1)).round(1).tolist()
@@ -61,8 +60,8 @@ class Polytope(WeightDistribution):
 
     def __init__(
         self,
-        A: "TableLike | LinearProgram | None" = None,
-        b: ArrayLike | None = None,
+        A: "TableLike | None",
+        b: ArrayLike | None,
         *,
         A_eq: "TableLike | None" = None,
         b_eq: ArrayLike | None = None,
@@ -70,14 +69,33 @@ class Polytope(WeightDistribution):
         names: Sequence[Hashable] | None = None,
         solver: str | None = None,
     ) -> None:
-        if not isinstance(A, LinearProgram):
-            program = _as_program(A, b, A_eq, b_eq, bounds, names)
-        elif any(part is not None for part in (b, A_eq, b_eq, bounds, names)):
-            raise InputError("a LinearProgram has its own limits and names; pass it alone")
-        elif A.integer.any():
+        self._set_up(_as_program(A, b, A_eq, b_eq, bounds, names), solver)
+
+    @classmethod
+    def from_program(cls, program: LinearProgram, *, solver: str | None = None) -> Self:
+        """Take a linear program's feasible set, and its names. The objective is ignored.
+
+        Parameters
+        ----------
+        program : LinearProgram
+            It may have no integer variables.
+        solver : str, optional
+            The backend that finds implied equalities.
+
+        Returns
+        -------
+        Polytope
+            The uniform distribution on the feasible points.
+        """
+        if not isinstance(program, LinearProgram):
+            raise InputError(f"program must be a LinearProgram, not a {type(program).__name__}")
+        if program.integer.any():
             raise InputError("the program has integer variables, so its points are no polytope")
-        else:
-            program = A
+        polytope = cls.__new__(cls)
+        polytope._set_up(program, solver)
+        return polytope
+
+    def _set_up(self, program: LinearProgram, solver: str | None) -> None:
         require_variables(*program.A.shape)
         self._coords = {"weight": list(program.variables or range(len(program.c)))}
         magnitudes.require_column_scales(_dense(program.A), self._coords["weight"])
@@ -94,6 +112,8 @@ class Polytope(WeightDistribution):
 def _as_program(
     A: Any, b: Any, A_eq: Any, b_eq: Any, bounds: Any, names: Sequence[Hashable] | None
 ) -> LinearProgram:
+    if isinstance(A, LinearProgram):
+        raise InputError("A is a program, which Polytope.from_program takes")
     if (A is None) != (b is None):
         raise InputError("A and b must be given together")
     matrices = {name: M for name, M in (("A", A), ("A_eq", A_eq)) if M is not None}

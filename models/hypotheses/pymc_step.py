@@ -2,11 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from multiagentic.models.hypotheses.distribution import WeightDistribution
+from multiagentic.models.hypotheses.truncated_prior import TruncatedPrior
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.threads import one_thread
@@ -27,6 +27,20 @@ _MOVES = 4  # in one step after tuning, so that PyMC's default number of draws i
 _CURVATURE_UNTIL = 100  # moves of tuning; later ones are enough to estimate a covariance
 
 
+class Region(Protocol):
+    """A polytope, or a linear version space of exact labels."""
+
+    _truncated: TruncatedPrior
+    _coords: dict[str, list[Hashable]]
+
+    @property
+    def _shape(self) -> tuple[int, ...]: ...
+
+    def _draw_chains(
+        self, chains: int, draws: int, rng: np.random.Generator
+    ) -> tuple[Floats, float]: ...
+
+
 def add_dimensions(coords: dict[str, list[Hashable]], prefix: str) -> tuple[str, ...]:
     """Name some dimensions in the model in context."""
     for dimension, names in coords.items():
@@ -34,7 +48,7 @@ def add_dimensions(coords: dict[str, list[Hashable]], prefix: str) -> tuple[str,
     return tuple(prefix + dimension for dimension in coords)
 
 
-def random_variable(region: WeightDistribution, name: str, prefix: str) -> Any:
+def random_variable(region: Region, name: str, prefix: str) -> Any:
     """Its log-density lacks its normalizing constant."""
     prior, shape = region._truncated, region._shape
     coordinates, walls = prior.coordinates, prior.walls

@@ -13,12 +13,16 @@ SIMPLICES = {
     "an equality": lambda: ma.Polytope(-EYE, np.zeros(3), A_eq=ONES, b_eq=[1]),
     "two inequalities": lambda: ma.Polytope(np.r_[-EYE, ONES, -ONES], [0, 0, 0, 1, -1]),
     "rounded": lambda: ma.Polytope(np.r_[ONES, -ONES] * 0.3, [0.1 + 0.2, -0.3], bounds=(0, None)),
-    "repeated": lambda: ma.Polytope(A_eq=np.r_[ONES, 2 * ONES], b_eq=[1, 2], bounds=(0, 1e20)),
-    "sparse": lambda: ma.Polytope(A_eq=sparse.csr_array(ONES), b_eq=[1], bounds=(0, np.inf)),
+    "repeated": lambda: ma.Polytope(
+        None, None, A_eq=np.r_[ONES, 2 * ONES], b_eq=[1, 2], bounds=(0, 1e20)
+    ),
+    "sparse": lambda: ma.Polytope(
+        None, None, A_eq=sparse.csr_array(ONES), b_eq=[1], bounds=(0, np.inf)
+    ),
     "no limit": lambda: ma.Polytope(
         np.r_[EYE, -EYE], [np.inf, 1e20, 1e30, 0, 0, 0], A_eq=ONES, b_eq=[1]
     ),
-    "a program": lambda: ma.Polytope(ma.LinearProgram([1, 2, 3], A_eq=ONES, b_eq=[1])),
+    "a program": lambda: ma.Polytope.from_program(ma.LinearProgram([1, 2, 3], A_eq=ONES, b_eq=[1])),
 }
 
 
@@ -54,13 +58,15 @@ def test_equalities_that_only_several_rows_imply(solver):
 
 @pytest.mark.parametrize("units", [[1e-12, 1, 1e12], [1e-30] * 3, [1e15] * 3])
 def test_units_do_not_matter(units):
-    w, ess = draws(ma.Polytope(A_eq=ONES / units, b_eq=[1], bounds=(0, None)))
+    w, ess = draws(ma.Polytope(None, None, A_eq=ONES / units, b_eq=[1], bounds=(0, None)))
     assert_dirichlet(w / units, ess)
 
 
 @pytest.mark.parametrize("width", [1e-4, 1e-7, 1e-10])
 def test_a_thin_side_beside_an_equality_is_not_taken_for_flat(width):
-    slab = ma.Polytope(A_eq=[[1, 1, 0]], b_eq=[1], bounds=[(0, 1), (0, 1), (1, 1 + width)])
+    slab = ma.Polytope(
+        None, None, A_eq=[[1, 1, 0]], b_eq=[1], bounds=[(0, 1), (0, 1), (1, 1 + width)]
+    )
     assert slab.dimension == 2
     assert stats.kstest((draws(slab)[0][::4, 2] - 1) / width, "uniform").pvalue > 1e-3
 
@@ -83,7 +89,7 @@ def test_names_align_frames_and_bounds():
 def test_the_fluxes_of_e_coli():
     S, lb, ub = (np.load(SHARED / "data/flux/e_coli_core.npz")[name] for name in ("S", "lb", "ub"))
     space = {"A_eq": S, "b_eq": np.zeros(len(S)), "bounds": np.c_[lb, ub]}
-    fluxes = ma.Polytope(**space)
+    fluxes = ma.Polytope(None, None, **space)
     w, ess = draws(fluxes)
     blocked = np.flatnonzero(~w.any(axis=0))
     assert (fluxes.dimension, len(blocked)) == (24, 8)
@@ -107,11 +113,15 @@ def test_the_fluxes_of_e_coli():
         ({"bounds": (0, 1)}, "bounds for each variable"),
         ({"A": EYE}, "together"),
         ({"A": EYE, "b": [1, np.nan, 1]}, "not finite"),
-        ({"A": ma.LinearProgram([1], integer=True)}, "integer"),
-        ({"A": ma.LinearProgram([1]), "bounds": (0, 1)}, "alone"),
+        ({"A": ma.LinearProgram([1])}, "from_program"),
         ({"A_eq": np.ones((1, 3001)), "b_eq": [1]}, "3,000 variables"),
     ],
 )
 def test_refused(arguments, message):
     with pytest.raises(ma.InputError, match=message):
-        ma.Polytope(**arguments)
+        ma.Polytope(**{"A": None, "b": None} | arguments)
+
+
+def test_an_integer_program_is_refused():
+    with pytest.raises(ma.InputError, match="integer"):
+        ma.Polytope.from_program(ma.LinearProgram([1], integer=True))

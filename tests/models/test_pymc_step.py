@@ -129,7 +129,7 @@ def test_a_start_outside_is_refused():
 def test_a_sharp_likelihood_on_a_simplex():
     """With one share known, the other two split the rest uniformly."""
     with pm.Model():
-        w = ma.Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None)).variable("w")
+        w = ma.Polytope(None, None, A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None)).variable("w")
         pm.Potential("reading", -(((w[0] - 0.4) / 1e-3) ** 2) / 2)
         found = sample(300, tune=200)["posterior"]["w"].values
     assert found.sum(axis=2) == pytest.approx(1, abs=1e-12)
@@ -141,7 +141,7 @@ def test_a_sharp_likelihood_on_a_simplex():
 @pytest.mark.slow
 def test_measured_fluxes_mix_at_the_default_settings():
     S, lb, ub = (np.load(SHARED / "data/flux/e_coli_core.npz")[name] for name in ("S", "lb", "ub"))
-    fluxes = ma.Polytope(A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
+    fluxes = ma.Polytope(None, None, A_eq=S, b_eq=np.zeros(len(S)), bounds=np.c_[lb, ub])
     prior = fluxes.sample(rng=0)["posterior"]["w"].values[0]
     varies = np.ptp(prior, axis=0) > 0
     measured = np.flatnonzero(varies)[::25]
