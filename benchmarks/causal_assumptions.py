@@ -12,8 +12,7 @@ from scipy import special, stats
 
 import multiagentic as ma
 
-RUNS = 100
-SLOW_RUNS = 40  # with groups
+RUNS = 40
 PAIR = [("x", "y")]
 TRIANGLE = [("z", "x"), ("z", "y"), ("x", "y")]
 GRID = stats.norm.ppf((np.arange(10_000) + 0.5) / 10_000)
@@ -126,8 +125,7 @@ if __name__ == "__main__":
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name, (simulate, options) in CASES.items():
         if all(word in name for word in sys.argv[1:]):
-            runs = SLOW_RUNS if simulate is sites else RUNS
-            means = np.mean([run(simulate, options, seed) for seed in range(runs)], axis=0)
+            means = np.mean([run(simulate, options, seed) for seed in range(RUNS)], axis=0)
             print(
                 "| {} | {:.2f} | {:.2f} | {:.0%} | {:.0%} | {:.2f} | {:.0%} |".format(name, *means)
             )

@@ -149,7 +149,12 @@ class CountFamily(Family):
         return mean, mean + mean**2 / self.size(extra[:, 0])
 
     def noise(self, y: Any, eta: Floats, extra: Floats, rng: np.random.Generator) -> Any:
-        upper = self._cumulative(y, np.exp(eta[:, 0]), self.size(extra[:, 0]))
+        mean, size = np.exp(eta[:, 0]), self.size(extra[:, 0])
+        if np.ptp(mean, axis=1).any():
+            upper = self._cumulative(y, mean, size)
+        else:  # as at a root, where equal counts share the slow function
+            distinct, position = np.unique(y, return_inverse=True)
+            upper = self._cumulative(distinct, mean[:, :1], size)[:, position]
         return _normal_between(upper - np.exp(self.log_density(y, eta, extra)), upper, rng)
 
     @staticmethod

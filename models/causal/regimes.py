@@ -51,13 +51,14 @@ class _Estimate:
 def changed_mechanisms(regressions: NodeRegressions) -> list[RegimeTest]:
     """The clearest failure of each node that fails a test. That of an edge comes first."""
     targets = [regressions.nodes[j] for j in np.flatnonzero(regressions.is_intervened.any(axis=1))]
+    is_experiment = np.asarray(regressions.is_intervened.any(axis=0))
     exempt = {second for _, second in regressions.hidden} | set(regressions.assigned)
     with np.errstate(all="ignore"):
         tests = [
             test
             for node in (regressions.nodes if targets else ())
             if node not in exempt
-            for test in _tests(regressions, node, targets)
+            for test in _tests(regressions, node, targets, is_experiment)
         ]
     edges = [test for test in tests if test.weights]
     wholes = [test for test in tests if not test.weights]
@@ -93,17 +94,17 @@ def regime_note(test: RegimeTest, graph: Any) -> str:
 
 
 def _tests(
-    regressions: NodeRegressions, node: Hashable, targets: list[Any]
+    regressions: NodeRegressions, node: Hashable, targets: list[Any], is_experiment: Bools
 ) -> Iterator[RegimeTest]:
     mechanism = regressions.mechanisms[node]
     fewest = mechanism.coefficient_slots.size + _SPARE_ROWS
-    is_observation = mechanism.rows & ~regressions.is_intervened.any(axis=0)
-    regimes: dict[Hashable, Any] = {}
-    for target in targets:
-        is_apart = len(targets) <= _MOST_REGIMES or regressions.graph.has_edge(target, node)
-        rows = mechanism.rows & regressions.is_intervened[regressions.position[target]]
-        name = target if is_apart else None
-        regimes[name] = regimes.get(name, False) | rows
+    is_observation = mechanism.rows & ~is_experiment
+    apart = [one for one in targets if one in regressions.graph.pred[node]]
+    if len(targets) <= _MOST_REGIMES:
+        apart = targets
+    regimes = {one: regressions.is_intervened[regressions.position[one]] for one in apart}
+    regimes[None] = is_experiment & ~np.any([*regimes.values()], axis=0)
+    regimes = {name: rows & mechanism.rows for name, rows in regimes.items()}
     regimes = {name: rows for name, rows in regimes.items() if rows.sum() >= fewest}
     if not regimes:
         return

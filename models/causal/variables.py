@@ -83,7 +83,7 @@ def as_numbers(cells: pd.Series, what: str) -> Floats:
     try:
         if cells.dtype.kind in "mMc":
             raise TypeError(f"its type is {cells.dtype}")
-        if cells.dtype.kind == "O":
+        if cells.dtype.kind in "OU":
             is_gap = cells.astype(str).str.strip().str.lower().isin(answers.MISSING_NUMBERS)
             cells = cells.astype(object).mask(is_gap)
         values: Floats = cells.to_numpy(dtype=np.float64, na_value=np.nan)
@@ -108,7 +108,7 @@ def read_variable(cells: pd.Series, node: Hashable, kind: str | None) -> NodeVar
         return NodeVariable(node, kind)
     if is_declared:
         levels = _distinct(cells.cat.remove_unused_categories().cat.categories.tolist())
-    elif cells.dtype.kind == "O" and _is_text(cells):
+    elif cells.dtype.kind in "OU" and _is_text(cells):
         levels = sorted(_distinct(map(str, cells.dropna().unique())), key=answers.spelling)
         if kind == "ordered" and len(levels) > 2:
             raise InputError(

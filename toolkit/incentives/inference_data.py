@@ -31,19 +31,19 @@ def posterior_group(regressions: NodeRegressions, draws: Floats) -> xarray.Datas
         name: (("chain", "draw", *DIMS[name]), draws.take(slots, axis=2))
         for name, slots in regressions.parameters.slots.items()
     }
-    return xarray.Dataset(variables, sample_coords(draws) | regressions.parameters.coords)
+    return xarray.Dataset(variables, sample_coords(draws.shape) | regressions.parameters.coords)
 
 
 def slot_draws(regressions: NodeRegressions, posterior: Any) -> Floats:
-    """The reverse of ``posterior_group``."""
+    """A row for each draw of each chain, and a column for each parameter's slot."""
     draws = np.empty((posterior.sizes["chain"], posterior.sizes["draw"], len(regressions.scales)))
     for name, slots in regressions.parameters.slots.items():
         draws[:, :, slots] = posterior[name].values
-    return draws
+    return draws.reshape(-1, draws.shape[2])
 
 
-def sample_coords(draws: Floats) -> dict[str, Any]:
-    return {"chain": np.arange(draws.shape[0]), "draw": np.arange(draws.shape[1])}
+def sample_coords(shape: tuple[int, ...]) -> dict[str, Any]:
+    return {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
 
 
 def log_likelihood_group(
@@ -54,28 +54,30 @@ def log_likelihood_group(
     It has the rows with no gap, which are the same for every graph on these nodes. Each node's own
     log-likelihood is a coordinate, which ArviZ finds by name and does not count as a variable.
     """
-    draws = slot_draws(regressions, posterior)
+    posterior = xarray.Dataset(dict(posterior.data_vars))
+    shape = posterior.sizes["chain"], posterior.sizes["draw"]
     is_complete = ~np.isnan(regressions.values).any(axis=0)
     rows = np.flatnonzero(is_complete & regressions.is_usable.any(axis=0))
-    total = indexing.LazilyIndexedArray(_RowLogLikelihoods(regressions, draws, rows))
-    coords = sample_coords(draws) | {"row": rows}
+    total = indexing.LazilyIndexedArray(_RowLogLikelihoods(regressions, posterior, rows))
+    coords = sample_coords(shape) | {"row": rows}
+    draws = slot_draws(regressions, posterior) if by_node else np.empty(0)
     for node, name in variable_names(regressions).items() if by_node else ():
         own = np.flatnonzero(regressions.mechanisms[node].rows)
-        cells = regressions.log_likelihood(node, draws.reshape(-1, draws.shape[2]), own)
+        cells = regressions.log_likelihood(node, draws, own)
         axis = "row" if np.array_equal(own, rows) else f"row of {name}"
         coords[axis] = own
-        coords[name] = ("chain", "draw", axis), cells.reshape(*draws.shape[:2], -1)
+        coords[name] = ("chain", "draw", axis), cells.reshape(*shape, -1)
     return xarray.Dataset({"all_nodes": xarray.Variable(("chain", "draw", "row"), total)}, coords)
 
 
 class _RowLogLikelihoods(BackendArray):
     """Of each row's cells given their parents, without the cells that an experiment set."""
 
-    def __init__(self, regressions: NodeRegressions, draws: Floats, rows: Ints) -> None:
+    def __init__(self, regressions: NodeRegressions, posterior: Any, rows: Ints) -> None:
         self._regressions = regressions
-        self._draws = draws
+        self._posterior = posterior
         self._rows = rows
-        self._shape = (*draws.shape[:2], len(rows))
+        self._shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(rows))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -94,7 +96,7 @@ class _RowLogLikelihoods(BackendArray):
     def _total(self) -> Floats:
         posteriors.require_room(int(np.prod(self.shape)))
         regressions = self._regressions
-        draws = self._draws.reshape(-1, self._draws.shape[2])
+        draws = slot_draws(regressions, self._posterior)
         total = np.zeros((len(draws), len(self._rows)))
         for node, is_usable in zip(regressions.nodes, regressions.is_usable, strict=True):
             is_counted = is_usable[self._rows]

@@ -282,7 +282,7 @@ class SCMFit(posteriors.Posterior):
         observed = {name: ("row", regressions.state[node]) for node, name in names.items()}
         coords = {"row": np.arange(regressions.row_count)}
         return inference_data(
-            posterior_predictive=xarray.Dataset(drawn, sample_coords(thinned) | coords),
+            posterior_predictive=xarray.Dataset(drawn, sample_coords(thinned.shape) | coords),
             observed_data=xarray.Dataset(observed, coords),
         )
 
@@ -356,7 +356,7 @@ class SCMFit(posteriors.Posterior):
             return []
         return [
             f"Fitted as normal, though another family suits better: {graphs.abridged(suited, 12)}. "
-            "Simulated values can be impossible; give families='auto', or a family by node."
+            "Simulated values can be impossible; give families='auto' (--family auto)."
         ]
 
     @property
@@ -367,11 +367,9 @@ class SCMFit(posteriors.Posterior):
 
     @functools.cached_property
     def _draws(self) -> Floats:
-        """A row for each draw of each chain, and a column for each parameter's slot."""
         from multiagentic.incentives.inference_data import slot_draws
 
-        draws = slot_draws(self._regressions, self.data["posterior"])
-        return draws.reshape(-1, draws.shape[2])
+        return slot_draws(self._regressions, self.data["posterior"])
 
     def _thinned(self, count: int) -> list[int]:
         """The positions of up to ``count`` draws, spread over all chains."""
