@@ -3,6 +3,7 @@
 Older patients are coached more often and readmitted more often, so the raw difference misleads.
 """
 
+import warnings
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,8 @@ print(fit.effect("coaching", "readmitted"), end="\n\n")
 print(fit.effect("coaching", "readmitted", where={"age": lambda age: age >= 75}), end="\n\n")
 
 missed = rows.query("coaching == 'no' and readmitted == 'yes'")
-coached = fit.counterfactual(missed, do={"coaching": "yes"}, rng=0)
+with warnings.catch_warnings(record=True, action="always") as assumptions:
+    coached = fit.counterfactual(missed, do={"coaching": "yes"}, rng=0)
 spared = (coached["readmitted"] == "no").mean()
 print(f"Of those readmitted without coaching, it would have spared about {spared:.0%}.")
+print(assumptions[0].message)

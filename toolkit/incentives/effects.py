@@ -59,8 +59,8 @@ class Effect(Result):
 
     cause: Hashable
     outcome: Hashable
-    values: tuple[Any, Any]
-    level: Any
+    values: tuple[object, object]
+    level: object
     mean: float
     interval: tuple[float, float]
     draws: Floats
