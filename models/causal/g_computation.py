@@ -79,7 +79,7 @@ class GComputation:
         inputs.discard(self.cause)
         upstream = inputs.union(*(nx.ancestors(regressions.graph, node) for node in inputs))
         positions = [regressions.position[n] for n in upstream - set(regressions.assigned)]
-        is_natural: Any = ~regressions.is_intervened[positions].any(axis=0)
+        is_natural: Bools = np.asarray(~regressions.is_intervened[positions].any(axis=0))
         return is_natural if is_natural.sum() >= FEWEST_ROWS else np.ones_like(is_natural)
 
     def copies(self, rows: int) -> int:

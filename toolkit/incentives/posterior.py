@@ -13,10 +13,11 @@ from multiagentic import posteriors
 from multiagentic.incentives.effects import Effect, Subgroup, average_effect
 from multiagentic.models import SCM
 from multiagentic.models.causal import fitted, graphs, identification, predictive_checks
+from multiagentic.models.causal.counterfactuals import counterfactual_rows
 from multiagentic.models.causal.g_computation import replicate
 from multiagentic.models.causal.regimes import RegimeTest, regime_note
 from multiagentic.models.causal.regressions import NodeRegressions, variable_names
-from multiagentic.models.causal.scm import Intervention, counterfactual_rows
+from multiagentic.models.causal.scm import Intervention
 from multiagentic.models.causal.variables import column_of, suggested_family
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath, InferenceData, PyMCModel
