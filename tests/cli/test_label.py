@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from labeling_support import brute_cost
+from sklearn.naive_bayes import GaussianNB
 from support import EXAMPLES
 
+import multiagentic as ma
 from multiagentic.tables import questions
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format
@@ -260,3 +262,74 @@ def test_an_undone_answer_may_be_overwritten(cli, flags):
     found = cli(*line, "--undo", "--ask=q.csv").json
     assert (found["answers"], found["questions"]) == ([], ["7"])
     assert ",yes," not in Path("q.csv").read_text()
+
+
+def test_a_contradiction_goes_on_with_the_posterior(cli):
+    Path("a.csv").write_text("key,answer\n007,no\nc,yes\n")
+    done = cli(*SMALL, "--tell=a.csv")
+    assert (done.status, "--method posterior" in done.err) == (2, True)
+    Path("a.csv").unlink()
+    found = cli(*SMALL, "--method=posterior", "--json").json
+    assert [one["answer"] for one in found["answers"]] == ["no", "yes"]
+
+
+def test_a_contradiction_does_not_save_an_undo(cli):
+    Path("a.csv").write_text("key,answer\n7,no\n")
+    cli(*SMALL, "--tell=a.csv")
+    Path("a.csv").write_text("key,answer\n007,no\nc,yes\n")
+    assert cli(*SMALL, "--undo", "--tell=a.csv").status == 2
+    assert len(cli(*SMALL, "--method=posterior", "--json").json["answers"]) == 3
+
+
+def test_a_failed_spot_check_at_the_terminal(cli, typed):
+    typed("n", "n")
+    assert "That is unchecked" in cli(*SMALL).out
+    typed("y")
+    assert "--method posterior" in cli(*SMALL, "--checks=1").out
+    assert cli(*SMALL, "--method=posterior", "--json").json["spent"] == 3
+
+
+def test_named_classes_in_files_and_at_the_terminal(cli, typed):
+    Path("sizes.csv").write_text("key,p,q,r\nc,S,S,Q\n7,Q,S,S\n007,L,S,S\n")
+    line = ["label", "pool.csv", "--id=key", "--candidates=sizes.csv"]
+    assert "put L, Q, S or skip" in cli(*line, "--ask=q.csv").out
+    Path("a.csv").write_text("key,answer\n7,XL\n")
+    assert "'XL' is not among L, Q, S" in cli(*line, "--tell=a.csv").err
+    Path("a.csv").write_text("key,answer\n7,s\n")
+    for _ in range(2):
+        assert cli(*line, "--tell=a.csv", "--json").json["answers"] == [{"id": "7", "answer": "S"}]
+    typed("q", "quit")
+    cli(*line, "--out=o.csv")
+    assert set(pd.read_csv("o.csv")["answer"].dropna()) == {"S", "Q"}
+
+
+@pytest.mark.parametrize("model", [[], ["--model=sklearn.linear_model:LogisticRegression"]])
+def test_training_from_existing_labels(cli, model):
+    pool = pd.read_csv(POOL, index_col="id")
+    truth = pd.read_csv(MODELS, index_col="id")["tree on 5"]
+    pool.assign(known=truth[:10]).to_csv("p.csv")
+    line = ["label", "p.csv", *model, "--ask=q.csv", "--batch=10", "--json"]
+    found = cli(*line, "--labels=known", "--budget=20").json
+    while found["questions"]:
+        assert "known" not in Path("q.csv").read_text()
+        fill("q.csv", truth)
+        found = cli(*line, "--tell=q.csv", "--out=o.csv").json
+    assert (found["status"], found["spent"], found["given"]) == ("budget", 20, 10)
+    assert ((pd.read_csv("o.csv", index_col="id")["label"] == "yes") == truth).mean() > 0.85
+    if model:
+        assert "Give it again: --model" in cli("label", "p.csv", "--json").err
+
+
+def test_the_terminal_takes_in_other_answers_under_the_posterior(cli, monkeypatch):
+    line = ["label", POOL, "--model=sklearn.naive_bayes:GaussianNB", "--classes=a,b,c"]
+    replies = iter(["undo", "b", "quit"])
+
+    def type_a_reply(_):
+        other = ma.Labeling.load("tumours.labels.json", estimator=GaussianNB(), X=np.eye(100))
+        other.tell(["T001", "T002"], ["a", "c"])
+        other.save("tumours.labels.json")
+        return next(replies)
+
+    monkeypatch.setattr("builtins.input", type_a_reply)
+    assert "Nothing was undone" in cli(*line).out
+    assert [one["answer"] for one in cli(*line, "--json").json["answers"]] == ["a", "c", "b"]

@@ -13,7 +13,7 @@ from multiagentic.records import Record
 from multiagentic.solvers import InputError, arrays
 
 
-class ContradictionError(InputError):
+class SetAsideError(InputError):
     """No hypothesis gives these replies. ``state`` is as it was, with them set aside."""
 
     state: LabelingState
@@ -89,13 +89,13 @@ def _extended_history(state: LabelingState, record: Record, replies: History) ->
 
 def _contradiction(
     state: LabelingState, finding: str, refused: tuple[tuple[int, int], ...]
-) -> ContradictionError:
+) -> SetAsideError:
     advice = "If one is a slip, mend it, or undo it if it came earlier"
     if state.settings.n_tasks == 1:
         advice += (
             ". If no model is perfect, go on with all the answers by --method posterior, or "
             "switch_method('posterior')"
         )
-    error = ContradictionError(f"{finding}. The new answers were set aside. {advice}")
+    error = SetAsideError(f"{finding}. The new answers were set aside. {advice}")
     error.state = dataclasses.replace(state, refused=tuple(dict.fromkeys(refused)))
     return error

@@ -12,7 +12,7 @@ import pandas as pd
 
 from multiagentic import records
 from multiagentic.exchange import Answer, Exchange
-from multiagentic.labeling.exact_session import ContradictionError
+from multiagentic.labeling.exact_session import SetAsideError
 from multiagentic.labeling.learners import EstimatorLearner
 from multiagentic.labeling.posterior_state import POSTERIOR, PosteriorState
 from multiagentic.labeling.session import Labeling
@@ -89,7 +89,7 @@ class LabelingExchange(Exchange):
         """As ``receive``. After a contradiction the record gains only the answers set aside."""
         try:
             self.receive(path)
-        except ContradictionError as error:
+        except SetAsideError as error:
             job = self._reloaded(record) if self._undone else self.job
             if isinstance(job._state, LabelingState):
                 job._state = dataclasses.replace(job._state, refused=error.state.refused)
@@ -172,7 +172,7 @@ class LabelingExchange(Exchange):
             if not self.means(word, "undo"):
                 try:
                     self.job._tell_cells(prompted, [self._sign_of(word)])
-                except ContradictionError:
+                except SetAsideError:
                     self.job.save(record)
                     raise
             elif news:

@@ -135,6 +135,11 @@ class EstimatorLearner:
                 return standardize(encode_features(self.X)[0])[0]
         return None
 
+    def take(self, rows: Ints) -> Any:
+        if isinstance(self.X, list | tuple):
+            return [self.X[row] for row in rows]
+        return self.X.iloc[rows] if hasattr(self.X, "iloc") else self.X[rows]
+
     def train(self, evidence: Evidence, rows: Ints) -> "FittedEstimator":
         return FittedEstimator(self, evidence, rows)
 
@@ -169,7 +174,6 @@ class FittedEstimator:
 
     def _fitted(self) -> tuple[Any, Floats]:
         from sklearn.base import clone
-        from sklearn.utils import _safe_indexing
 
         learner, classes = self._learner, self._learner.classes
         estimator = clone(learner.estimator)
@@ -177,9 +181,7 @@ class FittedEstimator:
             if name.endswith("random_state") and value is None:
                 estimator.set_params(**{name: self._evidence.settings.seed % 2**31})
         targets = np.array([0, 1] if classes.is_yes_or_no else classes.names)
-        estimator.fit(
-            _safe_indexing(learner.X, self._rows), targets[self._evidence.codes[self._rows]]
-        )
+        estimator.fit(learner.take(self._rows), targets[self._evidence.codes[self._rows]])
         if hasattr(estimator, "predict_proba"):
             found = estimator.predict_proba(learner.X)
         else:

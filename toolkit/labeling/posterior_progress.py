@@ -133,8 +133,8 @@ class PosteriorProgress(Progress):
         if self.accuracy_interval:
             low, high = self.accuracy_interval
             lines.append(
-                f"On {sum(self._check_counts[:2]):,} random row(s), the model's accuracy is "
-                f"{self.accuracy:.1%} ({level} interval: {low:.1%} to {high:.1%})."
+                f"Of {sum(self._check_counts[:2]):,} random row(s), the model agrees with the "
+                f"labeler on {self.accuracy:.1%} ({level} interval: {low:.1%} to {high:.1%})."
             )
         elif self.regret_bound is None:
             lines.append("The model's accuracy is unchecked: no random row has been labelled.")

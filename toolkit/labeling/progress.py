@@ -15,6 +15,7 @@ from multiagentic.solvers.results import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from sklearn.base import BaseEstimator
 
     from multiagentic.plots import AxesLike
 
@@ -122,7 +123,7 @@ class Progress(Result):
         return None
 
     @property
-    def estimator(self) -> Any:
+    def estimator(self) -> "BaseEstimator | None":
         """A clone of the user's estimator, fitted to all the labels, once it can be."""
         return None
 

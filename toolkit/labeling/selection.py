@@ -26,6 +26,7 @@ _SHORTLIST = 200  # candidates, in the Gaussian model
 _TRUST_IN_VOTES = 0.6  # a class's prior probability rises by this times its share of the votes
 _WEIGHT_VARIANCE = 0.3  # of all the candidates' weights together
 _LABEL_VARIANCE = 0.4
+_HORIZON = 150  # draws, for which the first bets are tuned
 
 
 class Candidates:
@@ -52,6 +53,16 @@ class Candidates:
         matrix = hypotheses.label_matrix()
         names = hypotheses.names if isinstance(hypotheses, FiniteClass) else range(len(matrix))
         return cls(matrix.view(np.int8), names, hypotheses)
+
+    @functools.cached_property
+    def vote_weights(self) -> Floats:
+        """Near copies share one vote, so that many variants of a model do not outvote another."""
+        votes = self.distinct[:, self.disputed[:: 1 + len(self.disputed) // 2000]]
+        others = votes[:: 1 + len(votes) // _SHORTLIST]
+        distances = np.array([(votes != other).sum(axis=1) for other in others])
+        closeness = np.exp(-((3 * distances / max(1, distances.max())) ** 2))
+        weights = 1 / closeness.sum(axis=0).clip(1)
+        return np.asarray(weights / weights.sum())
 
 
 class Selection(Fit):
@@ -105,20 +116,44 @@ class Selection(Fit):
         return np.asarray(self.predictions[rows])
 
     def proposals(self, is_askable: Bools, count: int) -> Iterator[int]:
-        """Of each rival's next row against the leader, the one that best splits the posterior."""
+        """Each is some rival's next row against the leader, in the random order.
+
+        By turns it is the row that best splits the posterior, which improves the pick, and that of
+        the rival who is least ruled out, which tightens the bound.
+        """
         differs = self._votes != self._votes[self.leader]
-        prices = self._evidence.settings.prices[self._rows]
         while (is_open := differs & is_askable[self._rows]).any():
             rivals = np.flatnonzero(is_open.any(axis=1))
-            heads, head_of = np.unique(is_open[rivals].argmax(axis=1), return_inverse=True)
-            votes = self._votes[:, heads]
-            shares = np.array([self._weights @ (votes == code) for code in np.unique(votes)])
-            gains = (shares * (1 - shares)).sum(axis=0) / np.sqrt(prices[heads])
-            for k in np.lexsort((-self._weights[rivals], -gains[head_of])):
+            heads = is_open[rivals].argmax(axis=1)
+            if np.count_nonzero(~is_askable[self._rows]) % 2:
+                scores = self._rough_leads(rivals, heads, differs[rivals])
+            else:
+                scores = self._splits(heads)
+            for k in np.lexsort((-self._weights[rivals], -scores)):
                 if not self._is_settled(int(rivals[k])):
-                    yield int(self._rows[heads[head_of[k]]])
+                    yield int(self._rows[heads[k]])
                     break
                 differs[rivals[k]] = False
+
+    def _splits(self, places: Ints) -> Floats:
+        """How evenly the posterior's votes on these rows are divided, for their price."""
+        distinct, which = np.unique(places, return_inverse=True)
+        votes, prices = self._votes[:, distinct], self._evidence.settings.prices
+        shares = np.array([self._weights @ (votes == code) for code in np.unique(votes)])
+        impurities = (shares * (1 - shares)).sum(axis=0)
+        return np.asarray((impurities / np.sqrt(prices[self._rows[distinct]]))[which])
+
+    def _rough_leads(self, rivals: Ints, heads: Ints, differs: Bools) -> Floats:
+        """About what the rivals' bounds will be once the rows before ``heads`` are answered."""
+        sizes = differs.sum(axis=1)
+        drawn = (differs & (np.arange(len(self._rows)) < heads[:, None])).sum(axis=1)
+        margins = np.sqrt(2 * math.log(1 / self._risk) * (1 - drawn / sizes) / (drawn + 1))
+        return np.asarray(self.expected_right[rivals] + sizes * margins)
+
+    @property
+    def _risk(self) -> float:
+        """Only the bounds of the best candidate against each other one must hold."""
+        return self._evidence.settings.delta / (len(self._votes) - 1)
 
     def _is_settled(self, rival: int) -> bool:
         return self.lead_bound(rival) <= (self._evidence.settings.epsilon or 0)
@@ -131,13 +166,14 @@ class Selection(Fit):
         """
         is_open, n_classes = ~self._is_labelled, self._evidence.n_classes
         expected = self._is_right.sum(axis=1).astype(np.float64)
-        shares = {code: (self._votes == code).mean(axis=0) for code in range(n_classes)}
+        voters = self.candidates.vote_weights
+        shares = {k: np.einsum("m,mn->n", voters, self._votes == k) for k in range(n_classes)}
         for code, share in shares.items():
             expected += _TRUST_IN_VOTES * np.einsum("mn,n->m", self._votes == code, share * is_open)
         best = np.argsort(-expected, kind="stable")[:_SHORTLIST]
         size, votes = len(best), self._votes[best]
         labels = self._evidence.codes[self._rows][self._is_labelled]
-        precision = np.eye(size) * size / _WEIGHT_VARIANCE
+        precision = np.diag(voters[best].sum() / voters[best] / _WEIGHT_VARIANCE)
         open_gram, pull = np.zeros((size, size)), np.zeros(size)
         for code, share in shares.items():
             centred = (votes == code) - share
@@ -159,9 +195,8 @@ class Selection(Fit):
     def _most_rows_ahead(self, rival: int) -> int:
         """A bound on the rival's right rows less the leader's. A skipped row goes to the rival.
 
-        Only the bounds of the best candidate against each other one must hold, so the risk is split
-        among those. Each draw gives Des Raj's estimate of the total: the sum so far, and the new
-        value over its probability.
+        Each draw gives Des Raj's estimate of the total: the sum so far, and the new value over its
+        probability.
         """
         evidence, leader = self._evidence, self.leader
         differs = self._votes[rival] != self._votes[leader]
@@ -180,7 +215,7 @@ class Selection(Fit):
         estimates = (earlier + values * total_rates / rates[head]) / size
         ceilings = (earlier + total_rates / least_rates) / size
         variances = total_rates * total_inverses / size**2
-        risk = evidence.settings.delta / (len(self._votes) - 1)
-        bets = np.sqrt(2 * math.log(1 / risk) / (variances * size))
+        risk, horizons = self._risk, np.arange(len(values)).clip(_HORIZON).clip(max=size)
+        bets = np.sqrt(2 * math.log(1 / risk) / (variances * horizons))
         mean = -betting_lower_bound(-estimates, bets, floors=-ceilings, within=(-1, 1), risk=risk)
         return min(certain, int(gains[differs & ~is_drawn].sum()) + math.floor(mean * size))

@@ -13,7 +13,7 @@ from multiagentic.ask_tell import AskTell, RowIndex
 from multiagentic.labeling import record_format
 from multiagentic.labeling.exact_progress import ExactProgress
 from multiagentic.labeling.exact_session import (
-    ContradictionError,
+    SetAsideError,
     after_history,
     after_replies,
     exact_state,
@@ -379,7 +379,7 @@ class Labeling(AskTell):
         else:
             try:
                 state = after_replies(state, self._record, replies)
-            except ContradictionError as error:
+            except SetAsideError as error:
                 self._state = error.state
                 raise
         self._move_to(state, [cell for cell in self._record.pending if cell not in cells])

@@ -83,7 +83,7 @@ class LabelingState:
             return dataclasses.replace(self, spot_checks=())
         answered = [row for row in self.spot_checks if not self.unanswered[row].all()]
         is_decided = ~self.disagreement_region(self.uses_effective_space and self.size(True) != 0)
-        is_inferred = (self.unanswered & is_decided).all(axis=1)
+        is_inferred = np.asarray((self.unanswered & is_decided).all(axis=1))
         order = np.random.default_rng([self.settings.seed, 1]).permutation(len(is_inferred))
         due = order[is_inferred[order]][: max(0, self.checks - len(answered))]
         return dataclasses.replace(self, spot_checks=(*answered, *due.tolist()))

@@ -13,7 +13,9 @@ from multiagentic.solvers.threads import one_thread
 
 _FOLDS = 10
 _SHORTLIST = 20  # rows, and four more for each of the batch
-_SHARPNESS = 3.0  # a row's doubt is the ratio of its two best classes' probabilities, to this power
+# A row's doubt is the ratio of its two best classes' probabilities, to the first of these powers.
+# It is divided by the price to the second, so half the price makes up for a ratio of 0.8.
+_SHARPNESS, _THRIFT = 10, 3
 
 
 class Training(Fit):
@@ -62,11 +64,11 @@ class Training(Fit):
         order = settings.random_order  # it breaks ties
         if self._is_cold:
             doubt = np.empty(len(order))
-            doubt[order] = 1 / np.arange(1, len(order) + 1)
+            doubt[order] = np.arange(1.0, len(order) + 1) ** -_THRIFT
         else:
             second, first = np.sort(self.classifier.probabilities, axis=1)[:, -2:].T.clip(1e-6)
             doubt = (second / first) ** _SHARPNESS
-        worth = doubt * (settings.prices.min() / settings.prices)
+        worth = doubt * (settings.prices.min() / settings.prices) ** _THRIFT
         ranked = order[np.argsort(-worth[order], kind="stable")]
         ranked = ranked[is_askable[ranked]]
         if not self._is_cold and self._learner.features is not None:
@@ -85,8 +87,8 @@ class Training(Fit):
     ) -> Iterator[int]:
         """Greedy I-optimal design, for a logistic model with the classifier's probabilities.
 
-        Each row most lowers the variance of the doubtful rows' margins, given those before it. So a
-        batch holds no near copies, and an outlier that resembles no other row is passed over.
+        Each row most lowers the variance of the doubtful rows' margins, given those before it. So an
+        outlier that resembles no other row is passed over. Copies of a row are put off.
         """
         design = np.column_stack([features, np.ones(len(features))])
         labelled, rows = design[self._labelled], design[shortlist]
@@ -103,5 +105,5 @@ class Training(Fit):
             gains = shrinkage * ((spread @ interest) * spread).sum(axis=1) * worth
             best = int(np.where(is_left, gains, -1).argmax())
             yield int(shortlist[best])
-            is_left[best] = False
+            is_left &= (rows != rows[best]).any(axis=1)
             spread = spread - shrinkage[best] * np.outer(rows @ spread[best], spread[best])
