@@ -34,11 +34,16 @@ plugins:
 
 nav:
   - Start: index.md
-  - Who deserves credit: [credit.md, valuation.md, teams.md]
-  - What to ask or reveal: [version-spaces.md, disclosure.md, fairness.md, labeling.md]
-  - What causes what: [causal-models.md, discovery.md, rewards.md, experiments-to-rewards.md]
+  - Who deserves credit:
+      [credit.md, optimization-games.md, valuation.md, wrong-labels.md, explaining.md, teams.md]
+  - What to ask or reveal:
+      [version-spaces.md, noisy-labels.md, polytopes.md, disclosure.md, fairness.md, fairness-any-model.md,
+       labeling.md]
+  - What causes what:
+      [causal-models.md, causal-effects.md, discovery.md, lab-designs.md, rewards.md, experiments-to-rewards.md]
   - How to plan with others:
-      [planning.md, payments.md, inverse-rl.md, hierarchy.md, segments.md, black-swans.md]
+      [planning.md, plans-from-logs.md, payments.md, inverse-rl.md, rewards-from-logs.md,
+       hierarchy.md, segments.md, black-swans.md]
   - For every job: [solvers.md, exact.md, program-files.md, input.md, limits.md, commands.md]
   - Evidence: [reproduction.md, papers.md, performance.md]
   - Working on it: [architecture.md]
