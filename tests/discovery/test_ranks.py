@@ -199,3 +199,38 @@ def test_a_plan_for_a_new_batch_has_its_own_controls():
     lab.tell(table(np.arange(100), np.zeros(100), plate=1))
     assert lab.ask(count=10) == {"u": 5, None: 5}
     assert lab.ask(count=1) == {"u": 1}
+
+
+@pytest.mark.parametrize(
+    ("settings", "names_rounds", "names_ties"),
+    [
+        ({}, True, True),
+        ({"batch": "plate"}, False, True),
+        ({"paired": True}, False, False),
+        ({"fixed_time": True}, False, False),
+        ({"sigma": 10, "effect": 1}, False, False),
+    ],
+)
+def test_the_printed_guarantee_names_what_its_proof_leaves_out(settings, names_rounds, names_ties):
+    def printed(values):
+        return str(ma.orient(table(values, np.arange(20) % 2, plate=1), EDGE, **settings))
+
+    distinct, tied = (" ".join(printed(np.arange(20) % k).split()) for k in (20, 3))
+    assert "no intervention has an off-target effect" in distinct
+    assert "parent can reverse their arrow with no warning" in distinct
+    assert ("Rounds planned from results" in distinct) == names_rounds
+    assert ("Some values tie" in tied) == names_ties
+    assert "Some values tie" not in distinct
+
+
+def test_one_look_allows_no_planning_between_batches():
+    lab = ma.Experiment(EDGE, batch="plate", fixed_time=True)
+    assert "no target was chosen from earlier values" in lab.result().guarantee
+
+
+def test_a_stray_plate_brings_the_t_tests_assumptions_into_the_guarantee():
+    values, is_treated, plate = on_own_plates(np.random.default_rng(0), 0, 3)
+    is_treated[-20:] = True  # so the treatment shares its other plate with controls
+    data = table(values, is_treated, plate=plate)
+    assert "normal with one variance" in ma.orient(data, EDGE, batch="plate").guarantee
+    assert "normal" not in ma.orient(data[plate > 0], EDGE, batch="plate").guarantee

@@ -72,7 +72,7 @@ class Experiment(AskTell):
         Targets that stand for treatments which should act on no node. Effects must exceed theirs.
     paired : bool, default False
         Pair the k-th row on a node with the k-th control. That has less power and fails if
-        anything drifts, but its proof needs no batches when rows are chosen from earlier results.
+        anything drifts, but its proof covers ties, and rounds that are planned without batches.
 
     References
     ----------
@@ -165,6 +165,9 @@ class Experiment(AskTell):
     def ask(self, *, count: int | None = None, rows: int = _USUAL_BATCH) -> dict[Hashable, int]:
         """Plan the next interventions.
 
+        The guarantee covers planned rounds if each is a new ``batch``, or under ``paired`` or
+        ``sigma``.
+
         Parameters
         ----------
         count : int, optional
@@ -177,7 +180,7 @@ class Experiment(AskTell):
         dict
             How many rows to take on each node, and under ``None`` as controls. It is empty once no
             edge is open, or no open edge has an end that can be intervened on. With ``batch``, a
-            plan is one new batch, and has its own controls.
+            plan of two rows or more has its own controls.
         """
         if count is None:
             return self._test.plan(arrays.whole(rows, "rows"))
@@ -361,7 +364,7 @@ def orient(
         Targets that stand for treatments which should act on no node. Effects must exceed theirs.
     paired : bool, default False
         Pair the k-th row on a node with the k-th control. That has less power and fails if
-        anything drifts, but its proof needs no batches when rows are chosen from earlier results.
+        anything drifts, but its proof covers ties, and rounds that are planned without batches.
 
     Returns
     -------

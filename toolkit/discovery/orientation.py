@@ -13,6 +13,7 @@ import pandas as pd
 from multiagentic.discovery import diagnostics
 from multiagentic.discovery.comparisons import TrialDesign
 from multiagentic.discovery.e_processes import CONTROL
+from multiagentic.discovery.guarantee import guarantee
 from multiagentic.discovery.paired import PairedEProcesses
 from multiagentic.discovery.problem import OrientationProblem
 from multiagentic.discovery.rank_evidence import RankEvidence
@@ -68,7 +69,7 @@ class Orientation(Result):
     notes: tuple[str, ...]
     _problem: OrientationProblem
     _rows: tuple[Floats, Ints]
-    _taken_apart: list[Hashable]
+    _guarantee: str
 
     @property
     def undecided(self) -> list[Edge]:
@@ -83,49 +84,7 @@ class Orientation(Result):
     @property
     def guarantee(self) -> str:
         """What is promised, with its assumptions."""
-        problem = self._problem
-        settings = self._problem.settings
-        start = "an essential graph" if problem.graph.essential else "a skeleton"
-        if problem.graph.directed:
-            start += " with arrows"
-        assumptions = ["rows are independent"]
-        if problem.has_known_scale:
-            assumptions.append("the means and sigmas are right")
-        elif settings.paired:
-            assumptions.append("controls were taken under the same conditions")
-        elif problem.has_batches:
-            assumptions.append("the rows of a batch were taken under the same conditions")
-            assumptions.append("a batch's targets were not chosen from its own values")
-        else:
-            assumptions.append("rows and nearby controls were taken under the same conditions")
-            assumptions.append("the order of the targets was not chosen from the values")
-        if problem.effect:
-            assumptions.append(f"each cause moves its effect by at least {problem.effect:g}")
-        assumptions += ["no intervention has an off-target effect", "the true graph is acyclic"]
-        if settings.robust:
-            last = "any arrows given are right. An arrow's effect may be indirect"
-        elif settings.guesses is not None and not problem.effect and not problem.has_known_scale:
-            last = "any arrows given are right"
-        else:
-            last = f"the start, {start}, is right"
-        if settings.guesses is not None:
-            last += (
-                ". The start was learnt, so its arrows are only guesses to be tested, and its "
-                "edges are outside the guarantee: an arrow's effect may be indirect"
-            )
-        if self._taken_apart:
-            last += (
-                f". The rows on {graphs.abridged(self._taken_apart, 8)} do not interleave with the "
-                "controls, so a plate or day effect there cannot be told from a cause"
-            )
-        if settings.fixed_time:
-            when = "In one look at a size fixed beforehand"
-        else:
-            when = "However often you look"
-        return (
-            f"{when}, the chance of any wrong verdict is at most {settings.alpha:g}, provided that "
-            f"{', '.join(assumptions)}, and {last}."
-        )
+        return self._guarantee
 
     def to_networkx(self) -> nx.DiGraph:
         """Export the graph to networkx.
@@ -292,9 +251,7 @@ def conclude(
             "controls would put them to use."
         )
     notes += diagnostics.confounding_notes(evidence, test.verdicts())
-    apart = []
     if isinstance(evidence, RankEvidence):
-        apart = diagnostics.taken_apart(evidence.design)
         notes += diagnostics.design_notes(evidence, test.verdicts())
         design = evidence.design
     else:
@@ -309,5 +266,5 @@ def conclude(
         notes=tuple(notes),
         _problem=problem,
         _rows=rows_told,
-        _taken_apart=[problem.graph.nodes[u] for u in apart],
+        _guarantee=guarantee(design),
     )

@@ -6,6 +6,10 @@ any density on (0, 1) is a fair bet on it, and a tie is paid the density's mean 
 it spans. A treated row bets one way in proportion to the controls before it, and a control the
 other way in proportion to the treated rows. These are Helmert's contrasts, which lose nothing
 whichever kind comes first. The e-process is the wealth of a fixed mixture of such bets.
+
+Ranks are independent of earlier ranks, but not of earlier values. So the proof needs targets that
+were not chosen from their block's values. Ties reveal something of the values too: the wealth then
+has mean 1 at every fixed row, but is a martingale only from one whole block to the next.
 """
 
 import numpy as np
