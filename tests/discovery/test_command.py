@@ -72,6 +72,24 @@ def test_a_batch_in_which_a_category_is_always_none(cli):
     assert "drug → rash tested" in found.out
 
 
+@pytest.mark.parametrize("start", [["--skeleton", "e.csv"], ["--learn", "pc"]])
+def test_another_spelling_of_a_category_is_no_effect(cli, start):
+    Path("e.csv").write_text("from,to\nrash,drug\n")
+    controls = "0,very mild,\n1,severe,\n" * 60
+    treated = "1,very mild,drug\n1,severe,drug\n" * 50
+    typed = treated.replace("very mild", "Very  mild").replace("severe", "severe.")
+
+    def orient(rows):
+        Path("t.csv").write_text("drug,rash,target\n" + controls + rows)
+        return cli("orient", "t.csv", *start, "--json").json
+
+    with pytest.warns(ma.ResultWarning, match="counts as") as caught:
+        found = orient(typed)
+    assert found == orient(treated)
+    assert found["edges"] == []
+    assert sum("'severe.' counts as 'severe'" in str(one.message) for one in caught) == 1
+
+
 def test_row_numbers_are_not_learnt_from(cli):
     TABLE.to_csv("t.csv")
     assert "add --ignore 1" in cli("orient", "t.csv", "--learn", "pc").err

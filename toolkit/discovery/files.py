@@ -18,8 +18,10 @@ from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import key
+from multiagentic.solvers.results import warn
 from multiagentic.tables import edges
 from multiagentic.tables.datasets import is_numeric
+from multiagentic.tables.names import fold_names
 from multiagentic.tables.questions import yes_or_no_column
 from multiagentic.tables.table import Format, Table
 
@@ -188,7 +190,9 @@ def _column(table: Table, node: str) -> Any:
         numbers = table.numbers(node, missing=True)
         if np.isfinite(numbers).any():
             return numbers
-    return table.text(node, required=False).replace("", None).to_numpy()
+    names, notes = fold_names(table.text(node, required=False), f"the column {node!r}")
+    warn(*notes)
+    return names.replace("", None).to_numpy()
 
 
 def edge_table(result: Orientation) -> pd.DataFrame:

@@ -107,7 +107,8 @@ def _learn_from_controls(
     for name in nodes:
         if name in table.unnamed:
             raise InputError(f"{path}: column {name} has no heading; add --ignore {name}")
-    rows = files.rows_of(table, nodes, targets)
+    with warnings.catch_warnings(action="ignore", category=ResultWarning):
+        rows = files.rows_of(table, nodes, targets)  # warns when they are read again, to be told
     return learn_graph(
         rows[rows[targets.name].isna()][nodes],
         method=str(source.learner),
