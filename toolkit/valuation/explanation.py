@@ -279,6 +279,7 @@ def _solve(
         Game.from_function(game.values, players, vectorized=True),
         samples=budget - holdout - 1,
         holdout=holdout,
+        search=0,  # which would make calls past the budget
         rng=rng,
         solver=solver,
     )

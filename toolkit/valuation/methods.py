@@ -171,6 +171,7 @@ def run(settings: MethodSettings, oracle: UtilityOracle) -> Outcome:
                 Game.from_function(oracle, players, vectorized=True),
                 samples=settings.max_calls - holdout - 1,
                 holdout=holdout,
+                search=0,  # which would make calls past the budget
                 distribution=settings.distribution,
                 rng=settings.seed,
                 solver=settings.solver,
