@@ -139,6 +139,26 @@ def test_a_refuted_class_hands_over_its_answers():
     assert last.verify()
 
 
+@pytest.mark.parametrize("n_noise", [0, 40])
+def test_a_refuted_audit_without_a_budget_ends_soon_and_can_go_on(n_noise):
+    rows, asked = np.c_[X, np.random.default_rng(1).normal(size=(2000, n_noise))], []
+
+    def black_box(batch):
+        asked.extend(batch[:, 0])
+        return batch[:, 0] + batch[:, 1] ** 2 > 1.5
+
+    first = ma.audit(black_box, rows, GROUP, record="a.json", rng=0)
+    assert (first.status, first.finished, first.verify()) == ("refuted", True, True)
+    assert 300 <= len(asked) < 400
+    assert np.ptp(first.confidence_interval) < 0.3
+    assert f"budget above {len(asked)}" in first.notes[-1]
+    assert ma.Auditor.load("a.json").ask() == []
+    second = ma.audit(black_box, rows, GROUP, record="a.json", budget=600)
+    assert len(second.queries) == len(asked) == len(set(asked)) == 600
+    assert np.ptp(second.confidence_interval) < np.ptp(first.confidence_interval)
+    assert covers(second, GAP)
+
+
 def test_a_class_of_many_columns_wastes_no_query():
     wide = np.c_[X, np.random.default_rng(1).normal(size=(2000, 40))]
     default, active = (

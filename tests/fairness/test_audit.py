@@ -185,7 +185,9 @@ def test_spot_checks_expose_a_model_outside_the_class(box):
     assert "No spot check" in repr(blind)
     for seed in range(3):
         with pytest.warns(ma.ResultWarning, match="No linear model .* as a spot check showed"):
-            found = ma.audit(lambda rows: y[rows.index], X, group, epsilon=0.1, rng=seed)
+            found = ma.audit(
+                lambda rows: y[rows.index], X, group, epsilon=0.1, budget=1000, rng=seed
+            )
         assert (found.status, found.interval, found.guarantee) == ("refuted", None, "confidence")
         assert np.ptp(found.confidence_interval) <= 0.2
         assert found.verify()

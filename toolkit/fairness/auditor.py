@@ -49,7 +49,7 @@ class Auditor(AskTell):
     epsilon : float, default 0.01
         Queries stop once the interval is at most ``2 * epsilon`` wide.
     budget : int, optional
-        The most queries in all.
+        The most queries in all. Without one, a refuted audit ends after 300 random draws.
     of, against : hashable, tuple or list, optional
         The gap is the rate of yes in the group ``of`` less that in ``against``, by default all the
         rest. A tuple has a value for each column of ``group``, and a list pools several groups.

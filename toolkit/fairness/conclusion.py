@@ -6,7 +6,7 @@ from multiagentic.fairness import sampling
 from multiagentic.fairness.confidence_sequence import PADDING, Estimate
 from multiagentic.fairness.disparities import Findings
 from multiagentic.fairness.result import Audit
-from multiagentic.fairness.state import RANDOM_METHODS, AuditState
+from multiagentic.fairness.state import DRAWS_WITHOUT_BUDGET, RANDOM_METHODS, AuditState
 from multiagentic.models import Hypothesis, HypothesisClass
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
 from multiagentic.solvers.solving import Clock
@@ -47,13 +47,7 @@ def conclude(
     notes = [_refutation(result, space)] if conflict else []
     is_short = not is_open and margin > settings.epsilon + ROUNDING
     if is_short:
-        is_spent = settings.budget is not None and (
-            bool(state.draws) or len(record.answers) >= settings.budget
-        )
-        notes.append(
-            f"The {'budget' if is_spent else 'time limit'} ended the audit at ±{margin:.4g}, short "
-            f"of ±{settings.epsilon:g}."
-        )
+        notes.append(_shortfall(state, bool(conflict), margin))
     if settings.method == "active" and state.features is None:
         notes.append(
             "X is no table of features, so the rows were drawn as by the method 'sampling'."
@@ -62,6 +56,21 @@ def conclude(
         status = "open" if is_open else "stopped" if is_short else "done"
         result = dataclasses.replace(result, status=status)
     return dataclasses.replace(result, notes=tuple(notes))
+
+
+def _shortfall(state: AuditState, is_refuted: bool, margin: float) -> str:
+    settings = state.settings
+    reached = f"at ±{margin:.4g}, short of ±{settings.epsilon:g}."
+    if is_refuted and settings.limits_draws and state.answered_draws >= DRAWS_WITHOUT_BUDGET:
+        return (
+            f"With no budget, the audit ended after {state.answered_draws:,} random draws, "
+            f"{reached} To go on, run it again with a budget above {len(state.record.answers):,}; "
+            "with its record, no row is asked twice."
+        )
+    is_spent = settings.budget is not None and (
+        bool(state.draws) or len(state.record.answers) >= settings.budget
+    )
+    return f"The {'budget' if is_spent else 'time limit'} ended the audit {reached}"
 
 
 def _fixed_sample(state: AuditState) -> tuple[Estimate | None, float]:

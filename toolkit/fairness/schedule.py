@@ -6,7 +6,7 @@ import numpy as np
 
 from multiagentic.fairness import assumed_class, disparities, sampling, spot_checks
 from multiagentic.fairness.confidence_sequence import ConfidenceSequence
-from multiagentic.fairness.state import RANDOM_METHODS, AuditState
+from multiagentic.fairness.state import DRAWS_WITHOUT_BUDGET, RANDOM_METHODS, AuditState
 from multiagentic.fairness.strategies import STRATEGIES
 from multiagentic.models import HypothesisClass
 from multiagentic.models.hypotheses.hypothesis_class import ROUNDING
@@ -41,6 +41,14 @@ class Schedule:
         record, budget = self._state.record, self._state.settings.budget
         return (len(record.ids) if budget is None else budget) - len(record.answers)
 
+    def _draws_left(self) -> int:
+        """The most that may still be asked, which is also what the bets aim at."""
+        state = self._state
+        if not state.settings.limits_draws:
+            return self._left()
+        most = max(DRAWS_WITHOUT_BUDGET, 0 if self._is_refuted else spot_checks.opening(state))
+        return min(self._left(), most - state.answered_draws)
+
     def _is_drawing(self) -> bool:
         """Whether the next rows are drawn for the confidence sequence, not chosen for a proof."""
         state = self._state
@@ -55,7 +63,7 @@ class Schedule:
         """Its size and the cells' shares of it, unless the audit has ended."""
         settings, answered = self._state.settings, len(self._state.record.answers)
         unasked = int(np.count_nonzero(self._sequence.unasked_weight()))
-        if self._left() <= 0 or not unasked:
+        if self._draws_left() <= 0 or not unasked:
             return None
         if not self._is_refuted and settings.method not in RANDOM_METHODS:  # a proof is to follow
             return _round_size(answered, unasked, 1, 0), []
@@ -68,7 +76,7 @@ class Schedule:
         """Rows that were drawn are asked before any more are, so that no draw can be dodged."""
         if (planned := self._next_round()) is None:
             return []
-        (size, shares), left = planned, self._left()
+        (size, shares), left = planned, self._draws_left()
         if count is not None:
             size = count * math.ceil(size / count)
         rows = self._sequence.outstanding() or self._sequence.draw(min(size, left), left, shares)

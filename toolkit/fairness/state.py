@@ -35,6 +35,7 @@ from multiagentic.solvers.aliases import FilePath
 JOB = "audit"
 NOMINAL_BUDGET = 300  # of which the spot checks are a share when there is no budget
 MOST_CHECKS = 300
+DRAWS_WITHOUT_BUDGET = 300  # at which an audit that sought a proof ends, if its class is refuted
 RANDOM_METHODS = ("active", "sampling")  # which assume no class
 
 
@@ -63,6 +64,11 @@ class AuditSettings:
         budget = NOMINAL_BUDGET if self.budget is None else self.budget
         return min(MOST_CHECKS, math.ceil(round(self.checks * budget, 9)))
 
+    @property
+    def limits_draws(self) -> bool:
+        """Whether neither a budget nor the method allows the thousands that epsilon may take."""
+        return self.budget is None and self.method not in RANDOM_METHODS
+
 
 @dataclass(eq=False)
 class AuditState:
@@ -80,6 +86,10 @@ class AuditState:
     every_group: EveryGroup | None = None
     early_checks: list[int] = field(default_factory=list)
     early_tries: int = 0
+
+    @property
+    def answered_draws(self) -> int:
+        return sum(row in self.record.answers for one in self.rounds for row in one.rows)
 
     def snapshot(self) -> Self:
         """Lists and the record's parts are replaced and never changed, so they can be shared."""
