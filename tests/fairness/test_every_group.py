@@ -209,3 +209,10 @@ def test_a_column_and_a_group_with_a_comma(cli):
     Path("t.csv").write_text('"town, state";yes\nRome, GA;1\nRome, NY;0\n')
     flags = ["--of", "Rome, GA", "--decisions", "yes", "--hypotheses", "any", "--json"]
     assert cli("audit", "t.csv", "--group", "town, state", *flags).json["estimate"] == 1
+
+
+def test_groups_of_the_wrong_shape_get_a_short_message():
+    with pytest.raises(ma.InputError, match="one value a row"):
+        ma.audit([1, 0], None, None, truth=[1, 0], every_group=True)
+    with pytest.raises(ma.InputError, match="column 11, …, not"):
+        ma.fairness.parity_gap([1, 0] * 50, [["a", "b"] * 50, ["c"] * 100], of=("a", "c"))

@@ -130,10 +130,7 @@ def _members(columns: list[GroupColumn], chosen: Any) -> Bools:
         is_split = isinstance(one, tuple) and (len(columns) > 1 or len(one) == 1)
         names = one if is_split else (one,)
         if len(names) != len(columns):
-            titles, given = (
-                ", ".join(column.title for column in columns),
-                ", ".join(map(str, names)),
-            )
+            titles, given = _some([column.title for column in columns]), _some(names)
             raise InputError(f"a group needs one value for each of {titles}, not {given!r}")
         found |= np.all([a.members(b) for a, b in zip(columns, names, strict=True)], axis=0)
     return found

@@ -116,9 +116,10 @@ def audited_groups(
     if not every_group and (is_chosen or not may_cover or not needs_choice(group_columns(group))):
         return compared_groups(group, of, against, truth, weights), None
     arrays.require_same_order(group, truth=truth, weights=weights)
+    columns = group_columns(group)
     if truth is not None:
         truth = one_per_row(yes_or_no(truth, "truth"), "truth", len(group))
-    every = EveryGroup(group_columns(group), truth)
+    every = EveryGroup(columns, truth)
     codes = every.intersections.codes
     weights = (
         np.ones(len(codes))
