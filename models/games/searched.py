@@ -19,7 +19,7 @@ from multiagentic.models.games.characteristic import (
     top_indices,
 )
 from multiagentic.models.games.coalitions import distinct_rows, from_bitmasks, packed_keys
-from multiagentic.models.games.deadline import OutOfTimeError, require_time
+from multiagentic.models.games.deadline import OutOfTimeError, deadline, require_time
 from multiagentic.models.games.local_search import climb, neighbours
 from multiagentic.models.games.span import Span
 from multiagentic.solvers.arrays import Bools, Floats
@@ -96,6 +96,19 @@ class SearchedGame(CharacteristicFunction):
         alone = np.eye(self.n, dtype=bool)
         coalitions = np.concatenate([alone, ~alone])
         values = self._remember(coalitions)
+        return coalitions[values > -np.inf], values[values > -np.inf]
+
+    def bounding_coalitions_within(self, seconds: float) -> tuple[Bools, Floats]:
+        """Each player alone, and all but one player for as many as the time allows."""
+        coalitions = np.eye(self.n, dtype=bool)
+        self._remember(coalitions)
+        reached = []
+        with contextlib.suppress(OutOfTimeError), deadline(seconds):
+            for others in ~coalitions:
+                self._remember(others[None])
+                reached.append(others)
+        coalitions = np.vstack([coalitions, *reached])
+        values = self.values(coalitions)
         return coalitions[values > -np.inf], values[values > -np.inf]
 
     def max_excess_coalitions(

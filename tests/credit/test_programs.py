@@ -319,6 +319,26 @@ def test_the_bounds_hold_wherever_time_runs_out(concept, rounds, monkeypatch):
     assert (found.complete, found.verify(), found.to_dict()["complete"]) == (False, False, False)
 
 
+@pytest.mark.parametrize("concept", [ma.least_core, ma.nucleolus])
+def test_large_plans_are_not_solved_once_time_is_up(concept, monkeypatch):
+    game, table = knapsack(7, np.random.default_rng(0), False)
+    monkeypatch.setattr("multiagentic.credit.anytime._LEAST_SECONDS", 0)
+    sizes, optimum = [], program.ProgramGame._optimum
+
+    def counted(self, coalition):
+        value = optimum(self, coalition)
+        sizes.append(coalition.sum())
+        return value
+
+    monkeypatch.setattr(program.ProgramGame, "_optimum", counted)
+    with pytest.warns(ma.ResultWarning, match="Time ran out"):
+        found = concept(game, time_limit=0)
+    assert set(sizes) == {1}
+    lower, upper = found.subsidy_bounds
+    excesses = (table - rows(7) @ found.payoffs.to_numpy())[1:-1]
+    assert lower - 1e-9 <= brute_subsidy(table) <= excesses.max() + 1e-9 <= upper + 2e-9
+
+
 @pytest.mark.filterwarnings("ignore:Time ran out")
 def test_with_no_time_the_core_is_decided_only_by_proof():
     triangle = ma.Game.facility_location([2, 2, 2], [[1, 1, 9], [9, 1, 1], [1, 9, 1]])

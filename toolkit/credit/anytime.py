@@ -23,6 +23,7 @@ from multiagentic.solvers.clock import Clock
 
 Answer = TypeVar("Answer")
 _SOLVING_SHARE = 0.7  # of the time; the rest bounds the largest excess of the best payoffs
+_LEAST_SECONDS = 0.5  # for the first coalitions, without which the bounds say little
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +69,7 @@ def within_time(
     if v.n == 1 or (clock.left() is None and not can_be_slow):
         return work()
     with leaving_a_trail(title, progress) as trail:
-        trail.found.append(v.bounding_coalitions())
+        trail.found.append(_first_coalitions(v, clock.left()))
         start = v.initial_payoffs()
         left = clock.left()
         try:
@@ -76,6 +77,13 @@ def within_time(
                 return work()
         except OutOfTimeError:
             return _best_so_far(v, lower_bounds, start, trail, clock)
+
+
+def _first_coalitions(v: CharacteristicFunction, seconds: float | None) -> tuple[Bools, Floats]:
+    """Each of their values may be a hard integer program, so they get only half of the time."""
+    if seconds is None or not isinstance(v, SearchedGame):
+        return v.bounding_coalitions()
+    return v.bounding_coalitions_within(max(seconds / 2, _LEAST_SECONDS))
 
 
 def _best_so_far(
