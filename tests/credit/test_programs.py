@@ -172,6 +172,27 @@ def small(members=("a", "b"), **changes):
     return ma.Game.from_program(ma.LinearProgram({"x": 5, "a": 0, "b": 0}, **given), members)
 
 
+def test_fractions_of_rounded_optima_come_with_a_warning():
+    assert ma.nucleolus(small(), exact=True).notes == ()
+    with pytest.warns(ma.ResultWarning, match="rounded values"):
+        thirds = ma.nucleolus(small(A_ub=[[3, -1, -2]]), exact=True)
+    assert thirds.payoffs.astype(float).tolist() == pytest.approx([5 / 3, 10 / 3])
+
+
+def test_a_maximum_with_an_offset_and_an_equality():
+    plan = ma.LinearProgram(  # the grant is all taken, and the offset pays it back
+        {"loaves": 3, "spare": 0, "grant": 1, "a": 0, "b": 0, "c": 0},
+        A_eq=[[2, 1, 0, -3, -1, -4]],
+        b_eq=[0],
+        bounds=(0, 7),
+        integer=True,
+        maximize=True,
+        offset=-7,
+    )
+    table = 3.0 * (rows(3) @ [3, 1, 4] // 2)
+    assert_same(ma.Game.from_program(plan, ["a", "b", "c"]), table)
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

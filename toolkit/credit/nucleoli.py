@@ -25,6 +25,7 @@ from multiagentic.credit.stable_allocation import StableAllocation
 from multiagentic.models.games.characteristic import CharacteristicFunction
 from multiagentic.models.games.game import Game, characteristic_function
 from multiagentic.models.games.observed import ObservedGame
+from multiagentic.models.games.program import ProgramGame
 from multiagentic.solvers import (
     Certificate,
     InputError,
@@ -37,6 +38,10 @@ from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.threads import one_thread
 
 _KOHLBERG_UP_TO = 150  # past this many players, a closed form is checked against itself
+_ROUNDED_VALUES = (
+    "The coalitions' optima were found in floating point. The fractions are exact for those "
+    "rounded values, and only close to the answer for the program itself."
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -241,10 +246,18 @@ def _solve(
         game=game,
         method=method,
         payoffs=payoff_series(game, x if exact else x.astype(np.float64)),
+        notes=(_ROUNDED_VALUES,) if exact and _has_rounded_optima(v) else (),
         exact=exact,
         solver=last.face.solver if last else "closed form",
         _last_program=last,
-    )
+    ).warn()
+
+
+def _has_rounded_optima(v: CharacteristicFunction) -> bool:
+    """An optimum that is no short decimal has been rounded, as a third is."""
+    if not isinstance(v, ProgramGame):
+        return False
+    return any(value != float(f"{value:.12g}") for value in v.table.entries.tolist())
 
 
 def _complete_function(game: Game) -> CharacteristicFunction:
