@@ -100,13 +100,17 @@ def test_a_setting_changed_at_run_time_is_seen_though_the_full_score_is_the_same
     assert changed.payoffs.equals(run(model, store=None, rng=0).payoffs)
     assert not changed.payoffs.equals(first.payoffs)
     config.K = 1
-    assert run(model).reused == first.calls
+    with pytest.warns(ma.ResultWarning, match="key="):
+        assert run(model).reused == first.calls
 
 
-def test_own_code_is_named_in_a_note_unless_it_has_a_key(own_model):
+@pytest.mark.parametrize("version", ["", "1.0"])
+def test_own_code_is_named_in_a_warning_unless_it_has_a_key(own_model, version, monkeypatch):
     model, _ = own_model
+    monkeypatch.setattr("shrunk.__version__", version, raising=False)
     assert run(model).notes == ()
-    assert "your Shrunk only by name" in run(model).notes[0]
+    with pytest.warns(ma.ResultWarning, match="your Shrunk only by name"):
+        assert len(run(model).notes) == 1
     first, again, other = (run(model, key=key) for key in ("a", "a", "b"))
     assert (first.reused, again.reused, other.reused, again.notes) == (0, first.calls, 0, ())
     assert run().notes == run().notes == ()
@@ -226,6 +230,7 @@ def test_a_stopped_command_resumes(stop, monkeypatch):
     assert resumed["payoffs"] == expected["payoffs"]
 
 
+@pytest.mark.filterwarnings("ignore:Scores came from the store")
 def test_a_scorer_that_reads_a_changed_file_reuses_nothing():
     def score(model, X, y):
         return float(Path("price.txt").read_text()) * np.abs(model.predict(X)).mean()

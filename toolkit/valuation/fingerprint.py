@@ -8,11 +8,14 @@ import hashlib
 import sys
 import types
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
+
+_OUR_LIBRARIES = ("multiagentic", "numpy", "pandas", "scipy", "sklearn")  # wherever they lie
 
 
 def fingerprint(*things: Any) -> str:
@@ -28,14 +31,16 @@ def unversioned_code(*things: Any) -> list[str]:
     code: list[Any] = []
     for _ in _serialize(things, {}, code):
         pass
-    return sorted(
-        {
-            one.__qualname__
-            for one in code
-            if not _version(one.__module__)
-            and _package(one.__module__) not in sys.stdlib_module_names
-        }
-    )
+    return sorted({one.__qualname__ for one in code if not _is_released(one.__module__)})
+
+
+def _is_released(module: str | None) -> bool:
+    """A version vouches only for installed code: a working copy keeps its own through edits."""
+    package = _package(module)
+    if package in sys.stdlib_module_names or package in _OUR_LIBRARIES:
+        return True
+    folders = Path(getattr(sys.modules.get(package), "__file__", None) or "").parts
+    return bool(_version(module)) and not {"site-packages", "dist-packages"}.isdisjoint(folders)
 
 
 def _serialize(thing: Any, ancestors: dict[int, None], code: list[Any]) -> Iterator[bytes]:

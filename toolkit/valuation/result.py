@@ -402,10 +402,10 @@ def run_valuation(settings: MethodSettings, cache: UtilityCache, *notes: str) ->
     )
     if isinstance(utility, ModelUtility) and (columns := result._baseline_columns()):
         notes += remarks.baseline_notes(utility, *columns)
+    if reused > 1:
+        notes += own_code_notes(utility)
     warn(*notes)
     quiet_notes = utility.notes + (found.notes if isinstance(found, Allocation) else ())
-    if reused > 1:
-        quiet_notes += own_code_notes(utility)
     return dataclasses.replace(result, notes=quiet_notes + notes)
 
 
