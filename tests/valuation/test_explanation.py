@@ -9,7 +9,7 @@ from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 from support import brute_shapley, brute_subsidy, classification, coalitions, regression
 
 import multiagentic as ma
@@ -150,3 +150,10 @@ def test_margins_votes_and_groups():
 def test_bad_input(change, message):
     with pytest.raises(ma.InputError, match=message):
         explain(**{"model": tangled, "row": np.ones(6), "background": np.eye(6)} | change)
+
+
+def test_margins_between_pairs_of_classes_are_not_taken_for_those_of_classes():
+    X, y = np.arange(9.0)[:, None], np.repeat(["a", "b", "c"], 3)
+    found = explain(SVC(decision_function_shape="ovo").fit(X, y), X[8], X)
+    assert (found.output, found.prediction) == ("vote for 'c'", 1)
+    assert found.payoffs.tolist() == pytest.approx([2 / 3])

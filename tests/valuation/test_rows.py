@@ -243,3 +243,28 @@ def test_the_command_on_a_long_file_with_weights_and_a_plain_model(cli):
 def test_bad_flags(cli, flag, message):
     done = cli("value", ORCHARDS, "--target=grade", flag)
     assert (done.status, message in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_rare_class_does_not_make_suspects_of_the_other_rows(count):
+    X = np.random.default_rng(0).normal(size=(600, 2))
+    y = np.where(X[:, 0] + np.random.default_rng(1).normal(size=600) > 0, "high", "low")
+    before = value_rows(GaussianNB(), X, y, repeats=1, rng=0).suspects()
+    y[:count] = "rare"
+    with pytest.warns(ma.ResultWarning, match="under 5 rows"):
+        after = value_rows(GaussianNB(), X, y, repeats=1, rng=0).suspects()
+    assert len(after) == pytest.approx(len(before), rel=0.15)
+
+
+def test_numbers_held_as_objects_are_numbers():
+    X, y, *_ = regression(30, 2)
+    found = value_rows(Ridge(), X, y.astype(object), repeats=1, rng=0)
+    assert found.payoffs.equals(value_rows(Ridge(), X, y, repeats=1, rng=0).payoffs)
+
+
+def test_a_classifier_is_not_fitted_on_measurements():
+    data = regression(30, 2)
+    with pytest.raises(ma.InputError, match="needs a regressor"):
+        value_rows(LogisticRegression(), *data[:2])
+    with pytest.raises(ma.InputError, match="continuous"):
+        ma.value_features(LogisticRegression(), *data, scoring="r2")

@@ -21,7 +21,7 @@ from multiagentic.solvers.results import Json, Result
 from multiagentic.valuation.api import Groups
 from multiagentic.valuation.data import as_feature_matrix, assign_players, take
 from multiagentic.valuation.estimators import require_budget
-from multiagentic.valuation.fitting import describe_error
+from multiagentic.valuation.fitting import describe_error, has_class_margins
 from multiagentic.valuation.methods import TITLES
 from multiagentic.valuation.prediction_game import PredictionGame
 from multiagentic.valuation.ranking import ranked_table
@@ -341,7 +341,9 @@ def _one_row(row: Any, width: int) -> Any:
 
 def _chosen_output(model: Any, row: Any, output: Any) -> tuple[Callable[[Any], Floats], str]:
     """A function from rows to one number each, and what that number is."""
-    names = "predict_proba", "decision_function", "predict", "__call__"
+    has_margins = not isinstance(model, type) and has_class_margins(model)
+    margins = ["decision_function"] if has_margins else []
+    names = "predict_proba", *margins, "predict", "__call__"
     method = next((name for name in names if hasattr(model, name)), None)
     if method is None or isinstance(model, type):
         raise InputError(f"expected a fitted model or a function of rows, not {model!r}")

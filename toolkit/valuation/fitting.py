@@ -54,7 +54,7 @@ class Fitter:
             model.fit(take(X, mask, axis), y[rows], **options)
             return model
         except ValueError:
-            if not len(self.classes):
+            if not len(self.classes) or has_fractions(self.classes):
                 raise
             present, codes = np.unique(y[rows], return_inverse=True)
             if np.array_equal(present, np.arange(len(present))):
@@ -111,6 +111,19 @@ def final_step(estimator: Any) -> Any:
     return estimator
 
 
+def has_fractions(y: Any) -> bool:
+    return bool(y.dtype.kind == "f" and (y % 1).any())
+
+
+def has_class_margins(model: Any) -> bool:
+    """Whether a fitted model's ``decision_function`` is by class, and not by pair of classes."""
+    if not hasattr(model, "decision_function"):
+        return False
+    settings = model.get_params().values() if hasattr(model, "get_params") else ()
+    is_pairwise = any(value == "ovo" for value in settings if type(value) is str)
+    return not is_pairwise or len(getattr(model, "classes_", ())) <= 2
+
+
 def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
 
@@ -150,7 +163,7 @@ def _plain_model_classifies(model: Any, data: TrainingSet) -> bool:
     y = data.y
     if hasattr(model, "predict_proba") or y.dtype.kind not in "iuf":
         return True
-    if (y % 1).any() or not hasattr(model, "predict"):
+    if has_fractions(y) or not hasattr(model, "predict"):
         return False
     trial = clone(model, safe=False)
     with warnings.catch_warnings(action="ignore"):

@@ -21,7 +21,13 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.valuation import wrong_labels
 from multiagentic.valuation.data import take
-from multiagentic.valuation.fitting import Fitter, describe_error, warning_texts
+from multiagentic.valuation.fitting import (
+    Fitter,
+    describe_error,
+    has_class_margins,
+    has_fractions,
+    warning_texts,
+)
 from multiagentic.valuation.progress import progress_bar
 
 FOLDS = 5
@@ -90,12 +96,16 @@ def cross_validate(
         raise InputError("out-of-fold values need one label a row")
     if not fitter.classifies and y.dtype.kind not in "iufb":
         raise InputError("y does not hold numbers, so it needs a classifier")
+    if fitter.classifies and has_fractions(y):
+        raise InputError(
+            "y holds fractions, so it needs a regressor; write classes as text or whole numbers"
+        )
     folds = min(folds, len(y))
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
     targets = None if fitter.classifies else y.reshape(len(y), -1)
     total = np.zeros((len(y), len(fitter.classes)) if targets is None else targets.shape)
     scores: list[Floats] = []
-    notes = _small_class_notes(fitter)
+    notes = small_class_notes(fitter.classes, fitter.codes)
     work = functools.partial(_predict_left_out, fitter)
     with (
         progress_bar(folds * repeats, "Out-of-fold values", is_wanted=progress) as advance,
@@ -170,8 +180,7 @@ def _predict_left_out(fitter: Fitter, left_out: Bools) -> tuple[Ints, Floats, li
 
 def _stand_in_probabilities(model: Any, X: Any, classes: NDArray[Any]) -> tuple[Floats, str]:
     """From a classifier's margins, if it has one for each class, and else from its votes."""
-    is_pairwise = any(value == "ovo" for value in model.get_params().values() if type(value) is str)
-    if not hasattr(model, "decision_function") or is_pairwise:
+    if not has_class_margins(model):
         votes = np.asarray(model.predict(X)).reshape(-1, 1) == classes
         return votes, "The model gives no probabilities, so its share of votes stands in; many tie."
     margins = model.decision_function(X)
@@ -182,12 +191,13 @@ def _stand_in_probabilities(model: Any, X: Any, classes: NDArray[Any]) -> tuple[
     return probabilities, "The model gives no probabilities; the softmax of its margins stands in."
 
 
-def _small_class_notes(fitter: Fitter) -> list[str]:
-    small = fitter.classes[np.bincount(fitter.codes) < FOLDS].tolist()
+def small_class_notes(classes: NDArray[Any], codes: Ints) -> list[str]:
+    few = wrong_labels.FEW_ROWS
+    small = classes[np.bincount(codes) < few].tolist()
     if not small:
         return []
     return [
-        f"{len(small):,} class(es), such as {small[0]!r}, have under {FOLDS} rows. A model can "
+        f"{len(small):,} class(es), such as {small[0]!r}, have under {few} rows. A model can "
         "hardly learn those, so their rows get low values even if they are right."
     ]
 

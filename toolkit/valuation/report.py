@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from multiagentic import plots
@@ -15,6 +16,7 @@ from multiagentic.valuation.api import ValuationOptions, value_data, value_featu
 from multiagentic.valuation.curves import Curves
 from multiagentic.valuation.files import ValuationInput
 from multiagentic.valuation.methods import TITLES
+from multiagentic.valuation.out_of_fold import small_class_notes
 from multiagentic.valuation.result import Valuation, draw_payoffs
 from multiagentic.valuation.rows import RowValuation, value_rows
 
@@ -238,6 +240,11 @@ def value_whole_file(
         jobs=jobs,
         cluster=cluster,
     )
+    if labels is not None:  # the model saw codes, but the note should name the file's own class
+        classes, codes = np.unique(y, return_inverse=True)
+        notes += tuple(small_class_notes(np.asarray(labels)[classes], codes))
+        coded = small_class_notes(classes, codes)
+        found = replace(found, notes=tuple(note for note in found.notes if note not in coded))
     names = inputs.data.features.index.rename("player")
     found = replace(
         found,

@@ -1,6 +1,6 @@
 """The value of every row, with no test set."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -192,6 +192,8 @@ def value_rows(
     time_limit = checked_time_limit(time_limit)
     jobs = parallel.worker_count(jobs)
     data = TrainingSet.checked(X, y, sample_weight)
+    if data.y.dtype == object and data.y.ndim == 1:  # as in a slice of a table that has text too
+        data = replace(data, y=pd.Series(data.y).infer_objects().to_numpy(copy=True))
     if rng is None or isinstance(rng, np.random.Generator):
         rng = int(arrays.generator(rng).integers(2**63))
     found = out_of_fold.cross_validate(

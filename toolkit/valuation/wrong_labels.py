@@ -5,6 +5,7 @@ from scipy import stats
 
 from multiagentic.solvers.arrays import Floats, Ints
 
+FEW_ROWS = 5  # a model can hardly learn a class with fewer
 _OUTLIER_Z = 3.5  # robust standard deviations of the residuals
 _ANCHOR_SHARE = 0.25  # of a class's size: its likeliest rows, which are taken to be of that class
 _PRIOR_ANCHORS = 50  # the weight with which each class's flip rate is drawn toward the common one
@@ -50,13 +51,18 @@ def _wrong_label_count(probabilities: Floats, codes: Ints) -> int:
     """The off-diagonal mass of Northcutt, Jiang and Chuang's calibrated confident joint.
 
     A row is confidently of a class if its probability reaches the mean among that class's own rows.
-    No class counts more wrong labels than it has labels that the model disputes.
+    For a class that the model has not learnt, that mean is near 0 and every row would reach it, so
+    there the probability must be a half. No class counts more wrong labels than it has labels that
+    the model disputes.
     """
     sizes = np.bincount(codes)
     thresholds = np.bincount(codes, probabilities[np.arange(len(codes)), codes]) / sizes
+    is_unlearnt = (sizes < FEW_ROWS) | (thresholds < 1e-6)
+    thresholds[is_unlearnt] = np.maximum(thresholds[is_unlearnt], 0.5)
     is_confident = probabilities >= thresholds - 1e-9
     has_guess = is_confident.any(axis=1)
     guess = np.where(is_confident, probabilities, -1.0).argmax(axis=1)
-    wrong_share = np.bincount(codes, has_guess & (guess != codes)) / np.bincount(codes, has_guess)
+    guessed = np.maximum(np.bincount(codes, has_guess), 1)
+    wrong_share = np.bincount(codes, has_guess & (guess != codes)) / guessed
     disputed = np.bincount(codes, probabilities.argmax(axis=1) != codes)
     return round(float(np.minimum(wrong_share * sizes, disputed).sum()))
