@@ -27,6 +27,7 @@ class Classifier(Protocol):
     """A fitted model of the pool."""
 
     n_draws: int
+    is_linear: bool
 
     @property
     def probabilities(self) -> Floats:
@@ -72,6 +73,7 @@ class LinearLearner:
 
 class Probit:
     n_draws = _POSTERIOR_DRAWS
+    is_linear = True
 
     def __init__(self, learner: LinearLearner, rows: Ints, codes: Ints) -> None:
         self._learner = learner
@@ -149,6 +151,7 @@ class FittedEstimator:
 
     n_draws = _BOOTSTRAP_DRAWS
     model = None
+    is_linear = False
 
     def __init__(self, learner: EstimatorLearner, evidence: Evidence, rows: Ints) -> None:
         self._learner, self._evidence, self._rows = learner, evidence, rows
@@ -159,6 +162,8 @@ class FittedEstimator:
             return
         try:
             self.estimator, self.probabilities = self._fitted()
+            last_step = getattr(self.estimator, "steps", [("", self.estimator)])[-1][1]
+            self.is_linear = hasattr(last_step, "coef_")
         except ValueError as error:
             if len(rows) >= _FEW_LABELS and counts[counts > 0].min() >= 5:  # enough for five folds
                 raise InputError(

@@ -1,4 +1,4 @@
-"""Active learning of a classifier: doubtful rows that also settle many other doubtful rows."""
+"""Active learning of a classifier: uncertainty sampling, and for a linear model optimal design."""
 
 import functools
 from collections.abc import Iterator
@@ -71,7 +71,7 @@ class Training(Fit):
         worth = doubt * (settings.prices.min() / settings.prices) ** _THRIFT
         ranked = order[np.argsort(-worth[order], kind="stable")]
         ranked = ranked[is_askable[ranked]]
-        if not self._is_cold and self._learner.features is not None:
+        if not self._is_cold and self.classifier.is_linear and self._learner.features is not None:
             shortlist = ranked[: _SHORTLIST + 4 * count]
             information = first * second / (first + second) ** 2
             yield from self._by_design(self._learner.features, shortlist, information, doubt, worth)
@@ -87,8 +87,8 @@ class Training(Fit):
     ) -> Iterator[int]:
         """Greedy I-optimal design, for a logistic model with the classifier's probabilities.
 
-        Each row most lowers the variance of the doubtful rows' margins, given those before it. So an
-        outlier that resembles no other row is passed over. Copies of a row are put off.
+        Each row most lowers the variance of the doubtful rows' margins, given those before it.
+        So an outlier that resembles no other row is passed over. Copies of a row are put off.
         """
         design = np.column_stack([features, np.ones(len(features))])
         labelled, rows = design[self._labelled], design[shortlist]
