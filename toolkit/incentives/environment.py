@@ -17,6 +17,7 @@ from multiagentic.models.causal.graphs import NumbersByNode, node_index
 from multiagentic.models.causal.scm import draw_noise
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import as_pandas
 
 # It deploys a reward, and gives the rows that follow or their exact means by node.
 Environment: TypeAlias = Callable[[Reward], pd.DataFrame | NumbersByNode]
@@ -120,7 +121,7 @@ def observe(
     expand: Callable[[Floats], Floats] | None = None,
 ) -> SampleMoments:
     """One episode. ``expand`` adds features to the nodes' rows."""
-    found = environment(reward)
+    found = as_pandas(environment(reward))
     what = "the environment's answer"
     if isinstance(found, pd.DataFrame):
         values = columns(found, nodes, what)
