@@ -1,25 +1,43 @@
 """Counterfactuals: infer the noise that each row must have had, intervene, and keep that noise."""
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 
 from multiagentic.models.causal import graphs
-from multiagentic.models.causal.variables import column_of
+from multiagentic.models.causal.variables import NodeVariable, column_of
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
-
-if TYPE_CHECKING:
-    from multiagentic.models.causal.scm import SCM
 
 _GRID = 1001  # quantiles of the noise
 _BISECTIONS = 60
 
 
+class StructuralEquations(Protocol):
+    """What a counterfactual needs of an ``SCM``."""
+
+    graph: nx.DiGraph
+    topological_order: tuple[Any, ...]
+    parents: dict[Hashable, tuple[Any, ...]]
+
+    def _variable(self, node: Hashable) -> NodeVariable: ...
+
+    def _set_column(self, node: Hashable, given: Any, rows: int) -> Floats: ...
+
+    def _counterfactual_value(
+        self,
+        node: Hashable,
+        before: dict[Hashable, Floats],
+        after: dict[Hashable, Floats],
+        rng: np.random.Generator,
+    ) -> tuple[Floats, str]: ...
+
+
 def counterfactual_rows(
-    scm: "SCM", rows: pd.DataFrame, do: Any, rng: np.random.Generator
+    scm: StructuralEquations, rows: pd.DataFrame, do: Any, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[str]]:
     """Abduction, action and prediction, with notes on what was assumed."""
     do = graphs.by_node(do, scm.graph, "do")

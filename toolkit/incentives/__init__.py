@@ -5,8 +5,7 @@ from multiagentic.incentives.effects import Effect
 from multiagentic.incentives.environment import simulated_agent
 from multiagentic.incentives.evaluation import rank_rewards, reward_hacking
 from multiagentic.incentives.files import read_scm
-from multiagentic.incentives.fit_files import load_fit
-from multiagentic.incentives.fitting import fit_scm
+from multiagentic.incentives.fitting import fit_scm, load_fit
 from multiagentic.incentives.frontier import reward_frontier
 from multiagentic.incentives.hacking import Frontier, Hacking, Ranking
 from multiagentic.incentives.leaf_peeling import RewardDiscovery, orient_by_rewards

@@ -1,6 +1,6 @@
 """The posterior of an average causal effect."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +13,7 @@ from scipy import stats
 from multiagentic import plots
 from multiagentic.models.causal import graphs, identification
 from multiagentic.models.causal.g_computation import GComputation
+from multiagentic.models.causal.regimes import RegimeTest
 from multiagentic.models.causal.regressions import NodeRegressions
 from multiagentic.models.causal.variables import NodeVariable
 from multiagentic.solvers import InputError
@@ -21,8 +22,6 @@ from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from multiagentic.incentives.posterior import SCMFit
 
 # By column a value, a list of values or a function of the column; or a function of the table.
 Subgroup: TypeAlias = Mapping[Hashable, object] | Callable[[pd.DataFrame], ArrayLike]
@@ -143,7 +142,11 @@ class Effect(Result):
 
 
 def average_effect(
-    fit: "SCMFit",
+    regressions: NodeRegressions,
+    changes: Sequence[RegimeTest],
+    thinned: Callable[[int], Floats],
+    notes_on: Callable[[Collection[Hashable]], list[str]],
+    *,
     cause: Hashable,
     outcome: Hashable,
     values: Sequence[Any] | None,
@@ -152,8 +155,8 @@ def average_effect(
     draws: int | None,
     rng: np.random.Generator,
 ) -> Effect:
-    regressions = fit._regressions
-    graphs.require_nodes([cause, outcome], fit.graph, "the effect")
+    """``thinned`` gives up to so many draws, and ``notes_on`` the fit's notes on some nodes."""
+    graphs.require_nodes([cause, outcome], regressions.graph, "the effect")
     if cause == outcome:
         raise InputError("the cause and the outcome must be two nodes")
     identification.require_identified(regressions, cause, outcome, regressions.specification.graph)
@@ -172,13 +175,13 @@ def average_effect(
     if is_grouped:
         population += ", in their own groups" if in_own_groups else " and over new groups"
     count = draws or max(_FEWEST_DRAWS, _MOST_CELLS // (len(rows) * computation.copies(len(rows))))
-    used = fit._draws[fit._thinned(count)]
+    used = thinned(count)
     outcomes = computation.means(used, numbers, rows, in_own_groups, rng)
     effects = outcomes[:, 1] - outcomes[:, 0]
-    notes = fit._notes_on(computation.affected)
-    notes += _randomized_notes(fit, computation, numbers)
+    notes = notes_on(computation.affected)
+    notes += _randomized_notes(changes, computation, numbers)
     notes += _support_notes(regressions, cause, labels, numbers, rows, used.mean(axis=0))
-    if not nx.has_path(fit.graph, cause, outcome):
+    if not nx.has_path(regressions.graph, cause, outcome):
         notes = [f"The graph has no path from {cause} to {outcome}, so it assumes no effect."]
     low, high = np.quantile(effects, [0.025, 0.975])
     return Effect(
@@ -295,13 +298,15 @@ def _assumption(regressions: NodeRegressions, computation: GComputation) -> str:
     return text
 
 
-def _randomized_notes(fit: "SCMFit", computation: GComputation, numbers: list[float]) -> list[str]:
+def _randomized_notes(
+    changes: Sequence[RegimeTest], computation: GComputation, numbers: list[float]
+) -> list[str]:
     """If the model fails where the cause was set, what those rows say without it."""
-    regressions = fit._regressions
+    regressions = computation.regressions
     cause, outcome = computation.cause, computation.outcome
     if not any(
         test.intervened == cause and test.node in computation.affected and not test.weights
-        for test in fit._changes
+        for test in changes
     ):
         return []
     x, y = regressions.state[cause], regressions.state[outcome]

@@ -8,12 +8,12 @@ The terms and priors are worked out from these again, so a change to those needs
 
 import dataclasses
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from multiagentic.incentives.posterior import SCMFit
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.regimes import RegimeTest
 from multiagentic.models.causal.regressions import ModelSpecification, NodeRegressions
@@ -25,10 +25,11 @@ from multiagentic.solvers.aliases import FilePath
 _FORMAT = JsonFormat("causal fit", 1)
 
 
-def save_fit(fit: SCMFit, path: FilePath) -> None:
+def write_fit(fit: Mapping[str, Any], path: FilePath) -> None:
+    """``fit`` has the fields of an ``SCMFit``."""
     import xarray
 
-    regressions = fit._regressions
+    regressions = fit["_regressions"]
     table = {
         "values": (("column", "row"), regressions.values),
         "is_intervened": (("column", "row"), regressions.is_intervened.astype(np.int8)),
@@ -43,35 +44,15 @@ def save_fit(fit: SCMFit, path: FilePath) -> None:
         "/": xarray.Dataset(attrs=attributes),
         "constant_data": xarray.Dataset(table),
     }
-    groups |= {name: fit.data[name] for name in ("posterior", "sample_stats") if name in fit.data}
+    groups |= {
+        name: fit["data"][name] for name in ("posterior", "sample_stats") if name in fit["data"]
+    }
     with replacing(path) as draft:
         xarray.DataTree.from_dict(groups).to_netcdf(draft, engine="h5netcdf")
 
 
-def load_fit(path: FilePath) -> SCMFit:
-    """Load a causal fit that `SCMFit.save` wrote. Nothing in the file is run.
-
-    Parameters
-    ----------
-    path : str or path
-        The netCDF file.
-
-    Returns
-    -------
-    SCMFit
-        The same fit, with its table and its notes.
-
-    Examples
-    --------
-    >>> import tempfile
-    >>> from multiagentic import LinearSCM, fit_scm
-    >>> rows = LinearSCM({("skill", "R"): 2}).simulate(2000, rng=0)
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     fit_scm(rows, [("skill", "R")], rng=0).save(Path(folder, "fit.nc"))
-    ...     fit = load_fit(Path(folder, "fit.nc"))
-    >>> round(fit.effect("skill", "R", rng=0).mean, 1)
-    2.0
-    """
+def read_fit(path: FilePath) -> dict[str, Any]:
+    """The fields of the ``SCMFit`` that was saved."""
     import xarray
 
     if not Path(path).is_file():
@@ -87,8 +68,8 @@ def load_fit(path: FilePath) -> SCMFit:
         raise InputError(f"{path} is not a saved causal fit, or is damaged: {error}") from None
 
 
-def _description(fit: SCMFit) -> dict[str, Any]:
-    regressions = fit._regressions
+def _description(fit: Mapping[str, Any]) -> dict[str, Any]:
+    regressions = fit["_regressions"]
     specification = regressions.specification
     position = regressions.position
     variables = [specification.variables[node] for node in regressions.nodes]
@@ -104,17 +85,17 @@ def _description(fit: SCMFit) -> dict[str, Any]:
         "changes": [
             dataclasses.asdict(test)
             | {"node": position[test.node], "intervened": position.get(test.intervened)}
-            for test in fit._changes
+            for test in fit["_changes"]
         ],
-        "reward": fit.reward,
-        "replaced_priors": list(fit._priors),
-        "notes": fit._notes,
-        "seed": fit._seed,
-        "has_node_log_likelihoods": fit._has_node_log_likelihoods,
+        "reward": fit["reward"],
+        "replaced_priors": list(fit["_priors"]),
+        "notes": fit["_notes"],
+        "seed": fit["_seed"],
+        "has_node_log_likelihoods": fit["_has_node_log_likelihoods"],
     }
 
 
-def _rebuild(saved: dict[str, Any], groups: dict[str, Any]) -> SCMFit:
+def _rebuild(saved: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
     from multiagentic.incentives import inference_data
 
     nodes = [_hashable(entry["name"]) for entry in saved["nodes"]]
@@ -159,16 +140,16 @@ def _rebuild(saved: dict[str, Any], groups: dict[str, Any]) -> SCMFit:
     groups["log_likelihood"] = inference_data.log_likelihood_group(
         regressions, groups["posterior"], by_node
     )
-    return SCMFit(
-        data=inference_data.inference_data(**groups),
-        reward=_hashable(saved["reward"]),
-        _regressions=regressions,
-        _priors=dict.fromkeys(saved["replaced_priors"]),
-        _changes=changes,
-        _notes=tuple(saved["notes"]),
-        _seed=saved["seed"],
-        _has_node_log_likelihoods=by_node,
-    )
+    return {
+        "data": inference_data.inference_data(**groups),
+        "reward": _hashable(saved["reward"]),
+        "_regressions": regressions,
+        "_priors": dict.fromkeys(saved["replaced_priors"]),
+        "_changes": changes,
+        "_notes": tuple(saved["notes"]),
+        "_seed": saved["seed"],
+        "_has_node_log_likelihoods": by_node,
+    }
 
 
 def _plain_name(name: Any) -> Any:

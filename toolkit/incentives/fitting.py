@@ -12,6 +12,7 @@ from multiagentic import posteriors
 from multiagentic.discovery import Orientation
 from multiagentic.discovery.encoding import UNUSABLE, interventions
 from multiagentic.discovery.initial_graph import StartLike, as_partial_graph
+from multiagentic.incentives.fit_files import read_fit
 from multiagentic.incentives.posterior import SCMFit
 from multiagentic.models import PartialGraph, answers
 from multiagentic.models.causal import graphs, regimes, samplers
@@ -21,7 +22,7 @@ from multiagentic.models.causal.regressions import ModelSpecification, NodeRegre
 from multiagentic.models.causal.scm import disjoint_pairs
 from multiagentic.models.causal.variables import as_numbers, column_of, read_variable
 from multiagentic.solvers import InputError, arrays
-from multiagentic.solvers.aliases import InferenceData
+from multiagentic.solvers.aliases import FilePath, InferenceData
 from multiagentic.solvers.arrays import Bools, Floats, Ints, Seed, key
 from multiagentic.solvers.threads import one_thread
 
@@ -171,6 +172,34 @@ def fit_scm(
         _seed=int(generator.integers(2**31)),
         _has_node_log_likelihoods=bool(log_likelihood),
     ).warn()
+
+
+def load_fit(path: FilePath) -> SCMFit:
+    """Load a causal fit that `SCMFit.save` wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        The netCDF file.
+
+    Returns
+    -------
+    SCMFit
+        The same fit, with its table and its notes.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from pathlib import Path
+    >>> from multiagentic import LinearSCM, fit_scm
+    >>> rows = LinearSCM({("skill", "R"): 2}).simulate(2000, rng=0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit_scm(rows, [("skill", "R")], rng=0).save(Path(folder, "fit.nc"))
+    ...     fit = load_fit(Path(folder, "fit.nc"))
+    >>> round(fit.effect("skill", "R", rng=0).mean, 1)
+    2.0
+    """
+    return SCMFit(**read_fit(path))
 
 
 def columns(data: Any, nodes: Iterable[Hashable], what: str) -> Floats:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from multiagentic import posteriors
 from multiagentic.incentives.effects import Effect, Subgroup, average_effect
+from multiagentic.incentives.fit_files import write_fit
 from multiagentic.models import SCM
 from multiagentic.models.causal import fitted, graphs, identification, predictive_checks
 from multiagentic.models.causal.counterfactuals import counterfactual_rows
@@ -72,7 +73,7 @@ class SCMFit(posteriors.Posterior):
     @functools.cached_property
     def check(self) -> pd.DataFrame:
         """Posterior predictive p-values, with a row for each node and a column for each fault."""
-        draws = self._draws[self._thinned(_CHECKED)]
+        draws = self._some_draws(_CHECKED)
         with one_thread():
             return predictive_checks.predictive_check(
                 self._regressions, draws, arrays.generator(self._seed)
@@ -137,7 +138,19 @@ class SCMFit(posteriors.Posterior):
         count = None if draws is None else arrays.whole(draws, "draws", least=2)
         generator = arrays.generator(self._seed if rng is None else rng)
         with one_thread():
-            found = average_effect(self, cause, outcome, values, where, level, count, generator)
+            found = average_effect(
+                self._regressions,
+                self._changes,
+                self._some_draws,
+                self._notes_on,
+                cause=cause,
+                outcome=outcome,
+                values=values,
+                where=where,
+                level=level,
+                draws=count,
+                rng=generator,
+            )
         return found.warn()
 
     def counterfactual(
@@ -197,9 +210,7 @@ class SCMFit(posteriors.Posterior):
         path : str or path
             A netCDF file, which ``az.from_netcdf`` can read too.
         """
-        from multiagentic.incentives.fit_files import save_fit
-
-        save_fit(self, path)
+        write_fit(vars(self), path)
 
     def scm(self, *, draw: int | None = None, group: object = None) -> SCM:
         """Give one model from the posterior.
@@ -371,6 +382,9 @@ class SCMFit(posteriors.Posterior):
         from multiagentic.incentives.inference_data import slot_draws
 
         return slot_draws(self._regressions, self.data["posterior"])
+
+    def _some_draws(self, count: int) -> Floats:
+        return self._draws[self._thinned(count)]
 
     def _thinned(self, count: int) -> list[int]:
         """The positions of up to ``count`` draws, spread over all chains."""
