@@ -1,5 +1,6 @@
 """The base of every result, and the axes that every plot takes."""
 
+import inspect
 import json
 from dataclasses import dataclass
 
@@ -7,9 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from release_support import PACKAGES, members
 
 import multiagentic as ma
 from multiagentic import plots
+from multiagentic.posteriors import Posterior
 from multiagentic.solvers.results import Result
 
 
@@ -65,3 +68,19 @@ def test_panels_share_out_the_users_axes():
     with pytest.raises(ma.InputError, match="3 panel"):
         plots.figure(3, ax=[left, right])
     pyplot.close(drawing)
+
+
+CLASSES = {
+    name: getattr(package, name)
+    for package in PACKAGES
+    for name in package.__all__
+    if inspect.isclass(getattr(package, name))
+}
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_every_public_class_shares_the_bases(name):
+    cls = CLASSES[name]
+    assert issubclass(cls, Result) == hasattr(cls, "to_dict")
+    assert issubclass(cls, Posterior) == ({"data", "model"} <= set(members(cls)))
+    assert not hasattr(cls, "plot") or "ax" in inspect.signature(cls.plot).parameters
