@@ -157,8 +157,8 @@ CASES = {
             (f"Meek closure, {n:,} nodes", "discovery:meek", [n], "discovery:pgmpy_meek", "pgmpy")
             for n in (1000, 10_000)
         ],
-        ("Two-sample test, 10⁵ rows, 100 nodes", "discovery:orient", [10**5, None]),
-        ("Two-sample test, 10⁶ rows", "discovery:orient", [10**6, None]),
+        ("Rank test, 10⁵ rows, 100 nodes", "discovery:orient", [10**5, None]),
+        ("Rank test, 10⁶ rows", "discovery:orient", [10**6, None]),
         ("Known scales, 10⁶ rows", "discovery:orient", [10**6, 0]),
         ("Known scales and trees, 10⁶ rows", "discovery:orient", [10**6, 8]),
     ],

@@ -25,8 +25,7 @@ if TYPE_CHECKING:
 
     from multiagentic.solvers.exact import ExactSolution
 
-# An array, or a Series if the entries have names. The caller knows which, and a checker cannot.
-Values: TypeAlias = Any
+Values: TypeAlias = "Floats | pd.Series"  # a Series if the entries have names
 
 _CONFLICT_SECONDS = 10.0  # or ten times the solve's, if that is more
 _MEANINGS = {

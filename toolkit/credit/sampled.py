@@ -131,7 +131,7 @@ def sampled_least_core(
     search : int, optional
         The most further coalitions to evaluate, in a search for the ``largest_deficit``: lone
         players, pairs, complements, then local search. By default 5,000, or 12 a player if that
-        is more. If ``samples`` and ``holdout`` together fix the number of calls, it is 0.
+        is more.
     nonnegative_subsidy : bool, default False
         Whether to keep the subsidy at 0 or above.
     rng : int or Generator, optional
@@ -167,8 +167,7 @@ def sampled_least_core(
             n, 1, confidence, epsilon, value_range
         )  # fail before any draw
     registry.require("lp", solver)
-    calls_are_fixed = search is None and samples is not None and holdout is not None
-    budget = _search_budget(n, 0 if calls_are_fixed else search)
+    budget = _search_budget(n, search)
     if delta is not None or (samples is None and not isinstance(v, ObservedGame)):
         wanted = 0.05 if delta is None else delta
         samples = sample_complexity.samples_needed(n, delta=wanted, confidence=confidence)
