@@ -38,7 +38,7 @@ nav:
       [credit.md, optimization-games.md, valuation.md, wrong-labels.md, explaining.md, teams.md]
   - What to ask or reveal:
       [version-spaces.md, noisy-labels.md, polytopes.md, disclosure.md, fairness.md, fairness-any-model.md,
-       labeling.md]
+       labeling.md, labeling-noisy.md]
   - What causes what:
       [causal-models.md, causal-effects.md, discovery.md, lab-designs.md, rewards.md, experiments-to-rewards.md]
   - How to plan with others:
