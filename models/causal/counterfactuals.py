@@ -10,10 +10,11 @@ import pandas as pd
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.variables import NodeVariable, column_of
 from multiagentic.solvers import InputError
-from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.arrays import Bools, Floats
 
 _GRID = 1001  # quantiles of the noise
 _BISECTIONS = 60
+_FLAT = 1e-6  # of the noise's range: a wider stretch that gives one value hides the noise
 
 
 class StructuralEquations(Protocol):
@@ -40,9 +41,7 @@ def counterfactual_rows(
     scm: StructuralEquations, rows: pd.DataFrame, do: Any, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[str]]:
     """Abduction, action and prediction, with notes on what was assumed."""
-    do = graphs.by_node(do, scm.graph, "do")
-    if not isinstance(rows, pd.DataFrame):
-        raise InputError("rows must be a DataFrame with a column for each node")
+    do = in_order_of(rows, graphs.by_node(do, scm.graph, "do"))
     changed = {node: scm._set_column(node, given, len(rows)) for node, given in do.items()}
     assumed: dict[str, list[Hashable]] = {}
     for node in scm.topological_order:
@@ -69,7 +68,29 @@ def counterfactual_rows(
         for assumption, nodes in assumed.items()
         if assumption
     ]
+    if "target" in rows and "target" not in scm.graph:
+        cells = column_of(rows, "target", "rows").dropna().unique()
+        named = {name.strip() for cell in cells for name in str(cell).split("+")}
+        if moved := [node for node in changed if node not in do and str(node) in named]:
+            notes.append(
+                f"The column 'target' says that some rows intervened on "
+                f"{graphs.abridged(moved, 8)}. They were taken for observations, so their "
+                "counterfactuals are wrong where that node was set; leave them out."
+            )
     return found, notes
+
+
+def in_order_of(rows: pd.DataFrame, do: dict[Hashable, Any]) -> dict[Hashable, Any]:
+    """A Series that has the rows' labels in another order is matched by label."""
+    if not isinstance(rows, pd.DataFrame):
+        raise InputError("rows must be a DataFrame with a column for each node")
+    ordered = dict(do)
+    for node, given in do.items():
+        if isinstance(given, pd.Series) and len(given) == len(rows) and given.index.is_unique:
+            positions = given.index.get_indexer(rows.index)
+            if rows.index.is_unique and (positions >= 0).all():
+                ordered[node] = given.iloc[positions]
+    return ordered
 
 
 def abduce(
@@ -90,11 +111,14 @@ def abduce(
     noise, low, high, matches, crossings = np.zeros((5, rows))
     is_drawn = np.zeros(rows, dtype=bool)
     previous = np.zeros(rows)
+    first, last = np.zeros((2, rows), dtype=np.int64)  # the quantiles that match
     for k, level in enumerate(grid):
         error = mechanism(np.full(rows, level)) - observed
         error[np.abs(error) <= tolerance] = 0
         is_match = error == 0
         is_drawn |= is_match & (matches > 0) & (noise != level)
+        first[is_match & (matches == 0)] = k
+        last[is_match] = k
         matches += is_match
         noise[is_match & (rng.random(rows) * matches < 1)] = level  # reservoir sampling
         is_crossed = np.sign(error) * np.sign(previous) < 0
@@ -117,6 +141,10 @@ def abduce(
             is_found = is_open & (side(np.full(rows, inner)) * side(np.full(rows, outer)) < 0)
             low[is_found], high[is_found] = inner, outer
             is_open &= ~is_found
+    # Where the matches are in one stretch, these two bound all the noise that gives the value.
+    below = np.where(matches > 0, grid[np.maximum(first - 1, 0)], np.minimum(low, high))
+    above = np.where(matches > 0, grid[np.minimum(last + 1, _GRID - 1)], np.maximum(low, high))
+    is_stretch = (matches == 0) | (matches == last - first + 1)
     low_side = side(low)
     for _ in range(_BISECTIONS):
         middle = (low + high) / 2
@@ -128,4 +156,35 @@ def abduce(
     if not is_reached.all():
         value = observed[is_reached.argmin()]
         raise InputError(f"a row has {node!r} = {value:g}, which the model cannot give its parents")
-    return noise, bool(is_drawn.any())
+    # A rare value of a discrete node has a stretch that is too short for the quantiles to show.
+    start, end = (_last_alike(mechanism, noise, bound) for bound in (below, above))
+    is_flat = is_stretch & (end - start > _FLAT * np.ptp(grid))
+    redrawn, is_uncertain = _draw_between(start, end, np.sort(sample), rng)
+    is_redrawn = is_flat & is_uncertain
+    is_drawn |= is_redrawn | (is_open & (np.ptp(grid) > 0))
+    return np.where(is_redrawn, redrawn, noise), bool(is_drawn.any())
+
+
+def _last_alike(mechanism: Callable[[Floats], Floats], noise: Floats, bound: Floats) -> Floats:
+    """The furthest noise towards ``bound`` that gives the same value as ``noise``."""
+    value = mechanism(noise)
+    near, far = np.where(mechanism(bound) == value, bound, noise), bound
+    for _ in range(_BISECTIONS):
+        middle = (near + far) / 2
+        is_alike = mechanism(middle) == value
+        near, far = np.where(is_alike, middle, near), np.where(is_alike, far, middle)
+    return near
+
+
+def _draw_between(
+    start: Floats, end: Floats, ordered: Floats, rng: np.random.Generator
+) -> tuple[Floats, Bools]:
+    """Noise in each range, from its ``ordered`` sample, and whether several values are possible."""
+    share = rng.random(len(start))
+    first, stop = np.searchsorted(ordered, start), np.searchsorted(ordered, end, side="right")
+    is_sampled = stop > first
+    drawn = ordered.take(first + (share * (stop - first)).astype(np.int64), mode="clip")
+    if np.mean(np.diff(ordered) == 0) < 0.01:  # continuous noise
+        return np.where(is_sampled, drawn, start + share * (end - start)), end > start
+    ends = ordered.take([first, stop - 1], mode="clip")
+    return drawn, is_sampled & (ends[0] < ends[1])

@@ -1,6 +1,6 @@
 """The posterior of an average causal effect."""
 
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -258,7 +258,11 @@ def _subgroup(regressions: NodeRegressions, cause: Hashable, where: Subgroup | N
             return _as_mask(where(table), len(table))
         for name, wanted in where.items():
             column = table[name]
-            listed = list(wanted) if isinstance(wanted, list | tuple | set | range) else [wanted]
+            listed = [wanted]
+            if isinstance(wanted, Iterable) and not isinstance(wanted, str):
+                listed = list(wanted)
+            if isinstance(wanted, pd.Series | np.ndarray) and len(wanted) == len(table):
+                raise InputError(f"where[{name!r}] needs values or a function, not a whole column")
             if callable(wanted):
                 is_chosen &= _as_mask(wanted(column), len(table))
             elif name in variables:
@@ -268,9 +272,12 @@ def _subgroup(regressions: NodeRegressions, cause: Hashable, where: Subgroup | N
                 is_chosen &= np.isin(
                     regressions.groups, list(map(specification.group_position, listed))
                 )
-    except KeyError as error:
+    except (KeyError, AttributeError) as error:
+        if isinstance(error, AttributeError) and error.obj is not table:
+            raise
+        used = repr(error.name) if isinstance(error, AttributeError) else str(error)
         raise InputError(
-            f"a subgroup cannot use {error}, only columns that {cause!r} does not affect: "
+            f"a subgroup cannot use {used}, only columns that {cause!r} does not affect: "
             f"{graphs.abridged(table.columns, 20)}"
         ) from None
     return is_chosen

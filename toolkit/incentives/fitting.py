@@ -128,6 +128,8 @@ def fit_scm(
         [v.encode(data[n], f"the column {n!r} of data") for n, v in variables.items()]
     )
     _require_filled(values, dag, "data")
+    if not isinstance(hidden, Iterable):
+        raise InputError(f"hidden must be a list of pairs of nodes, not {hidden!r}")
     hidden = disjoint_pairs([*hidden, *latent_pairs], dag, "hidden")
     for node in itertools.chain(*hidden):
         if (kind := variables[node].kind) != "normal":
@@ -315,7 +317,7 @@ def _interactions(given: Any, graph: Any) -> list[tuple[Hashable, Hashable, Hash
         return [(n, a, b) for n in nodes for a, b in itertools.combinations(graph.pred[n], 2)]
     found = []
     for node, pairs in graphs.by_node(given, graph, "interactions").items():
-        for pair in pairs:
+        for pair in pairs if isinstance(pairs, Iterable) else [pairs]:
             is_pair = isinstance(pair, tuple | list) and len(pair) == 2 == len(set(pair))
             if not is_pair or not set(pair) <= set(graph.pred[node]):
                 raise InputError(f"interactions[{node!r}] needs pairs of its parents, not {pair!r}")

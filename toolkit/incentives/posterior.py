@@ -14,7 +14,7 @@ from multiagentic.incentives.effects import Effect, Subgroup, average_effect
 from multiagentic.incentives.fit_files import write_fit
 from multiagentic.models import SCM
 from multiagentic.models.causal import fitted, graphs, identification, predictive_checks
-from multiagentic.models.causal.counterfactuals import counterfactual_rows
+from multiagentic.models.causal.counterfactuals import counterfactual_rows, in_order_of
 from multiagentic.models.causal.g_computation import replicate
 from multiagentic.models.causal.regimes import RegimeTest, regime_note
 from multiagentic.models.causal.regressions import NodeRegressions, variable_names
@@ -179,7 +179,7 @@ class SCMFit(posteriors.Posterior):
             A copy of ``rows`` with the new values. One that depends on a gap is missing.
         """
         specification = self._regressions.specification
-        do = graphs.by_node(do, self.graph, "do")
+        do = in_order_of(rows, graphs.by_node(do, self.graph, "do"))
         for cause in do:
             unset = specification.graph.subgraph({cause} | set(self.graph).difference(do))
             for outcome in nx.descendants(unset, cause):
@@ -192,6 +192,9 @@ class SCMFit(posteriors.Posterior):
         codes, groups = pd.factorize(
             column_of(rows, specification.group_column, "rows"), use_na_sentinel=False
         )
+        for node, given in do.items():
+            if np.ndim(given) and np.shape(given) != (len(rows),):
+                raise InputError(f"do[{node!r}] must give one value, or one for each row")
         parts, assumed = [], []
         for code, group in enumerate(groups):
             own = {n: np.asarray(v)[codes == code] if np.ndim(v) else v for n, v in do.items()}
