@@ -46,6 +46,8 @@ def test_subgroups_take_arrays_and_name_a_column_that_they_cannot_use():
     rows = scm.simulate(200, rng=0).round()
     fit = ma.fit_scm(rows, scm.graph, draws=100, rng=0)
     assert fit.effect("x", "y", where={"w": np.array([0, 1])}).rows == rows["w"].isin([0, 1]).sum()
+    assert "no interactions" in fit.effect("x", "y", where={"w": 0}).describe()
+    assert "no interactions" not in fit.effect("x", "y").describe()
     with pytest.raises(ma.InputError, match="cannot use 'y'"):
         fit.effect("x", "y", where=lambda table: table.y > 0)
     with pytest.raises(ma.InputError, match="whole column"):

@@ -183,6 +183,13 @@ def average_effect(
     notes += _support_notes(regressions, cause, labels, numbers, rows, used.mean(axis=0))
     if not nx.has_path(regressions.graph, cause, outcome):
         notes = [f"The graph has no path from {cause} to {outcome}, so it assumes no effect."]
+    assumption = _assumption(regressions, computation)
+    has_products = any(regressions.mechanisms[node].products for node in computation.affected)
+    if where is not None and not has_products and not in_own_groups:
+        assumption += (
+            " With no interactions, each weight is taken to be the same in this subgroup as "
+            "elsewhere; to let it differ, give interactions=True (--interactions)."
+        )
     low, high = np.quantile(effects, [0.025, 0.975])
     return Effect(
         cause=cause,
@@ -196,7 +203,7 @@ def average_effect(
         notes=tuple(notes),
         _outcomes=outcomes,
         _population=population,
-        _assumption=_assumption(regressions, computation),
+        _assumption=assumption,
     )
 
 
