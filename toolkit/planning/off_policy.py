@@ -27,9 +27,6 @@ from multiagentic.solvers.arrays import Floats
 FOLDS = 10
 _NORMAL_QUANTILE = 1.96
 _UNSEEN_OUTCOMES = 3  # how many may be expected where none was seen: the rule of three
-# The correction is of first order, and uses the flattering model's occupancy. In simulations it
-# leaves up to about this share of the flattery, which the interval's lower end allows for.
-_REMAINDER = 0.1
 _PRIOR_VISITS = 1
 _NEVER = 1e-12  # an occupancy that is only rounding
 
@@ -111,9 +108,7 @@ def estimate_chosen(
     squares = np.mean(np.square(weights), axis=0) + (len(folds) - 1) * np.var(weights, axis=0)
     squares = np.maximum(squares, linear.weights**2)
     variance = squares * linear.variances @ counts.by_pair(task.model.stage_at(0))
-    estimate = linear.interval(value, variance)
-    remainder = _REMAINDER * max(linear.value - value, 0)
-    return _with_unexplored(estimate._replace(low=estimate.low - remainder), task, counts, linear)
+    return _with_unexplored(linear.interval(value, variance), task, counts, linear)
 
 
 class UntriedActions:
