@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 from support import EXAMPLES
 
+import multiagentic as ma
+
 LOG, OFFERS = EXAMPLES / "couriers.csv", EXAMPLES / "offers.csv"
 FEATURES = ["--features", EXAMPLES / "courier-features.csv"]
 STREETS = ["--transitions", EXAMPLES / "courier-streets.csv"]
@@ -87,3 +89,12 @@ def test_the_likelihood_recovers_the_simulated_weights(cli):
         assert abs(found["weights"][name] - truth) < 3 * found["errors"][name] < truth
     assert found["certificate"]["ok"]
     assert cli("plan", "m.csv", "--discount=.95").status == 0
+
+
+@pytest.mark.parametrize("command", ["irl", "plan", "blackswan"])
+def test_a_name_that_is_folded_in_a_log_is_not_hidden(cli, command):
+    log = pd.read_csv(EXAMPLES / "pump-log.csv").replace("service", "full service")
+    log.loc[log["action"].eq("full service").idxmax(), "action"] = "full  service"
+    log.to_csv("t.csv", index=False)
+    with pytest.warns(ma.ResultWarning, match="counts as 'full service'"):
+        assert cli(command, "t.csv", "--discount=.9").status == 0

@@ -92,9 +92,8 @@ def blackswan(
             raise ma.InputError("give a transition table as FILE, or only --choices")
         return _report_fit(_fit(biases.choices, biases.seed, reading), saving)
 
-    with output.notes_only():
-        start = options.starts(model.start)
-        mdp = read_model_or_log(file, reading.format(), start=start, complete=model.complete)
+    start = options.starts(model.start)
+    mdp = read_model_or_log(file, reading.format(), start=start, complete=model.complete)
     after = ma.read_mdp(model.after, start=mdp.start, **reading.keywords()) if model.after else None
     fit = _fit(biases.choices, biases.seed, reading) if biases.choices else None
     person = (fit.person if fit else ma.Person()).blinded(biases.blind)

@@ -75,24 +75,24 @@ def irl(
     options.require_outputs(for_log.rewarded, None, [*inputs, saving.out])
     table = files.read_behaviour(file, reading.format())
     side_format = dataclasses.replace(reading.format(), header=True, columns=None, sheet=None)
-    with output.notes_only():
-        if table.has(*files.LOG_COLUMNS):
-            if for_choices.sigma is not None or (
-                for_choices.bayes and for_log.method != "likelihood"
-            ):
-                raise ma.InputError(
-                    f"{file} has trajectories; --bayes and --sigma are for choices, though "
-                    "--bayes also goes with --method likelihood"
-                )
-            found = _imitate(table, features, side_format, for_log)
-            _report_imitation(found, for_log, for_choices, saving)
-        elif features is None or for_log != TrajectoryFlags():
+    if table.has(*files.LOG_COLUMNS):
+        if for_choices.sigma is not None or (for_choices.bayes and for_log.method != "likelihood"):
             raise ma.InputError(
-                f"{file} has choices, which need --features and take no flags for trajectories"
+                f"{file} has trajectories; --bayes and --sigma are for choices, though "
+                "--bayes also goes with --method likelihood"
             )
-        else:
-            arms = files.read_feature_table(features, files.ARM_COLUMNS, side_format)
-            _fit_choices(arms, files.counts_in(table, arms.index), for_choices, saving)
+        found = _imitate(table, features, side_format, for_log)
+        with output.notes_only():
+            _report_imitation(found, for_log, for_choices, saving)
+    elif features is None or for_log != TrajectoryFlags():
+        raise ma.InputError(
+            f"{file} has choices, which need --features and take no flags for trajectories"
+        )
+    else:
+        arms = files.read_feature_table(features, files.ARM_COLUMNS, side_format)
+        counts = files.counts_in(table, arms.index)
+        with output.notes_only():
+            _fit_choices(arms, counts, for_choices, saving)
 
 
 def _imitate(
@@ -107,7 +107,7 @@ def _imitate(
     numbers = files.read_feature_table(features, ["state"], side_format) if features else None
     mdp = files.read_dynamics(flags.transitions, side_format) if flags.transitions else None
     log = log_in(table)
-    with errors_naming(table.path):
+    with errors_naming(table.path), output.notes_only():
         return ma.inverse_rl(
             log, features=numbers, mdp=mdp, complete=flags.complete, **flags.keywords()
         )

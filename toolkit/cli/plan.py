@@ -66,15 +66,15 @@ def plan(
         raise ma.InputError("--learn takes no --discount, --limit, --temperature or --solver")
     if learning.learn is not None and (objective.average or for_log != LogFlags()):
         raise ma.InputError("--learn takes no --average, and no flags for a log")
+    mdp = read_model_or_log(
+        file,
+        format.format(),
+        start=options.starts(objective.start),
+        costs=list(limits),
+        terminal=for_log.terminal or None,
+        complete=for_log.complete,
+    )
     with output.notes_only():
-        mdp = read_model_or_log(
-            file,
-            format.format(),
-            start=options.starts(objective.start),
-            costs=list(limits),
-            terminal=for_log.terminal or None,
-            complete=for_log.complete,
-        )
         if learning.learn is not None:
             regret = ma.ucb_vi(
                 mdp, learning.learn, horizon=objective.horizon, **learning.keywords()

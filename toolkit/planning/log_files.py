@@ -1,5 +1,6 @@
 """Logs of episodes in files."""
 
+import warnings
 from collections.abc import Sequence
 
 import pandas as pd
@@ -15,7 +16,7 @@ from multiagentic.planning.files import (
     start_as_text,
     state_columns,
 )
-from multiagentic.solvers import InputError
+from multiagentic.solvers import InputError, ResultWarning
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.results import warn
 from multiagentic.tables.names import require_one_spelling
@@ -47,7 +48,8 @@ def read_model_or_log(
     log = log_in(table).assign(reward=table.numbers("reward", missing=True))
     if table.has("terminated"):
         log["terminated"] = name_column(table, "terminated")
-    with errors_naming(path):
+    # The estimate keeps its warnings as notes, which the command prints. The reader does not.
+    with errors_naming(path), warnings.catch_warnings(action="ignore", category=ResultWarning):
         return estimate_mdp(log, start=start_as_text(start), terminal=terminal, complete=complete)
 
 
