@@ -77,7 +77,8 @@ def fit(mdp: FeatureMDP, target: Floats, ridge: float, tolerance: float) -> Matc
     if np.abs(weights).max() > _LARGE_WEIGHT:
         notes += (
             "The weights are very large, as they become if no policy quite reaches the observed "
-            "features. Quite other weights may match them as well.",
+            "features. Quite other weights may match them as well, and the policy may be poor. "
+            "Try the method 'likelihood'.",
         )
     warning = f"The search for weights stopped with a gradient of {left:.2g}, above {goal:.2g}."
     return MatchingPolicy(
