@@ -16,6 +16,7 @@ from multiagentic.models.decisions.ragged import gather_rows
 from multiagentic.models.decisions.stage import END, make_stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError
+from multiagentic.solvers.arrays import Bools
 
 _TRIAL_STEPS = 1000
 _ADVICE = (
@@ -57,7 +58,18 @@ def _model_of(P: Mapping[Any, Any], start: Any) -> TabularModel:
         rows, columns=["state", "action", "next_state", "probability", "reward", "is_over"]
     )
     own_states = name_index(map(int, P), "state")
-    terminal = _terminal_states(table, own_states)
+    is_inert, is_end = _kinds_of_end(table, own_states)
+    model = _model_with_ends(table, own_states, own_states[is_inert], start)
+    is_end = is_end & ~own_states.isin(model.states[model.start > 0])
+    if is_end.sum() > 1:
+        return _model_with_ends(table, own_states, own_states[is_inert | is_end], start)
+    return model
+
+
+def _model_with_ends(
+    table: pd.DataFrame, own_states: pd.Index, terminal: pd.Index, start: Any
+) -> TabularModel:
+    """Any other outcome that terminates leads to the added end, so its state keeps its actions."""
     following = table["next_state"].astype(object)
     merged = pd.concat([table["state"], following.mask(table["is_over"], END)]).unique()
 
@@ -66,7 +78,9 @@ def _model_of(P: Mapping[Any, Any], start: Any) -> TabularModel:
     fillers = table.iloc[[0] * is_unlisted.sum()].assign(
         state=own_states[is_unlisted], probability=1.0, next_state=END
     )
-    table["next_state"] = following.mask(table["is_over"] & ~following.isin(terminal), END)
+    table = table.assign(
+        next_state=following.mask(table["is_over"] & ~following.isin(terminal), END)
+    )
     table = pd.concat([table, fillers], ignore_index=True) if len(fillers) else table
     table.loc[table["state"].isin(terminal), "next_state"] = END
     action, actions = table["action"].factorize()
@@ -84,21 +98,18 @@ def _model_of(P: Mapping[Any, Any], start: Any) -> TabularModel:
         outcome_reward=stage.outcome_reward[gather_rows(stage.entry_offsets, kept)[0]],
     )
     layouts = name_index(merged, "state"), own_states
-    return dataclasses.replace(model, stages=(ended,), layouts=layouts)
+    idle = tuple(terminal.difference(own_states[is_unlisted]))
+    return dataclasses.replace(model, stages=(ended,), layouts=layouts, idle_states=idle)
 
 
-def _terminal_states(table: pd.DataFrame, states: pd.Index) -> pd.Index:
-    """Those in which nothing more happens; and those entered only by ending, if they are several.
-
-    Any other outcome that terminates leads to the added end, so its state can keep its actions.
-    """
+def _kinds_of_end(table: pd.DataFrame, states: pd.Index) -> tuple[Bools, Bools]:
+    """By state: whether nothing more happens there; and else, whether every arrival terminates."""
     table = table[table["probability"] > 0]
     is_idle = table["is_over"] & (table["reward"] == 0) & (table["state"] == table["next_state"])
     is_inert = ~states.isin(table.loc[~is_idle, "state"])
     arrivals = table[table["state"] != table["next_state"]]
     always_ends = arrivals.groupby("next_state")["is_over"].all()
-    is_end = states.isin(always_ends.index[always_ends]) & ~is_inert
-    return states[is_inert | (is_end & (is_end.sum() > 1))]
+    return is_inert, states.isin(always_ends.index[always_ends]) & ~is_inert
 
 
 def _check_dynamics(env: Any, inner: Any) -> list[str]:

@@ -46,6 +46,35 @@ def test_ends_with_no_rows_or_ordinary_ones_stay_apart(rows_of_an_end):
         assert ma.evaluate_policy(mdp, policy, discount=1).value == 5
 
 
+def test_a_plan_has_an_action_for_each_of_the_environments_states():
+    env = gymnasium.make("FrozenLake-v1")
+    lake = ma.MDP.from_gymnasium(env)
+    best = ma.plan(lake, discount=0.9)
+    actions = [int(best.policy[state]) for state in range(16)]
+    assert values_in(env.unwrapped.P, actions, 0.9) == pytest.approx(best.values.iloc[:16].tolist())
+    assert best.probabilities.unstack(fill_value=0).idxmax(axis=1).tolist() == actions
+    assert best.table.set_index("state").loc[5].tolist() == [0, 1, 0, 0]
+    assert ma.plan(lake, horizon=3).policy.iloc[:, :16].notna().all(axis=None)
+
+    mended = gymnasium.make("FrozenLake-v1", desc=["SFFF", "FFFH", "FFFH", "HFFG"])
+    found = ma.evaluate_policy(ma.MDP.from_gymnasium(mended), best, discount=0.9)
+    assert found.value == pytest.approx(values_in(mended.unwrapped.P, actions, 0.9)[0])
+
+
+def test_a_learnt_policy_lists_every_state_with_its_own_reward():
+    lake = ma.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1", is_slippery=False))
+    log = lake.simulate(ma.plan(lake, discount=0.95), episodes=5, horizon=30, rng=0)
+    learnt = ma.inverse_rl(log, mdp=lake)
+    assert learnt.table["reward"].tolist() == learnt.weights[learnt.table["state"]].tolist()
+    assert learnt.table["state"].nunique() == 16
+
+
+def test_an_episode_may_start_where_arriving_would_end_it():
+    leave, arrive = {0: [(1, 1, -1, False)]}, {0: [(1, 0, 3, True)], 1: [(1, 2, 5, True)]}
+    env = types.SimpleNamespace(P={0: leave, 1: arrive, 2: leave}, initial_state_distrib=[1, 0, 0])
+    assert ma.plan(ma.MDP.from_gymnasium(env, check=False), discount=1).value == 4
+
+
 def test_dynamics_outside_the_table_are_refused():
     lake = gymnasium.make("FrozenLake-v1", is_slippery=False)
     for env in (

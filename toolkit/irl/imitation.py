@@ -97,8 +97,12 @@ class Imitation(Result):
         """By state and action: the probability, the occupancy (``visits``) and any reward."""
         table = self._plan.table.drop(columns="value")
         if self.weights is not None:
-            rewards = self._feature_mdp.pair_features @ self.weights.to_numpy()
-            table["reward"] = rewards[self._solution.probabilities > 0]
+            mdp, weights = self._feature_mdp, self.weights.to_numpy()
+            state = self.probabilities.index.codes[0]
+            rewards = (mdp.terminal_features @ weights)[state]
+            by_pair = mdp.pair_features @ weights
+            rewards[~mdp.is_terminal[state]] = by_pair[self._solution.probabilities > 0]
+            table["reward"] = rewards
         return table
 
     def rewarded(self, mdp: MDP | pd.DataFrame, *, features: "TableLike | None" = None) -> MDP:

@@ -72,13 +72,13 @@ class Plan(Result, ComputedPolicy):
 
     @cached_property
     def policy(self) -> "pd.Series | pd.DataFrame":
-        """Each state's likeliest action (None if it is terminal); over a horizon, a row a step."""
+        """Each state's likeliest action (None if it has none); over a horizon, a row a step."""
         model, rows = self._model, []
         for step in range(len(self._policy.rows) if self.horizon is None else self.horizon):
             stage = model.stage_at(step)
             rows.append(np.r_[stage.action, -1][self._policy.most_likely_pairs(stage, step)])
         names = model.actions.to_numpy()
-        chosen = np.array(rows)
+        chosen = np.where(model.is_idle(), 0, rows)
         if (chosen < 0).any():
             names = np.append(names.astype(object), np.array([None]))
         if self.horizon is None:
@@ -89,7 +89,7 @@ class Plan(Result, ComputedPolicy):
     @cached_property
     def probabilities(self) -> pd.Series:
         """Of each action that the policy takes, by step (over a horizon), state and action."""
-        return self._by_pair(self._probabilities_by_step(), "probability")
+        return self._by_pair(self._probabilities_by_step(), "probability", if_idle=1.0)
 
     @cached_property
     def occupancy(self) -> pd.Series:
@@ -226,10 +226,10 @@ class Plan(Result, ComputedPolicy):
         actions = self.policy.iloc[0] if self.horizon else self.policy
         probabilities = stage.max_by_state(self._policy.probabilities(stage, 0))
         labels = []
-        for state, action, probability in zip(
-            self._model.states, actions, probabilities, strict=True
+        for state, action, probability, is_terminal in zip(
+            self._model.states, actions, probabilities, stage.is_terminal(), strict=True
         ):
-            if action is None:
+            if is_terminal or action is None:
                 labels.append(state)
             elif probability < 0.995:
                 labels.append(f"{state}: {action} {probability:.0%}")
@@ -272,15 +272,20 @@ class Plan(Result, ComputedPolicy):
             self._policy.probabilities(self._model.stage_at(t), t) for t in range(self.horizon or 1)
         )
 
-    def _by_pair(self, amounts: Iterable[Floats], name: str) -> pd.Series:
+    def _by_pair(self, amounts: Iterable[Floats], name: str, if_idle: float = 0.0) -> pd.Series:
         model, blocks = self._model, []
+        idle = np.flatnonzero(model.is_idle())
         for step, (probabilities, by_pair) in enumerate(
             zip(self._probabilities_by_step(), amounts, strict=True)
         ):
             stage = model.stage_at(step)
             used = np.flatnonzero(probabilities)
-            steps = np.full(len(used), step)
-            blocks.append((steps, stage.pair_states()[used], stage.action[used], by_pair[used]))
+            states, actions, shown = stage.pair_states()[used], stage.action[used], by_pair[used]
+            if len(idle):
+                places = np.searchsorted(states, idle)
+                states, actions = np.insert(states, places, idle), np.insert(actions, places, 0)
+                shown = np.insert(shown, places, if_idle)
+            blocks.append((np.full(len(states), step), states, actions, shown))
         *codes, numbers = map(np.concatenate, zip(*blocks, strict=True))
         levels = [model.step_label(np.arange(self.horizon or 1)), model.states, model.actions]
         index = pd.MultiIndex(levels, codes, names=["step", "state", "action"])
