@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from multiagentic.models.hypotheses.distribution import WeightDistribution
@@ -24,13 +25,13 @@ class Polytope(WeightDistribution):
 
     Parameters
     ----------
-    A : array-like, DataFrame, sparse matrix or None
-        A row for each inequality of ``A @ x <= b``, or None if there is none.
-    b : array-like or None
+    A : array-like, DataFrame or sparse matrix, optional
+        A row for each inequality of ``A @ x <= b``.
+    b : array-like, optional
         The right-hand sides.
     A_eq, b_eq : array-like, optional
         The equalities ``A_eq @ x == b_eq``.
-    bounds : pair, or a sequence or mapping of pairs, optional
+    bounds : pair, or a sequence, mapping or DataFrame of pairs, optional
         One ``(low, high)`` for all variables or one for each, with None for no limit. By default
         there are none, whereas a ``LinearProgram`` has ``x >= 0``.
     names : sequence, optional
@@ -51,7 +52,7 @@ class Polytope(WeightDistribution):
 
     Examples
     --------
-    >>> shares = Polytope(None, None, A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
+    >>> shares = Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
     >>> shares.dimension
     2
     >>> shares.sample(rng=0)["posterior"]["w"].values.mean(axis=(0, 1)).round(1).tolist()
@@ -60,8 +61,8 @@ class Polytope(WeightDistribution):
 
     def __init__(
         self,
-        A: "TableLike | None",
-        b: ArrayLike | None,
+        A: "TableLike | None" = None,
+        b: ArrayLike | None = None,
         *,
         A_eq: "TableLike | None" = None,
         b_eq: ArrayLike | None = None,
@@ -116,6 +117,10 @@ def _as_program(
         raise InputError("A is a program, which Polytope.from_program takes")
     if (A is None) != (b is None):
         raise InputError("A and b must be given together")
+    if isinstance(bounds, pd.DataFrame):  # a row for each variable
+        pairs, index = bounds.to_numpy().tolist(), bounds.index
+        is_numbered = index.equals(pd.RangeIndex(len(index)))
+        bounds = pairs if is_numbered else pd.Series(pairs, index)
     matrices = {name: M for name, M in (("A", A), ("A_eq", A_eq)) if M is not None}
     shapes = [_matrix_shape(M, name) for name, M in matrices.items()]
     labels = [list(M.columns) for M in matrices.values() if hasattr(M, "columns")]

@@ -55,7 +55,7 @@ def full_dimensional_form(
             return A, b, identity, polytope_interior_point(A, b)
         except EmptyInteriorError:
             pass
-    A, b, units = _equilibrate(A, b)
+    A, b, units, row_units = _equilibrate(A, b)
     is_tight = _always_tight(A, b, is_equality, solver)
     if is_tight is None:
         raise _empty(program, solver)
@@ -63,8 +63,13 @@ def full_dimensional_form(
     rows, limits = A[~is_tight] @ basis, b[~is_tight] - A[~is_tight] @ origin
     binds = np.abs(rows).max(axis=1, initial=0) > _ROUNDING * np.abs(A[~is_tight]).max(axis=1)
     residuals = np.abs(A[is_tight] @ origin - b[is_tight])
-    if residuals.max(initial=0) > 1e-9 * max(1, np.abs(origin).max()):
+    # Huge bounds set a huge unit, so a row that misses in the user's own unit counts too.
+    floors = np.minimum(1, 100 / row_units[is_tight])
+    if (residuals > 1e-9 * np.maximum(floors, np.abs(origin).max())).any():
         raise _empty(program, solver)
+    has_bounds = (np.abs([program.lower, program.upper]) < _NO_LIMIT).all()
+    if not has_bounds and _has_ray(A, is_tight, solver):
+        raise InputError("the polytope is unbounded, so no distribution is uniform on it")
     if not basis.size:
         point = np.array2string(units * origin, precision=6, threshold=8)
         raise InputError(f"the polytope is the single point {point}, so there is nothing to draw")
@@ -96,8 +101,8 @@ def _rows(program: LinearProgram) -> tuple[Floats, Floats, Bools]:
     )
 
 
-def _equilibrate(A: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
-    """The same rows with entries near 1, in the variables ``x / units``; and those units.
+def _equilibrate(A: Floats, b: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The same rows with entries near 1, in the variables ``x / units``; those, and the rows'.
 
     Rows and columns are scaled by powers of two toward a geometric mean of 1, which is exact.
     """
@@ -115,7 +120,7 @@ def _equilibrate(A: Floats, b: Floats) -> tuple[Floats, Floats, Floats]:
     A = A * units
     sizes = np.abs(A).max(axis=1)
     divisors = 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, np.abs(b))))
-    return A / divisors[:, None], b / divisors, units
+    return A / divisors[:, None], b / divisors, units, divisors
 
 
 def _always_tight(A: Floats, b: Floats, is_equality: Bools, solver: str | None) -> Bools | None:
@@ -147,6 +152,12 @@ def _always_tight(A: Floats, b: Floats, is_equality: Bools, solver: str | None) 
     return is_tight
 
 
+def _has_ray(A: Floats, is_equality: Bools, solver: str | None) -> bool:
+    """Whether some direction never leaves the set. In a rounded basis, it would seem to end."""
+    is_tight = _always_tight(A, np.zeros(len(A)), is_equality, solver)
+    return not np.all(is_tight) or bool(np.linalg.matrix_rank(A) < A.shape[1])
+
+
 def _solution_space(A: Floats, b: Floats) -> tuple[Floats, Floats]:
     """A least-squares solution, and an orthonormal basis of the null space.
 
@@ -175,7 +186,10 @@ def _empty(program: LinearProgram, solver: str | None) -> InputError:
     }
     conflict = solve(program._with(c=0 * program.c, Q=None, **limits), solver=solver).conflict
     if conflict is None:
-        return InputError("the polytope is empty, or too thin for double precision")
+        return InputError(
+            "the polytope is empty, or too thin for double precision. If a huge bound stands for "
+            "none, give None"
+        )
     parts = {"the rows": conflict.rows, "the bounds of": conflict.bounds}
     members = " and ".join(f"{words} {names}" for words, names in parts.items() if names)
     return InputError(f"the polytope is empty: {members} leave no room")

@@ -22,6 +22,7 @@ SIMPLICES = {
     "no limit": lambda: ma.Polytope(
         np.r_[EYE, -EYE], [np.inf, 1e20, 1e30, 0, 0, 0], A_eq=ONES, b_eq=[1]
     ),
+    "no inequalities": lambda: ma.Polytope(A_eq=ONES, b_eq=[1], bounds=(0, None)),
     "a program": lambda: ma.Polytope.from_program(ma.LinearProgram([1, 2, 3], A_eq=ONES, b_eq=[1])),
 }
 
@@ -84,6 +85,14 @@ def test_names_align_frames_and_bounds():
     assert means == pytest.approx([0.1, 3, 0.9], abs=0.01)
 
 
+def test_a_table_of_bounds_has_a_row_for_each_variable():
+    bounds = pd.DataFrame({"low": [0, 10], "high": [1, 11]}, ["oats", "rye"])
+    loose = pd.DataFrame({"rye": [1], "oats": [1]}), [100]
+    for polytope in (ma.Polytope(bounds=bounds), ma.Polytope(*loose, bounds=bounds)):
+        w = polytope.sample(rng=0)["posterior"]["w"].sel(weight=["oats", "rye"])
+        assert w.values.mean(axis=(0, 1)) == pytest.approx([0.5, 10.5], abs=0.05)
+
+
 @needs_shared
 @pytest.mark.slow
 def test_the_fluxes_of_e_coli():
@@ -100,6 +109,16 @@ def test_the_fluxes_of_e_coli():
     assert ess > 800
 
 
+@needs_shared
+@pytest.mark.parametrize(("limit", "message"), [(1e20, "unbounded"), (1e15, "huge bound")])
+def test_e_coli_s_loop_needs_its_bounds(limit, message):
+    """Two of its reactions undo each other, so only their bounds of 1,000 limit them."""
+    S, lb, ub = (np.load(SHARED / "data/flux/e_coli_core.npz")[name] for name in ("S", "lb", "ub"))
+    bounds = np.where(np.abs(np.c_[lb, ub]) < 1000, np.c_[lb, ub], [-limit, limit])
+    with pytest.raises(ma.InputError, match=message):
+        ma.Polytope(A_eq=S, b_eq=np.zeros(len(S)), bounds=bounds)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -110,6 +129,7 @@ def test_the_fluxes_of_e_coli():
         ({"A_eq": ONES, "b_eq": [3], "bounds": (0, 1)}, r"single point \[1\. 1\. 1\.\]"),
         ({"A_eq": ONES, "b_eq": [1]}, "unbounded"),
         ({"bounds": [(0, 1), (0, 1e20)]}, "unbounded"),
+        ({"A_eq": ONES, "b_eq": [1], "bounds": (0, 1e19)}, "huge bound"),
         ({"bounds": (0, 1)}, "bounds for each variable"),
         ({"A": EYE}, "together"),
         ({"A": EYE, "b": [1, np.nan, 1]}, "not finite"),
@@ -119,7 +139,7 @@ def test_the_fluxes_of_e_coli():
 )
 def test_refused(arguments, message):
     with pytest.raises(ma.InputError, match=message):
-        ma.Polytope(**{"A": None, "b": None} | arguments)
+        ma.Polytope(**arguments)
 
 
 def test_an_integer_program_is_refused():

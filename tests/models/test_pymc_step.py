@@ -137,6 +137,22 @@ def test_a_sharp_likelihood_on_a_simplex():
     assert_follows(found[..., 1] / (1 - found[..., 0]), stats.uniform())
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("is_measured", [False, True])
+def test_a_flat_polytope_keeps_the_user_s_coordinates(is_measured):
+    """Grams and tonnes add up to 5 tonnes, and a third variable is fixed."""
+    bounds = {"grams": (1e6, 3e6), "fixed": (7, 7), "tonnes": (0, None)}
+    line = ma.Polytope(A_eq=[[1e-6, 0, 1]], b_eq=[5], bounds=bounds)
+    with pm.Model() if is_measured else line.model:
+        if is_measured:
+            pm.Potential("reading", -(((line.variable("w")[2] - 2) / 0.05) ** 2) / 2)
+        found = sample(300, tune=100)["posterior"]["w"]
+    assert list(found[found.dims[-1]].values) == list(bounds)
+    grams, fixed, tonnes = np.moveaxis(found.values, 2, 0)
+    assert (grams / 1e6 + tonnes, fixed) == (pytest.approx(5), pytest.approx(7))
+    assert_follows(tonnes, stats.halfnorm(2, 0.05) if is_measured else stats.uniform(2, 2))
+
+
 @needs_shared
 @pytest.mark.slow
 def test_measured_fluxes_mix_at_the_default_settings():
