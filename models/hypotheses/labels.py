@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from multiagentic.models.answers import MISSING_LABELS, spelling
 from multiagentic.models.hypotheses.hypothesis_class import HypothesisClass, row_positions
 from multiagentic.models.hypotheses.version_space import labelled_rows, positives
 from multiagentic.solvers import InputError, arrays
@@ -53,5 +54,20 @@ def labels_of_class(hypotheses: HypothesisClass, rows: Any, y: Any) -> tuple[Int
 
 
 def _sorted_classes(labels: pd.Series) -> list[Any]:
+    """What looks like a gap, a slip of typing or a measurement is a class only if it is listed."""
     is_numeric = pd.api.types.is_numeric_dtype(labels)
-    return sorted(set(labels), key=None if is_numeric else str)
+    kinds = sorted(set(labels), key=None if is_numeric else str)
+    advice = "If each label is a class, list them all as classes="
+    spelled: dict[str, Any] = {}
+    for kind in kinds:
+        text = spelling(kind)
+        if text in MISSING_LABELS:
+            raise InputError(
+                f"y has {kind!r}, which marks a missing label; drop its rows. {advice}"
+            )
+        if text in spelled:
+            raise InputError(f"y has both {spelled[text]!r} and {kind!r}; use one. {advice}")
+        if is_numeric and kind % 1:
+            raise InputError(f"y has {kind!r}, which looks like a measurement. {advice}")
+        spelled[text] = kind
+    return kinds

@@ -122,8 +122,7 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
         codes, self.classes = class_codes(y, len(design), classes)
         if len(self.classes) > 2:
             self._coords = {"class": list(self.classes), **self._coords}
-        copies = len(self.classes) if len(self.classes) > 2 else 1
-        self._prior = read_prior(prior, location, scale, noise, names, copies)
+        self._prior = read_prior(prior, location, scale, noise, names, self.classes)
         self._noisy: NoisyPosterior | None = None
         self._row_names = list(X.index if isinstance(X, pd.DataFrame) else range(len(design)))
         self._condition(design, codes)

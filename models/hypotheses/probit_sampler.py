@@ -51,6 +51,7 @@ class ProbitSampler:
         self._leads = hard.comparisons()
         self._wall_rows = np.vstack([self._base.walls.A, -self._leads * prior.scale])
         self._usual_noise = fit.sites.noise
+        self._spread = fit.factor / prior.scale[:, None]  # of the states, up to a constant
         x, factor = _first_guess(prior, fit)
         self._walk = HamiltonianWalk(factor)
         errors = np.zeros(hard.is_own.shape)
@@ -140,9 +141,17 @@ class ProbitSampler:
         chain.x, chain.noise = base.coordinates.inverse(w * factor), chain.noise * factor
 
     def _jump(self, chain: _Chain) -> None:
-        """Propose a draw from the prior, since only on a sphere can there be several modes."""
-        x = chain.rng.standard_normal(len(chain.x))
-        x *= np.linalg.norm(chain.x) / np.linalg.norm(x)
+        """Propose a far point, since only on a sphere can there be several modes.
+
+        It is a draw from the prior, or the other place where a line that the labels leave open
+        meets the sphere. That is a mirror image, so either proposal is symmetric.
+        """
+        z = chain.rng.standard_normal(len(chain.x))
+        if chain.rng.random() < 0.5:
+            x = z * np.linalg.norm(chain.x) / np.linalg.norm(z)
+        else:
+            line = self._spread @ (z @ self._spread)
+            x = chain.x - 2 * (chain.x @ line) / (line @ line) * line
         new, old = (self._log_likelihood(point, chain.noise)[0] for point in (x, chain.x))
         if -chain.rng.exponential() < new - old:
             chain.x = x

@@ -72,8 +72,12 @@ class VersionSpace(ABC):
             For each row, the rise as ``certainty``, and its Monte Carlo ``stderr``.
         """
         arrays.require_same_order(X, X_new=X_new)
-        if np.shape(X) != np.shape(X_new):
-            raise InputError(f"X has the shape {np.shape(X)}, but X_new {np.shape(X_new)}")
+        try:
+            shape, new_shape = np.shape(X), np.shape(X_new)
+        except ValueError:
+            raise InputError("the rows of X and X_new must be equally long") from None
+        if shape != new_shape:
+            raise InputError(f"X has the shape {shape}, but X_new {new_shape}")
         batches = self.batch_means(_stacked(X, X_new), draws=draws, rng=rng)
         before, after = np.split(batches, 2, axis=1)
         return _estimates(after - before, "certainty", X)

@@ -1,9 +1,11 @@
 """The prior of a linear classifier's weights and of its noise."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName
@@ -42,11 +44,11 @@ def read_prior(
     scale: ByName,
     noise: float | str | None,
     names: Sequence[Hashable],
-    copies: int,
+    classes: Sequence[Hashable],
 ) -> WeightPrior:
-    """Check a user's prior on ``copies`` vectors of the weights with these names."""
-    centre = _for_each_weight(location, "location", names, copies)
-    widths = _for_each_weight(scale, "scale", names, copies)
+    """Check a user's prior on the named weights, which each of over two classes has."""
+    centre = _for_each_weight(location, "location", names, classes)
+    widths = _for_each_weight(scale, "scale", names, classes)
     magnitudes.signed(np.abs(centre).max(initial=0), "location", limit=magnitudes.FOURTH_POWER)
     for extreme in (widths.min(initial=1), widths.max(initial=1)):
         magnitudes.positive(float(extreme), "scale", limit=magnitudes.FOURTH_POWER)
@@ -65,8 +67,25 @@ def _read_noise(noise: float | str | None) -> float | None:
     return magnitudes.positive(noise, "noise", limit=magnitudes.FOURTH_POWER)
 
 
-def _for_each_weight(given: ByName, name: str, names: Sequence[Hashable], copies: int) -> Floats:
-    values = arrays.floats(arrays.by_label(given, names, name), name)
+def _for_each_weight(
+    given: Any, name: str, names: Sequence[Hashable], classes: Sequence[Hashable]
+) -> Floats:
+    copies = len(classes) if len(classes) > 2 else 1
+    if isinstance(given, pd.DataFrame) and copies > 1:
+        rows = pd.Series([row for _, row in given.iterrows()], given.index, dtype=object)
+        given = [_in_order(row, name, names) for row in arrays.by_label(rows, classes, name)]
+    elif isinstance(given, pd.DataFrame):
+        given = [_in_order(row, name, names) for _, row in given.iterrows()]
+    values = arrays.floats(_in_order(given, name, names), name)
     if values.shape not in ((), (len(names),), (copies, len(names))):
         raise InputError(f"{name} must be one number, or one for each of the {len(names)} weights")
     return np.broadcast_to(values, (copies, len(names))).flatten()
+
+
+def _in_order(given: Any, name: str, names: Sequence[Hashable]) -> Any:
+    """The weights' names are text, even where the columns that they come from are numbered."""
+    if isinstance(given, Mapping):
+        given = {str(key): value for key, value in given.items()}
+    elif isinstance(given, pd.Series) and list(given.index) != list(range(len(names))):
+        given = given.rename(str)
+    return arrays.by_label(given, names, name)

@@ -62,6 +62,53 @@ def test_against_quadrature(prior, noise):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("prior", ["box", "ball", "sphere", "gaussian"])
+def test_certainty_with_noise_in_the_user_s_units(prior):
+    """Features in hundreds and a noise of 800 are the same model as the features in ones."""
+    u, mass = grid(prior)
+    w = (LOCATION + SCALE * u) * [10, 1000]
+    joint = mass * special.ndtr(w @ np.c_[100 * X, np.ones(6)].T * (2 * Y - 1) / 800).prod(axis=1)
+    before, after = np.average(special.ndtr(w @ [[-30, 60], [1, 1]] / 800), axis=0, weights=joint)
+    options = {"location": LOCATION * [10, 1000], "scale": SCALE * [10, 1000]}
+    space = ma.LinearVersionSpace(100 * X, Y, prior=prior, noise=800, **options)
+    found = space.certainty([[-30], [60], [5]], [[60], [-30], [5]], draws=1000, rng=0).to_numpy()
+    (rise, error), (fall, _), unchanged = found
+    assert abs(rise - (after - before)) < 4.5 * error < 0.08
+    assert (fall, *unchanged) == pytest.approx((-rise, 0, 0))
+
+
+@pytest.mark.slow
+def test_both_ends_of_a_sphere_are_reached():
+    """These labels say that the margin at 500 is near 0, as it is at two places on the circle."""
+    space = ma.LinearVersionSpace([[500]] * 40, [0, 1] * 20, prior="sphere", noise=0.5)
+    intercepts = space.sample(draws=300, rng=0)["posterior"]["w"].values[..., 1]
+    assert_mean(1.0 * (intercepts > 0), 0.5)
+
+
+def test_a_prior_by_name_is_matched_to_classes_and_weights():
+    location = pd.DataFrame({"intercept": [5, 3, 1], 7: [4, 2, 0]}, ["hen", "dog", "cat"])
+    options = {"prior": "gaussian", "noise": 1, "scale": {"intercept": 1e-3, 7: 2e-3}}
+    rows, y = pd.DataFrame({7: [0, 0, 0]}), ["cat", "dog", "hen"]
+    found = ma.LinearVersionSpace(rows, y, location=location, **options).approximation
+    assert found.mean == pytest.approx(range(6), abs=1e-3)
+    assert found.covariance.diagonal() == pytest.approx([4e-6, 1e-6] * 3, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        (["yes", "no", "?"], "missing label"),
+        (["yes", "no", np.nan], "missing label"),
+        (["good", "bad", "Good "], "both 'Good ' and 'good'"),
+        ([0.1, 0.7, 0.3], "measurement"),
+    ],
+)
+def test_a_stray_label_is_no_third_class(y, message):
+    with pytest.raises(ma.InputError, match=message):
+        ma.LinearVersionSpace(X[:3], y, noise=1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [None, 0.05, 1.0])
 def test_three_classes_against_simulated_labels(noise):
     """Weights from the prior are kept if the labels that they give are those seen."""
@@ -215,6 +262,7 @@ def test_bad_options(options, message):
         (lambda space: space.given([[2]], [2]), "new kind of label"),
         (lambda space: space.given([[2]], [0]), "rows 0, 1, 2|rows 1, 2"),
         (lambda space: space.given([[2]], [1, 1]), "one label for each"),
+        (lambda space: space.certainty([[1], []], [[1], [2]]), "equally long"),
         (lambda space: space.approximation, "needs noise="),
         (lambda space: space.sample(log_likelihood=True), "give noise="),
     ],
