@@ -25,9 +25,9 @@ class Polytope(WeightDistribution):
 
     Parameters
     ----------
-    A : array-like, DataFrame or sparse matrix, optional
-        A row for each inequality of ``A @ x <= b``.
-    b : array-like, optional
+    A : array-like, DataFrame, sparse matrix or None
+        A row for each inequality of ``A @ x <= b``, or None if there is none.
+    b : array-like or None
         The right-hand sides.
     A_eq, b_eq : array-like, optional
         The equalities ``A_eq @ x == b_eq``.
@@ -52,7 +52,7 @@ class Polytope(WeightDistribution):
 
     Examples
     --------
-    >>> shares = Polytope(A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
+    >>> shares = Polytope(None, None, A_eq=[[1, 1, 1]], b_eq=[1], bounds=(0, None))
     >>> shares.dimension
     2
     >>> shares.sample(rng=0)["posterior"]["w"].values.mean(axis=(0, 1)).round(1).tolist()
@@ -61,8 +61,8 @@ class Polytope(WeightDistribution):
 
     def __init__(
         self,
-        A: "TableLike | None" = None,
-        b: ArrayLike | None = None,
+        A: "TableLike | None",
+        b: ArrayLike | None,
         *,
         A_eq: "TableLike | None" = None,
         b_eq: ArrayLike | None = None,

@@ -142,7 +142,7 @@ def test_a_sharp_likelihood_on_a_simplex():
 def test_a_flat_polytope_keeps_the_user_s_coordinates(is_measured):
     """Grams and tonnes add up to 5 tonnes, and a third variable is fixed."""
     bounds = {"grams": (1e6, 3e6), "fixed": (7, 7), "tonnes": (0, None)}
-    line = ma.Polytope(A_eq=[[1e-6, 0, 1]], b_eq=[5], bounds=bounds)
+    line = ma.Polytope(None, None, A_eq=[[1e-6, 0, 1]], b_eq=[5], bounds=bounds)
     with pm.Model() if is_measured else line.model:
         if is_measured:
             pm.Potential("reading", -(((line.variable("w")[2] - 2) / 0.05) ** 2) / 2)
