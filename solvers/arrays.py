@@ -131,6 +131,8 @@ def require_same_order(first: Any, **others: Any) -> None:
 
 
 def number(value: Any, name: str, low: float, high: float) -> float:
+    if isinstance(value, np.floating):  # a limit such as 1e100 would overflow in single precision
+        value = float(value)
     if not isinstance(value, numbers.Real) or not low <= cast(float, value) <= high:
         raise InputError(f"{name} must be a number in [{low:g}, {high:g}], not {value!r}")
     return float(value)

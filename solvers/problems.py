@@ -14,6 +14,7 @@ from multiagentic.solvers.aliases import ByName, FilePath, TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Matrix
 from multiagentic.solvers.convexity import positive_semidefinite
 from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.keywords import require_known
 from multiagentic.solvers.validation import (
     align_by_label,
@@ -85,6 +86,7 @@ class LinearProgram:
     variables: tuple[Hashable, ...] | None
     rows: tuple[Hashable, ...] | None
 
+    @accepts_polars
     def __init__(
         self,
         c: ByName,
@@ -152,6 +154,7 @@ class LinearProgram:
 
         write_problem(self, path)
 
+    @accepts_polars
     def with_rows(self, A: TableLike, b: ArrayLike) -> Self:
         """Copy the program, with the rows ``A @ x <= b`` after all others.
 
@@ -323,6 +326,7 @@ class QuadraticProgram(LinearProgram):
     'miqp'
     """
 
+    @accepts_polars
     def __init__(self, Q: TableLike, c: ByName, **linear: Unpack[LinearArguments]) -> None:
         require_known(linear, QuadraticProgram, LinearArguments)
         super().__init__(c, **linear)
@@ -379,6 +383,7 @@ class SemidefiniteProgram:
     order: int
     kind = "sdp"
 
+    @accepts_polars
     def __init__(
         self,
         C: TableLike,

@@ -10,6 +10,7 @@ from multiagentic.solvers import arrays
 from multiagentic.solvers.aliases import ByName
 from multiagentic.solvers.arrays import Floats, Matrix
 from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.problems import LinearProgram, Names
 
 
@@ -34,6 +35,7 @@ class SetCover(LinearProgram):
     ('a', 'b', 'c')
     """
 
+    @accepts_polars
     def __init__(
         self,
         sets: "Mapping[Hashable, Iterable[Hashable]] | Iterable[Iterable[Hashable]] | Matrix",

@@ -15,6 +15,7 @@ from multiagentic.solvers.certificates import TOLERANCE, Certificate, certify
 from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.conflicts import Conflict, find_conflict
 from multiagentic.solvers.errors import InputError, NoSolutionError, SolverError
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.interface import Report, Status
 from multiagentic.solvers.problems import LinearProgram, Problem, SemidefiniteProgram, linear_part
 from multiagentic.solvers.results import Json, Result
@@ -174,6 +175,7 @@ class Solution(Result):
         duals = self._present(self._duals, "ranges")
         return sensitivity.analyse(lp, self._present(self._point, "ranges"), duals)
 
+    @accepts_polars
     def certificate(
         self, *, x: "ByName | None" = None, tolerance: float = TOLERANCE
     ) -> Certificate:
@@ -201,6 +203,7 @@ class Solution(Result):
             self.problem, point, self._duals, arrays.number(tolerance, "tolerance", 0, np.inf)
         )
 
+    @accepts_polars
     def verify(self, *, x: "ByName | None" = None, tolerance: float = TOLERANCE) -> bool:
         """Check the point without the solver.
 

@@ -12,6 +12,7 @@ from multiagentic.solvers.aliases import ByName
 from multiagentic.solvers.clock import Clock
 from multiagentic.solvers.dispatch import first_success
 from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.interface import Report, Settings, Status
 from multiagentic.solvers.magnitudes import COMPARED
 from multiagentic.solvers.problems import LinearProgram, Problem, linear_part
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = ["Clock", "solve"]
 
 
+@accepts_polars
 def solve(
     problem: "Problem | cvxpy.Problem",
     *,

@@ -17,6 +17,7 @@ from multiagentic.models.causal.graphs import NumbersByNode
 from multiagentic.models.causal.scm import AdditiveSCM, State, propagate
 from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     from pgmpy.models import LinearGaussianBayesianNetwork
@@ -108,6 +109,7 @@ class LinearSCM(AdditiveSCM):
     {'X1': 1.0, 'R': 2.0, 'X2': 6.0}
     """
 
+    @accepts_polars
     def __init__(
         self,
         edges: Mapping[graphs.Edge, float] | pd.Series | nx.DiGraph,
@@ -158,6 +160,7 @@ class LinearSCM(AdditiveSCM):
         """The standard deviation of each node's own noise."""
         return self._by_node(self._stack.noise)
 
+    @accepts_polars
     def mean(
         self, *, do: NumbersByNode | None = None, shift: NumbersByNode | None = None
     ) -> pd.Series:

@@ -11,6 +11,7 @@ import pandas as pd
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError
+from multiagentic.solvers.frames import accepts_polars
 
 Neighbours = defaultdict[Any, set[Any]]
 
@@ -59,6 +60,7 @@ class PartialGraph:
     (('b', 'c'),)
     """
 
+    @accepts_polars
     def __init__(
         self,
         directed: Iterable[Edge] | pd.DataFrame,
@@ -80,6 +82,7 @@ class PartialGraph:
         self.directed = tuple(dict.fromkeys([*arrows, *filter(closed.__contains__, both)]))
         self.undirected = tuple(e for e in open_edges if e not in closed and e[::-1] not in closed)
 
+    @accepts_polars
     def given(self, arrows: Iterable[Edge] | pd.DataFrame) -> "PartialGraph":
         """Add background knowledge.
 
@@ -154,6 +157,7 @@ class PartialGraph:
         return f"<PartialGraph: {len(self.directed)} arrows, {len(self.undirected)} open edges>"
 
 
+@accepts_polars
 def essential_graph(dag: graphs.GraphLike) -> PartialGraph:
     """Find the CPDAG (completed partially directed acyclic graph) of a DAG.
 
@@ -192,6 +196,7 @@ def essential_graph(dag: graphs.GraphLike) -> PartialGraph:
     return PartialGraph(arrows, list(graph.edges), nodes=graph)
 
 
+@accepts_polars
 def meek_closure(
     directed: Iterable[Edge] | pd.DataFrame, undirected: Iterable[Edge] | pd.DataFrame
 ) -> set[Edge]:

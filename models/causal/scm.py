@@ -15,6 +15,7 @@ from multiagentic.models.causal.graphs import Edge, GraphLike
 from multiagentic.models.causal.variables import NodeVariable
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class SCM:
     [{'x': 3.0, 'y': 10.0}]
     """
 
+    @accepts_polars
     def __init__(
         self,
         edges: GraphLike,
@@ -108,6 +110,7 @@ class SCM:
             if not all(isinstance(self._noise[node], float) and self._noise[node] for node in pair):
                 raise InputError(f"only normal noise can be correlated, unlike that of {pair}")
 
+    @accepts_polars
     def simulate(
         self,
         rows: int,
@@ -160,6 +163,7 @@ class SCM:
                 found[node] = self._variable(node).decode(state[node])
         return found
 
+    @accepts_polars
     def counterfactual(
         self, rows: pd.DataFrame, *, do: Intervention, rng: Seed = None
     ) -> pd.DataFrame:

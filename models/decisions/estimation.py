@@ -17,6 +17,7 @@ from multiagentic.models.decisions.stage import END, Stage, require_moderate
 from multiagentic.models.decisions.tabular import StartLike, TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 _LEAST_DOUBT = 0.001  # that a state only seems terminal, above which it counts as unexplored
@@ -102,6 +103,7 @@ class EstimatedMDP(MDP):
         return f"{super().__repr__().removesuffix('>')}, estimated from {steps:,} steps>"
 
 
+@accepts_polars
 def estimate_mdp(
     log: pd.DataFrame,
     *,

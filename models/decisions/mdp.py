@@ -15,6 +15,7 @@ from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.models.decisions.tabular import StartLike, TabularModel, TransitionsLike
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Seed
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     import gymnasium
@@ -57,6 +58,7 @@ class MDP:
     <MDP: 2 states, 2 actions, 4 transitions>
     """
 
+    @accepts_polars
     def __init__(
         self,
         transitions: TransitionsLike,
@@ -81,6 +83,7 @@ class MDP:
         )
 
     @classmethod
+    @accepts_polars
     def from_table(
         cls, table: pd.DataFrame, *, start: StartLike = None, costs: Iterable[Hashable] = ()
     ) -> Self:
@@ -112,6 +115,7 @@ class MDP:
         return mdp
 
     @classmethod
+    @accepts_polars
     def from_gymnasium(
         cls, env: "gymnasium.Env[int, int]", *, start: StartLike = None, check: bool = True
     ) -> Self:
@@ -203,6 +207,7 @@ class MDP:
             ) from None
         return Environment(self._model, resolve_horizon(self._model, horizon))
 
+    @accepts_polars
     def simulate(
         self, policy: PolicyLike, *, episodes: int = 1, horizon: int | None = None, rng: Seed = None
     ) -> pd.DataFrame:

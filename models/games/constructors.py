@@ -21,6 +21,7 @@ from multiagentic.models.games.validation import (
 from multiagentic.solvers import InputError, LinearProgram
 from multiagentic.solvers.aliases import ByName, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.indicators import IndicatorProgram
 from multiagentic.solvers.linear_form import CvxpyProblem, CvxpyVariable, linear_form
 from multiagentic.solvers.problems import Names
@@ -154,6 +155,7 @@ class OptimizationConstructors:
         return cls(names, kind, SeparationOracleGame(evaluate, separate, names, takes_directions))
 
     @classmethod
+    @accepts_polars
     def assignment(
         cls, gains: "TableLike | nx.Graph", *, weight: str = "weight", players: Names = None
     ) -> Self:
@@ -184,6 +186,7 @@ class OptimizationConstructors:
         return cls(tuple(function.players), "profit", function)
 
     @classmethod
+    @accepts_polars
     def linear_production(
         cls, resources: TableLike, technology: TableLike, prices: ByName, *, players: Names = None
     ) -> Self:
@@ -215,6 +218,7 @@ class OptimizationConstructors:
         return cls(tuple(function.players), "profit", function)
 
     @classmethod
+    @accepts_polars
     def spanning_tree(
         cls,
         costs: "TableLike | nx.Graph",
@@ -253,6 +257,7 @@ class OptimizationConstructors:
         return cls(tuple(function.players), "cost", function)
 
     @classmethod
+    @accepts_polars
     def flow(
         cls,
         network: "TableLike | nx.Graph",
@@ -291,6 +296,7 @@ class OptimizationConstructors:
         return cls(tuple(function.players), "profit", function)
 
     @classmethod
+    @accepts_polars
     def facility_location(
         cls,
         opening_costs: ByName,

@@ -41,6 +41,7 @@ from multiagentic.models.games.voting import WeightedVotingGame
 from multiagentic.solvers import rational
 from multiagentic.solvers.arrays import Floats
 from multiagentic.solvers.errors import InputError
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.problems import Names
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ class Game(OptimizationConstructors):
     _function: CharacteristicFunction
 
     @staticmethod
+    @accepts_polars
     def from_values(values: Numbers, *, kind: str = "profit", players: Names = None) -> "Game":
         """Build a game from the whole table of its characteristic function.
 
@@ -206,6 +208,7 @@ class Game(OptimizationConstructors):
         return Game(names, kind, OracleGame(evaluate, len(names)))
 
     @staticmethod
+    @accepts_polars
     def from_samples(
         coalitions: ArrayLike,
         values: Numbers,
@@ -264,6 +267,7 @@ class Game(OptimizationConstructors):
         return Game(names, kind, ObservedGame(rows, observed, float(grand)))
 
     @staticmethod
+    @accepts_polars
     def weighted_voting(weights: Amounts, quota: Number, *, players: Names = None) -> "Game":
         """Build a weighted voting game: a coalition is worth 1 at or above the quota, or else 0.
 
@@ -289,6 +293,7 @@ class Game(OptimizationConstructors):
         )
 
     @staticmethod
+    @accepts_polars
     def bankruptcy(claims: Amounts, estate: Number, *, players: Names = None) -> "Game":
         """Build a bankruptcy game: a coalition gets what is left once the others' claims are met.
 
@@ -314,6 +319,7 @@ class Game(OptimizationConstructors):
         )
 
     @staticmethod
+    @accepts_polars
     def airport(costs: Amounts, *, players: Names = None) -> "Game":
         """Build an airport game: a coalition pays the largest of its members' costs.
 
@@ -395,6 +401,7 @@ class Game(OptimizationConstructors):
         row[0, self._indices(as_members(coalition))] = True
         return float(self.values(row)[0])
 
+    @accepts_polars
     def values(self, coalitions: ArrayLike) -> Floats:
         """Evaluate the characteristic function on many coalitions.
 

@@ -11,6 +11,7 @@ from multiagentic.models.hypotheses.version_space import BATCHES, VersionSpace, 
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ColumnLike, Estimator, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 _MOST_FITS = 10**5
@@ -51,6 +52,7 @@ class EnsembleVersionSpace(VersionSpace):
 
     _default_draws = 40
 
+    @accepts_polars
     def __init__(
         self,
         estimator: Estimator,

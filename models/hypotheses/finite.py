@@ -16,6 +16,7 @@ from multiagentic.models.hypotheses.hypothesis_class import (
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 
 MOST_CELLS = 10**9
@@ -40,6 +41,7 @@ class FiniteClass(HypothesisClass):
 
     noun = "candidate model"
 
+    @accepts_polars
     def __init__(self, labels: TableLike, *, names: Iterable[Hashable] | None = None) -> None:
         if getattr(labels, "size", 0) > MOST_CELLS:
             raise InputError(f"a finite class takes {MOST_CELLS:,} labels in all")

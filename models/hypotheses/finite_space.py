@@ -17,6 +17,7 @@ from multiagentic.models.hypotheses.version_space import (
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, Estimator, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 
 
 class FiniteVersionSpace(VersionSpace):
@@ -49,6 +50,7 @@ class FiniteVersionSpace(VersionSpace):
     ([1, 2], [0.5, 1.0])
     """
 
+    @accepts_polars
     def __init__(
         self,
         hypotheses: "HypothesisClass | ArrayLike | Iterable[Estimator | Callable[..., ArrayLike]]",

@@ -14,6 +14,7 @@ from multiagentic.models.answers import yes_or_no
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.aliases import ColumnLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
@@ -86,6 +87,7 @@ class HypothesisClass(ABC):
         """The number of rows that each hypothesis labels."""
         return len(self.given_labels)
 
+    @accepts_polars
     def given(self, rows: ArrayLike, labels: ColumnLike) -> Self:
         """Narrow the class to the version space of these labels and all the earlier ones.
 
@@ -168,6 +170,7 @@ class HypothesisClass(ABC):
         """
         return np.asarray(rows[self.decided()[rows] != 0][:count])
 
+    @accepts_polars
     def erm(
         self,
         y: ColumnLike,
@@ -205,6 +208,7 @@ class HypothesisClass(ABC):
         error = total(costs, best.labels != targets)
         return Hypothesis(best.labels, best.model, error, error - (best.bound - best.value))
 
+    @accepts_polars
     def maximize(
         self,
         gains: ArrayLike,

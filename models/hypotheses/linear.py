@@ -24,6 +24,7 @@ from multiagentic.models.hypotheses.hypothesis_class import (
 )
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.billiard import BilliardWalk
@@ -63,6 +64,7 @@ class LinearClass(HypothesisClass):
 
     noun = "linear model"
 
+    @accepts_polars
     def __init__(self, X: TableLike) -> None:
         self.features, self.feature_names = encode_features(X)
         require_resolved(self.features, self.feature_names)

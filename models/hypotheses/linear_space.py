@@ -26,6 +26,7 @@ from multiagentic.models.hypotheses.weight_prior import PRIORS, read_prior
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName, ColumnLike, InferenceData, TableLike
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.billiard import require_size
@@ -88,6 +89,7 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
     [0.0, 1.0]
     """
 
+    @accepts_polars
     def __init__(
         self,
         X: "TableLike | LinearClass",
@@ -127,6 +129,7 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
         self._row_names = list(X.index if isinstance(X, pd.DataFrame) else range(len(design)))
         self._condition(design, codes)
 
+    @accepts_polars
     def given(self, X: TableLike, y: ColumnLike) -> Self:
         """Add labels. With ``noise``, the new ``approximation`` starts from this one's.
 
@@ -172,6 +175,7 @@ class LinearVersionSpace(WeightDistribution, VersionSpace):
             warn("expectation propagation has not settled; sample() and probabilities() are exact")
         return NormalApproximation(self._noisy.fit, len(self.classes), self._asked_design)
 
+    @accepts_polars
     def probabilities(
         self, X: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
     ) -> pd.DataFrame:

@@ -19,6 +19,7 @@ from multiagentic.models.hypotheses.weight_prior import WeightPrior
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.billiard import MAX_CELLS
@@ -135,6 +136,7 @@ class NormalApproximation:
         """Of the weights, in the order of ``mean``."""
         return self._fit.factor @ self._fit.factor.T * self.noise**2
 
+    @accepts_polars
     def probabilities(self, X: TableLike) -> Floats:
         """Give the predictive probability of each label, noise included.
 
@@ -151,6 +153,7 @@ class NormalApproximation:
         with one_thread():
             return class_probabilities(self._design_matrix(X), self._fit, self._n_classes)
 
+    @accepts_polars
     def margins(self, X: TableLike) -> tuple[Floats, Floats]:
         """Give the distribution of each class's margin, in units of the noise.
 

@@ -12,6 +12,7 @@ from multiagentic.models.hypotheses.truncated_prior import TruncatedPrior
 from multiagentic.solvers import InputError, LinearProgram, arrays, magnitudes
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.problems import Bounds
 from multiagentic.solvers.threads import one_thread
 from multiagentic.solvers.walk.subspace import full_dimensional_form, require_variables
@@ -59,6 +60,7 @@ class Polytope(WeightDistribution):
     [0.3, 0.3, 0.3]
     """
 
+    @accepts_polars
     def __init__(
         self,
         A: "TableLike | None",

@@ -14,6 +14,7 @@ from multiagentic.models.hypotheses.hypothesis_class import (
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 
 _MOST_LISTED = 10**8  # labels
@@ -42,6 +43,7 @@ class StumpClass(HypothesisClass):
 
     noun = "decision stump"
 
+    @accepts_polars
     def __init__(self, X: TableLike) -> None:
         self.features, self.feature_names = encode_features(X)
         self.given_labels = np.zeros(len(self.features), dtype=np.int64)

@@ -17,6 +17,7 @@ from multiagentic.models.hypotheses.version_space import (
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 
 
 class ThresholdVersionSpace(VersionSpace):
@@ -46,6 +47,7 @@ class ThresholdVersionSpace(VersionSpace):
     [0.2]
     """
 
+    @accepts_polars
     def __init__(
         self,
         X: "ColumnLike | StumpClass",

@@ -12,6 +12,7 @@ from multiagentic.models.hypotheses.hypothesis_class import HypothesisClass
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 BATCHES = 20
 
@@ -30,6 +31,7 @@ class VersionSpace(ABC):
 
     _default_draws = 2000
 
+    @accepts_polars
     def chance(
         self, X: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
     ) -> pd.DataFrame:
@@ -52,6 +54,7 @@ class VersionSpace(ABC):
         """
         return _estimates(self.batch_means(X, draws=draws, rng=rng), "chance", X)
 
+    @accepts_polars
     def certainty(
         self, X: TableLike, X_new: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
     ) -> pd.DataFrame:
@@ -82,6 +85,7 @@ class VersionSpace(ABC):
         before, after = np.split(batches, 2, axis=1)
         return _estimates(after - before, "certainty", X)
 
+    @accepts_polars
     def batch_means(
         self, X: TableLike, *, draws: int | None = None, rng: arrays.Seed = None
     ) -> Floats:

@@ -15,6 +15,7 @@ from multiagentic.models.games.game import Amounts, Game
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
@@ -64,6 +65,7 @@ class Allocation(Result):
         """
         return self.table.rename(columns={"payoff": self.title})
 
+    @accepts_polars
     def certificate(
         self, *, payoffs: "Payoffs | None" = None, tolerance: float = TOLERANCE
     ) -> Certificate:
@@ -88,6 +90,7 @@ class Allocation(Result):
             return Certificate(False, "feasibility", "a payoff is missing or not finite")
         return self._check(given, x, tolerance, own=payoffs is None)
 
+    @accepts_polars
     def verify(self, *, payoffs: "Payoffs | None" = None, tolerance: float = TOLERANCE) -> bool:
         """Say whether payoffs meet the definition of the solution concept.
 

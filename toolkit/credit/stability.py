@@ -22,6 +22,7 @@ from multiagentic.models.games.validation import as_members, player_indices
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, LinearProgram, SolverError, arrays
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 MAX_LISTED = 10_000
 
 
+@accepts_polars
 def deficits(
     game: Game,
     payoffs: Payoffs,

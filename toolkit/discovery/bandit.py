@@ -16,6 +16,7 @@ from multiagentic.models.causal.graphs import node_index
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ByName, FilePath
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 JOB = "bandit"
@@ -100,6 +101,7 @@ class Bandit(AskTell):
     5.0
     """
 
+    @accepts_polars
     def __init__(
         self, gains: ArrayLike | pd.DataFrame, threshold: float, *, costs: "ByName | None" = None
     ) -> None:
@@ -175,6 +177,7 @@ class Bandit(AskTell):
             is_unmet &= totals < self._threshold
         return plan
 
+    @accepts_polars
     def tell(self, arm: Hashable, gains: ByName) -> None:
         """Record one pull.
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from multiagentic.solvers import Certificate, InputError, LinearProgram, arrays, magnitudes, solve
 from multiagentic.solvers.aliases import ByName
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 
@@ -117,6 +118,7 @@ class SamplePlan(Result):
         }
 
 
+@accepts_polars
 def sample_plan(
     gains: ArrayLike | pd.DataFrame,
     threshold: float,

@@ -31,6 +31,7 @@ from multiagentic.models.causal.graphs import Edge, NumbersByNode
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 JOB = "orient"
 _USUAL_BATCH = 20
@@ -92,6 +93,7 @@ class Experiment(AskTell):
     [('rain', 'mud')]
     """
 
+    @accepts_polars
     def __init__(
         self,
         skeleton: StartLike,
@@ -188,6 +190,7 @@ class Experiment(AskTell):
             raise InputError("count and rows mean the same; give one of them")
         return self._test.plan(arrays.whole(count, "count"))
 
+    @accepts_polars
     def tell(self, data: pd.DataFrame, *, target: Hashable = "target") -> None:
         """Record a batch of new rows. Rows told twice count twice.
 
@@ -305,6 +308,7 @@ class Experiment(AskTell):
         self._test.add(*self._log.rows, first)
 
 
+@accepts_polars
 def orient(
     data: pd.DataFrame,
     skeleton: StartLike,

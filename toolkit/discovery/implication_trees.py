@@ -7,11 +7,13 @@ from multiagentic.models import PartialGraph
 from multiagentic.models.causal import partial
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.frames import accepts_polars
 
 MOST_PATHS = 64
 MOST_WORK = 2 * 10**6  # edges squared, times paths
 
 
+@accepts_polars
 def implications(graph: StartLike, arrow: Edge, *, paths: int = 8) -> list[set[Edge]]:
     """List the paths of an arrow's implication tree (Algorithm 13 of [1]_).
 

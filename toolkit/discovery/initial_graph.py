@@ -14,6 +14,7 @@ from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.models.causal.partial import ContradictionError, pairs
 from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 # Pairs or a graph are a skeleton; a pgmpy PDAG, which is a networkx graph, is a CPDAG.
@@ -59,6 +60,7 @@ def as_partial_graph(given: Any) -> PartialGraph:
     return graph
 
 
+@accepts_polars
 def learn_graph(
     observations: pd.DataFrame,
     *,

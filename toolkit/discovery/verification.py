@@ -12,6 +12,7 @@ from multiagentic.models import LinearSCM
 from multiagentic.models.causal import graphs, partial
 from multiagentic.solvers import InputError, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 
 def best_terms(
@@ -66,6 +67,7 @@ def problem_for(scm: LinearSCM, start: Any, **settings: Any) -> OrientationProbl
     return problem
 
 
+@accepts_polars
 def verification_plan(
     scm: LinearSCM,
     effect: float,

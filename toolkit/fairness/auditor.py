@@ -31,6 +31,7 @@ from multiagentic.models.hypotheses.hypothesis_class import ConflictError
 from multiagentic.solvers import InputError, arrays, registry
 from multiagentic.solvers.aliases import ColumnLike, FilePath, TableLike
 from multiagentic.solvers.arrays import Bools, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 from multiagentic.solvers.threads import one_thread
 
@@ -92,6 +93,7 @@ class Auditor(AskTell):
     0.5
     """
 
+    @accepts_polars
     def __init__(
         self,
         X: "TableLike | None",
@@ -186,6 +188,7 @@ class Auditor(AskTell):
         most = None if count is None else arrays.whole(count, "count")
         return self._rows.shown(self._ask(most, Clock(None)), by)
 
+    @accepts_polars
     def tell(self, rows: ColumnLike, answers: ColumnLike, *, by: str = "position") -> None:
         """Record the black box's answers: all of them or, if one is refused, none.
 
@@ -209,6 +212,7 @@ class Auditor(AskTell):
             record.pending = [row for row in record.pending if row not in spared]
             state.spot_checks = [row for row in state.spot_checks if row not in spared]
 
+    @accepts_polars
     def undo(self, *, rows: "ColumnLike | None" = None, by: str = "position") -> list[Hashable]:
         """Forget answers. Their rows are asked again, so a failed spot check cannot be dropped.
 

@@ -20,6 +20,7 @@ from multiagentic.models.hypotheses.hypothesis_class import ROUNDING, total
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, Estimator, FilePath, Name, TableLike
 from multiagentic.solvers.arrays import Bools, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 
 Classifier: TypeAlias = "Callable[..., ColumnLike] | Estimator"
@@ -30,6 +31,7 @@ _ASKING = 0.7  # of a time limit; the rest is for the bounds
 _SAME = ({"1", "+1", "true", "yes"}, {"0", "false", "no"})
 
 
+@accepts_polars
 def audit(
     predict: "Classifier | ColumnLike",
     X: "TableLike | None",

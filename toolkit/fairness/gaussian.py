@@ -17,6 +17,7 @@ from multiagentic.fairness.black_box import Classifier, as_classifier
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import Name, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result, warn
 
 _LEVEL = 1e-3  # of the test that a group's columns are normal
@@ -57,6 +58,7 @@ class GaussianGap(Result):
         return dataclasses.asdict(self)
 
 
+@accepts_polars
 def gaussian_gap(
     predict: Classifier,
     first: NormalGroup,

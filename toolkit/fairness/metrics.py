@@ -17,8 +17,10 @@ from multiagentic.models.hypotheses.hypothesis_class import total
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
 from multiagentic.solvers.arrays import Bools
+from multiagentic.solvers.frames import accepts_polars
 
 
+@accepts_polars
 def parity_gap(
     decisions: ColumnLike,
     group: GroupsLike,
@@ -58,6 +60,7 @@ def parity_gap(
     return total(gains, _read(decisions, "decisions", group))
 
 
+@accepts_polars
 def parity_ratio(
     decisions: ColumnLike,
     group: GroupsLike,
@@ -101,6 +104,7 @@ def parity_ratio(
     return math.inf if first else math.nan
 
 
+@accepts_polars
 def false_positive_gap(
     decisions: ColumnLike,
     group: GroupsLike,
@@ -145,6 +149,7 @@ def false_positive_gap(
     return total(negatives.gains, _read(decisions, "decisions", group))
 
 
+@accepts_polars
 def odds_gap(
     decisions: ColumnLike,
     group: GroupsLike,

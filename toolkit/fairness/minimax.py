@@ -8,6 +8,7 @@ from multiagentic.fairness.population import ComparedGroups, compared_groups
 from multiagentic.models import HypothesisClass
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, Name
+from multiagentic.solvers.frames import accepts_polars
 
 MOST_HYPOTHESES = 1000
 MOST_WORK = 10**7  # operations on bit sets: a few seconds
@@ -88,6 +89,7 @@ class MinimaxSearch:
         return holds
 
 
+@accepts_polars
 def audit_cost(
     hypotheses: ClassLike,
     group: ColumnLike,

@@ -24,6 +24,7 @@ from multiagentic.solvers import (
 )
 from multiagentic.solvers.aliases import ColumnLike, Name
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 from multiagentic.solvers.solving import Clock
 
@@ -94,6 +95,7 @@ class SpecifyingSet(Result):
         }
 
 
+@accepts_polars
 def specifying_set(
     hypotheses: ClassLike,
     group: ColumnLike,

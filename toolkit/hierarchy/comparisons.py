@@ -25,6 +25,7 @@ from multiagentic.models.decisions.features import read_features
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ByName, FilePath
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 MOST_FEATURES, MOST_QUESTIONS = 100, 10**6
@@ -65,6 +66,7 @@ class Comparisons(AskTell):
     (2, 1)
     """
 
+    @accepts_polars
     def __init__(
         self,
         hierarchy: Hierarchy,
@@ -145,6 +147,7 @@ class Comparisons(AskTell):
             self._record.pending = [one for one in self._record.pending if one < n_low]
         return row + 1
 
+    @accepts_polars
     def rate(self, weights: ByName, *, feedback: str = "current", rng: Seed = None) -> Self:
         """Answer the rest as a simulated Bradley–Terry rater, who puts the goal first.
 
@@ -222,6 +225,7 @@ class Comparisons(AskTell):
         self._record.save(path, _JOB, state | dict(zip(("low", "high"), self._counts, strict=True)))
 
     @classmethod
+    @accepts_polars
     def load(
         cls, path: FilePath, hierarchy: Hierarchy, features: "pd.DataFrame | ArrayLike"
     ) -> Self:
@@ -350,6 +354,7 @@ class Preferences(Result):
     notes: tuple[str, ...] = field()  # required, though the base class has a default
     _source: Comparisons
 
+    @accepts_polars
     def gap(self, weights: ByName) -> float:
         """Find the policy's suboptimality gap, if some weights are the true ones.
 

@@ -21,6 +21,7 @@ from multiagentic.models.decisions.sub_mdps import SubMDPs, partition
 from multiagentic.planning import plan
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 MOST_STATES = 50_000
@@ -66,6 +67,7 @@ class Hierarchy:
     (2.0, True)
     """
 
+    @accepts_polars
     def __init__(
         self,
         mdp: MDP,

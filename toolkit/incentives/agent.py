@@ -12,10 +12,12 @@ from multiagentic.models import SCM
 from multiagentic.models.causal import graphs
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 Expression: TypeAlias = Any  # a cvxpy scalar; only the solver layer imports cvxpy
 
 
+@accepts_polars
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Agent:
     """A strategic agent: it adds ``a[node]`` to nodes' equations to raise its reward, on a budget.

@@ -16,11 +16,13 @@ from multiagentic.models import SCM, LinearSCM
 from multiagentic.models.causal.linear import effect_matrix
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.threads import one_thread
 
 STANDARD: dict[Hashable, Any] = {name: name for name in ("best", "causal", "predictor")}
 
 
+@accepts_polars
 def reward_hacking(
     scm: SCM | SCMFit,
     weights: RewardLike,
@@ -79,6 +81,7 @@ def reward_hacking(
         )
 
 
+@accepts_polars
 def rank_rewards(
     scm: SCM | SCMFit,
     *,

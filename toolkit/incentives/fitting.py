@@ -24,6 +24,7 @@ from multiagentic.models.causal.variables import as_numbers, column_of, read_var
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath, InferenceData
 from multiagentic.solvers.arrays import Bools, Floats, Ints, Seed, key
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.threads import one_thread
 
 _MOST_NODES = 2000  # the predictive check pairs them all
@@ -39,6 +40,7 @@ class HasUndecidedEdges(Protocol):
     def undecided(self) -> Sequence[graphs.Edge]: ...
 
 
+@accepts_polars
 def fit_scm(
     data: pd.DataFrame,
     graph: "StartLike | Orientation | HasUndecidedEdges",

@@ -15,6 +15,7 @@ from multiagentic.incentives.rewards import Reward
 from multiagentic.models import SCM
 from multiagentic.solvers import Certificate, InputError
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ class Hacking(Result):
     _checked_actions: Floats
     _models: Sequence[Callable[[], SCM]]
 
+    @accepts_polars
     def policy(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Give the agent's action in each state. ``action`` is its mean.
 

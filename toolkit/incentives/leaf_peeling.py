@@ -23,6 +23,7 @@ from multiagentic.incentives.environment import Environment, SampleMoments, obse
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.graphs import Edge
 from multiagentic.solvers import arrays
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 
 _Triple = tuple[Hashable, Hashable, Hashable]  # a path whose ends are not joined
@@ -69,6 +70,7 @@ class RewardDiscovery(Result):
         }
 
 
+@accepts_polars
 def orient_by_rewards(
     environment: Environment,
     baseline: pd.DataFrame | tuple[pd.Series, pd.DataFrame],

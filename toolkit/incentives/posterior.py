@@ -23,6 +23,7 @@ from multiagentic.models.causal.variables import column_of, suggested_family
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath, InferenceData, PyMCModel
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 from multiagentic.solvers.threads import one_thread
 
@@ -153,6 +154,7 @@ class SCMFit(posteriors.Posterior):
             )
         return found.warn()
 
+    @accepts_polars
     def counterfactual(
         self, rows: pd.DataFrame, *, do: Intervention, draw: int | None = None, rng: Seed = None
     ) -> pd.DataFrame:
@@ -236,6 +238,7 @@ class SCMFit(posteriors.Posterior):
         position = None if group is None else self._regressions.specification.group_position(group)
         return fitted.as_scm(self._regressions, parameters, self.reward, position)
 
+    @accepts_polars
     def simulate(
         self,
         *,

@@ -23,6 +23,7 @@ from multiagentic.models.causal.scm import (
 from multiagentic.models.causal.splines import Spline
 from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 
 _QUADRATURE_POINTS = 64  # of noise, over which a general mechanism is averaged
 
@@ -41,6 +42,7 @@ class Reward:
     _inputs: tuple[Hashable, ...]
     weights: dict[Hashable, float] | None = None
 
+    @accepts_polars
     def __call__(self, rows: pd.DataFrame | State) -> Floats:
         count = len(rows[next(iter(rows))])
         state = {node: np.asarray(rows[node], dtype=np.float64) for node in self._inputs}

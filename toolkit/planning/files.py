@@ -12,6 +12,7 @@ from multiagentic.models.decisions.mdp import mdp_of, model_of
 from multiagentic.models.decisions.tabular import StartLike, TabularModel
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import FilePath
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.keywords import require_known
 from multiagentic.solvers.results import warn
 from multiagentic.tables.names import fold_names, require_one_spelling
@@ -21,6 +22,7 @@ from multiagentic.tables.table import Format, Table
 NEXT_COLUMNS = ("next_state", "next")
 
 
+@accepts_polars
 def read_mdp(
     path: FilePath,
     *,

@@ -13,9 +13,11 @@ from multiagentic.planning.result import Plan
 from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 
+@accepts_polars
 def plan(
     mdp: MDP | pd.DataFrame,
     *,
@@ -117,6 +119,7 @@ def plan(
     )
 
 
+@accepts_polars
 def evaluate_policy(
     mdp: MDP | pd.DataFrame,
     policy: PolicyLike,

@@ -5,11 +5,13 @@ from numpy.typing import ArrayLike
 from multiagentic.models.teams.lineups import Lineups
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.teams.estimation import estimate
 from multiagentic.teams.observations import TeamObservations, checked_observations
 from multiagentic.teams.result import TeamFit, Teams
 
 
+@accepts_polars
 def fit_teams(
     teams: Teams,
     scores: ArrayLike,

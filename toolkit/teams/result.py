@@ -20,6 +20,7 @@ from multiagentic.models.teams.lineups import Lineups
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import InputError, arrays, magnitudes, registry
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Result
 from multiagentic.teams import holdout, plotting, posterior, selection
 from multiagentic.teams.estimation import TeamEstimate
@@ -100,6 +101,7 @@ class TeamFit(Result):
         """What these lineups determine, with no help from the ridge or a low rank."""
         return self._null_direction.identification
 
+    @accepts_polars
     def predict(
         self, teams: Teams, *, opponents: "Teams | None" = None, home: ArrayLike = False
     ) -> Floats:
@@ -128,6 +130,7 @@ class TeamFit(Result):
             special.expit(found) if self._observations.wins and opponents is not None else found
         )
 
+    @accepts_polars
     def is_identified(
         self, teams: Teams, *, opponents: "Teams | None" = None, home: ArrayLike = False
     ) -> Bools:

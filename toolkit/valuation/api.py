@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from multiagentic.credit.sampled import MAX_SAMPLED
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, Estimator, FilePath, Name, TableLike
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.keywords import require_known
 from multiagentic.valuation import knn, remarks
 from multiagentic.valuation.cache import UtilityCache
@@ -46,6 +47,7 @@ class ValuationOptions(TypedDict, total=False):
     time_limit: float | None
 
 
+@accepts_polars
 def value_data(
     estimator: Estimator,
     X: TableLike,
@@ -153,6 +155,7 @@ def value_data(
     return _value_model(estimator, data, 0, groups, scoring, empty, compiled, key, options)
 
 
+@accepts_polars
 def value_features(
     estimator: Estimator,
     X: TableLike,

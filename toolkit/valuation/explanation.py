@@ -17,6 +17,7 @@ from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, arrays, registry
 from multiagentic.solvers.aliases import ColumnLike, Estimator, Name, TableLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 from multiagentic.valuation.api import Groups
 from multiagentic.valuation.data import as_feature_matrix, assign_players, take
@@ -161,6 +162,7 @@ class Explanation(Result):
         }
 
 
+@accepts_polars
 def explain(
     model: "Estimator | Callable[..., object]",
     row: "ColumnLike | TableLike",

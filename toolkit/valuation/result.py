@@ -18,6 +18,7 @@ from multiagentic.plots import AxesLike
 from multiagentic.solvers import Certificate, InputError, LinearProgram, ResultWarning, arrays
 from multiagentic.solvers.aliases import ColumnLike, TableLike
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result, warn
 from multiagentic.valuation import methods, remarks
 from multiagentic.valuation.cache import UtilityCache
@@ -212,6 +213,7 @@ class Valuation(Result):
             )
         return evidence.suspects(self.payoffs)
 
+    @accepts_polars
     def curves(
         self,
         *,

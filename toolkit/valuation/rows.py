@@ -10,6 +10,7 @@ from multiagentic import parallel, plots
 from multiagentic.plots import AxesLike
 from multiagentic.solvers import arrays
 from multiagentic.solvers.aliases import ColumnLike, Estimator, TableLike
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 from multiagentic.valuation import out_of_fold
 from multiagentic.valuation.data import TrainingSet
@@ -127,6 +128,7 @@ class RowValuation(Result):
         }
 
 
+@accepts_polars
 def value_rows(
     estimator: Estimator,
     X: TableLike,
