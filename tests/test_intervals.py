@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from multiagentic.intervals import betting_interval, betting_lower_bound, interval
+from multiagentic.intervals import (
+    betting_interval,
+    betting_lower_bound,
+    clopper_pearson_upper,
+    interval,
+)
 
 
 @pytest.mark.parametrize("count", [2, 5, 40])
@@ -15,6 +20,12 @@ def test_it_is_the_interval_of_a_t_test(count):
     assert np.array(ends) == pytest.approx(
         np.array(stats.ttest_1samp(runs, 0).confidence_interval())
     )
+
+
+@pytest.mark.parametrize("count", [0, 3, 20])
+def test_the_bound_on_a_share_is_that_of_the_exact_binomial_test(count):
+    exact = stats.binomtest(count, 20, alternative="less").proportion_ci(0.9)
+    assert clopper_pearson_upper(count, 20, risk=0.1) == pytest.approx(exact.high)
 
 
 def test_one_run_has_none():

@@ -1,4 +1,4 @@
-"""The uncertainty of a mean: over independent runs, or at any time by betting."""
+"""The uncertainty of a mean: over independent runs, of a share, or at any time by betting."""
 
 from typing import Any
 
@@ -22,6 +22,11 @@ def interval(runs: Any) -> tuple[Any, Any, Any]:
     if count > 1:
         margin = special.stdtrit(count - 1, 0.975) * runs.std(axis=0, ddof=1) / np.sqrt(count)
     return mean, mean - margin, mean + margin
+
+
+def clopper_pearson_upper(count: int, size: int, *, risk: float) -> float:
+    """The largest share at which ``count`` or fewer of ``size`` draws has the chance ``risk``."""
+    return 1.0 if count == size else float(special.betaincinv(count + 1, size - count, 1 - risk))
 
 
 def betting_lower_bound(

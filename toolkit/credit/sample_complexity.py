@@ -91,13 +91,6 @@ def rademacher_delta(
     return min(1.0, _rademacher_constant(n, confidence, epsilon, value_range) / math.sqrt(samples))
 
 
-def clopper_pearson_upper(violated: int, draws: int, confidence: float) -> float:
-    """Clopper and Pearson's one-sided limit on a probability."""
-    if violated == draws:
-        return 1.0
-    return float(special.betaincinv(violated + 1, draws - violated, confidence))
-
-
 def _rademacher_constant(
     n: int, confidence: float, epsilon: float, value_range: tuple[float, float] | None
 ) -> float:

@@ -14,6 +14,7 @@ from multiagentic.credit.kohlberg import (
     TOLERANCE,
 )
 from multiagentic.credit.nucleoli import Nucleolus
+from multiagentic.intervals import clopper_pearson_upper
 from multiagentic.models.games.characteristic import require_feasible
 from multiagentic.models.games.coalitions import distinct_rows
 from multiagentic.models.games.game import Game, characteristic_function
@@ -208,7 +209,7 @@ def sampled_least_core(
         confidence=confidence,
         delta=guaranteed,
         violation_rate=violated / tested if tested else None,
-        violation_bound=sample_complexity.clopper_pearson_upper(violated, tested, confidence)
+        violation_bound=clopper_pearson_upper(violated, tested, risk=1 - confidence)
         if tested
         else None,
     )

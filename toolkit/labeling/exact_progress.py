@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from multiagentic.labeling.binomial import clopper_pearson_upper
+from multiagentic.intervals import clopper_pearson_upper
 from multiagentic.labeling.progress import Progress, model_table
 from multiagentic.labeling.state import LabelingState
 from multiagentic.models.hypotheses.effective_space import EffectiveVersionSpace
@@ -186,7 +186,7 @@ class ExactProgress(Progress):
             return f"{claim} That is unchecked; checks= or --checks buys spot checks."
         delta = state.settings.delta
         skips = f", and {len(rows) - passed:,} were skipped" if passed < len(rows) else ""
-        most_wrong = clopper_pearson_upper(len(rows) - passed, len(rows), delta)
+        most_wrong = clopper_pearson_upper(len(rows) - passed, len(rows), risk=delta)
         return (
             f"{claim} {passed:,} spot check(s) agreed{skips}: with {100 * (1 - delta):g}% "
             f"confidence, at most {most_wrong:.1%} of the inferred labels are wrong. The rest are "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from multiagentic.labeling.binomial import clopper_pearson_upper
+from multiagentic.intervals import clopper_pearson_upper
 from multiagentic.labeling.learners import EstimatorLearner
 from multiagentic.labeling.posterior_state import PosteriorState
 from multiagentic.labeling.progress import Progress, model_table
@@ -86,8 +86,8 @@ class PosteriorProgress(Progress):
             return None
         right, wrong, skipped = self._check_counts
         size, risk = right + wrong + skipped, self._state.settings.delta / 2
-        low = 1 - clopper_pearson_upper(wrong + skipped, size, risk)
-        return low, clopper_pearson_upper(right + skipped, size, risk)
+        low = 1 - clopper_pearson_upper(wrong + skipped, size, risk=risk)
+        return low, clopper_pearson_upper(right + skipped, size, risk=risk)
 
     @property
     def regret_bound(self) -> float | None:
