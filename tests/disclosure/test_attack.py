@@ -110,6 +110,28 @@ def test_edits_respect_the_columns_and_match_enumeration(radius):
     assert set(edits.index) == able
 
 
+@pytest.mark.parametrize("blocker", [["no", "yes"], [0, 1]])
+def test_a_change_that_is_out_of_reach_does_not_hold_back_the_whole_numbers(blocker):
+    X = pd.DataFrame(itertools.product(range(100), blocker), columns=["income", "owner"])
+    actions = ProfileSet(X, radius=0.5, standardize=True, fixed=[], bounds=None, whole=None)
+
+    def score(some):
+        edited = actions.frame(some)
+        return (edited["income"] + 1000.0 * (edited["owner"] == blocker[1])).to_numpy()
+
+    edits = actions.frame(best_edits(actions, actions.true, score, is_linear=True))
+    most = int(0.5 * X["income"].std(ddof=0))
+    assert edits.equals(X.assign(income=(X["income"] + most).clip(upper=99)))
+
+
+def test_an_edit_stays_within_its_column_s_type():
+    X = pd.DataFrame({"loans": np.array([0, 1, 9], dtype=np.uint8)})
+    free = {"loans": (None, None)}
+    actions = ProfileSet(X, radius=2.5, standardize=False, fixed=[], bounds=free, whole=None)
+    edits = best_edits(actions, actions.true, lambda some: -some.numbers[:, 0], is_linear=True)
+    assert actions.frame(edits)["loans"].tolist() == [0, 0, 7]
+
+
 def test_the_search_crosses_a_tree_s_threshold():
     X = np.random.default_rng(0).uniform(size=(200, 3))
     model = DecisionTreeClassifier(max_depth=1).fit(X, X[:, 1] > 0.5)

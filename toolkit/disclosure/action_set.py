@@ -141,4 +141,10 @@ class ProfileSet:
             most = np.inf if ends[1] is None else ends[1]
             low[position] = arrays.number(least, f"the least {name!r}", -np.inf, np.inf)
             high[position] = arrays.number(most, f"the greatest {name!r}", low[position], np.inf)
+        for position, name in enumerate(self._numeric_names):
+            dtype = getattr(self._dtypes[name], "numpy_dtype", self._dtypes[name])
+            if self.is_whole[position] and dtype.kind in "iu":  # past its type, it would wrap round
+                limits = np.iinfo(dtype)
+                low[position] = max(low[position], limits.min)
+                high[position] = min(high[position], limits.max)
         return low, high

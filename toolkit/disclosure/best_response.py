@@ -6,17 +6,19 @@ solves exactly if every movable column is continuous. For any other score it is 
 
 import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from multiagentic.disclosure.action_set import Profiles, ProfileSet, stack
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 
 Score: TypeAlias = Callable[[Profiles], Floats]
 
 _WITHIN = 1 - 1e-6  # of the radius, which itself is out of reach
 _BISECTIONS = 40
+_FILLS = 2  # rounds that give what a discrete column cannot use to the other discrete ones
 _GREEDY_ROUNDS = 3
 _STEPS = (-1.0, -0.5, -0.25, 0.25, 0.5, 1.0)  # shares of the distance that is left
 _MOST_CELLS = 4 * 10**6  # scored at once
@@ -106,34 +108,89 @@ def _linear_edits(
             own = value[np.arange(count), np.searchsorted(codes, people.codes[:, column])]
             targets[:, column] = codes[value.argmax(axis=1)]
             gains[:, column] = value.max(axis=1) - own
-    units = np.where(actions.is_movable, actions.units, 0.0)
-    scale = np.sqrt((slopes**2).sum(axis=1) + (gains**2).sum(axis=1))[:, None]
-    scale[scale == 0] = 1
+    return _Knapsack(actions, people, slopes, targets, gains).solve()
 
-    def optimum(reach: Floats) -> Profiles:
-        """The Lagrangian's maximum, at a price of ``scale / (2 reach)`` on squared distance."""
-        ratio = reach[:, None] / scale
-        numbers = actions.allowed(people.numbers, people.numbers + ratio * slopes * units)
-        return Profiles(numbers, np.where(2 * ratio * gains > 1, targets, people.codes))
 
-    def with_the_rest_spent(discrete: Profiles) -> Profiles:
-        def edits(reach: Floats) -> Profiles:
-            numbers = np.where(actions.is_whole, discrete.numbers, optimum(reach).numbers)
-            return Profiles(numbers, discrete.codes)
+@dataclass(frozen=True, eq=False)
+class _Knapsack:
+    """A change to a ``targets`` category adds its ``gains`` to the score.
 
-        return edits(_bisect(actions, people, edits)[0])
+    ``held`` has a person's numbers and then their codes: NaN if free, and else the value to keep.
+    """
 
-    def gain(edits: Profiles) -> Floats:
-        by_numbers = ((edits.numbers - people.numbers) / actions.units * slopes).sum(axis=1)
-        return np.asarray(by_numbers + (gains * (edits.codes != people.codes)).sum(axis=1))
+    actions: ProfileSet
+    people: Profiles
+    slopes: Floats
+    targets: Ints
+    gains: Floats
 
-    within, beyond = _bisect(actions, people, optimum)
-    if not (actions.is_whole & actions.is_movable).any() and not gains.any():
-        return optimum(within)
-    # A discrete change may straddle the radius: try without it, and with it and less of the rest.
-    without, with_it = with_the_rest_spent(optimum(within)), with_the_rest_spent(optimum(beyond))
-    is_better = _is_within(actions, people, with_it) & (gain(with_it) > gain(without))
-    return without.where(is_better, with_it)
+    def solve(self) -> Profiles:
+        """A discrete change may straddle the radius: try without it, and with less of the rest."""
+        own = np.hstack(self.people)
+        held = np.where(self._is_stuck(self.people), own, np.nan)
+        within, beyond = self._bracket(held)
+        straddles = self._first_change(within, beyond)
+        if not straddles.any():
+            return within
+        without = self._filled(self._holding(held, within, beyond))
+        with_it = self._filled(np.where(straddles, np.hstack(beyond), held))
+        is_better = self._gain(with_it) > self._gain(without)
+        return without.where(is_better & _is_within(self.actions, self.people, with_it), with_it)
+
+    def _filled(self, held: Floats) -> Profiles:
+        """Hold each discrete column once it can go no further, and spend the rest on the others."""
+        for _ in range(_FILLS):
+            within, beyond = self._bracket(held)
+            if not self._first_change(within, beyond).any():
+                return within
+            held = self._holding(held, within, beyond)
+        return self._bracket(np.where(self._is_discrete, np.hstack(within), np.nan))[0]
+
+    def _holding(self, held: Floats, within: Profiles, beyond: Profiles) -> Floats:
+        is_done = self._is_stuck(within) | self._first_change(within, beyond)
+        return np.where(is_done, np.hstack(within), held)
+
+    @property
+    def _is_discrete(self) -> Bools:
+        return np.append(self.actions.is_whole, np.ones(self.people.codes.shape[1], dtype=bool))
+
+    def _is_stuck(self, edits: Profiles) -> Bools:
+        """The discrete columns in which one more step would pass the radius."""
+        actions, people = self.actions, self.people
+        left = (_WITHIN * actions.radius) ** 2 - actions.squared_distances(people, edits)
+        steps = (2 * np.abs(edits.numbers - people.numbers) + 1) / actions.units**2
+        costs = np.hstack([steps, np.ones(people.codes.shape)])
+        return np.asarray(self._is_discrete & (costs > left[:, None]))
+
+    def _first_change(self, within: Profiles, beyond: Profiles) -> Bools:
+        changes = self._is_discrete & (np.hstack(within) != np.hstack(beyond))
+        return np.asarray(changes & (changes.cumsum(axis=1) == 1))
+
+    def _bracket(self, held: Floats) -> tuple[Profiles, Profiles]:
+        """The Lagrangian's maximum just within the radius, and just past it."""
+        actions, people = self.actions, self.people
+        scale = np.sqrt((self.slopes**2).sum(axis=1) + (self.gains**2).sum(axis=1))[:, None]
+        scale[scale == 0] = 1
+        direction = self.slopes * np.where(actions.is_movable, actions.units, 0.0)
+        held_numbers, held_codes = np.hsplit(held, [people.numbers.shape[1]])
+
+        def optimum(reach: Floats) -> Profiles:
+            """At a price of ``scale / (2 reach)`` on squared distance."""
+            ratio = reach[:, None] / scale
+            numbers = actions.allowed(people.numbers, people.numbers + ratio * direction)
+            codes = np.where(2 * ratio * self.gains > 1, self.targets, people.codes)
+            return Profiles(
+                np.where(np.isnan(held_numbers), numbers, held_numbers),
+                np.where(np.isnan(held_codes), codes, held_codes).astype(np.int64),
+            )
+
+        within, beyond = _bisect(actions, people, optimum)
+        return optimum(within), optimum(beyond)
+
+    def _gain(self, edits: Profiles) -> Floats:
+        steps = (edits.numbers - self.people.numbers) / self.actions.units
+        by_codes = self.gains * (edits.codes != self.people.codes)
+        return np.asarray((steps * self.slopes).sum(axis=1) + by_codes.sum(axis=1))
 
 
 def _is_within(actions: ProfileSet, people: Profiles, edits: Profiles) -> Bools:
