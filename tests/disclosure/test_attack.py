@@ -54,6 +54,21 @@ def test_without_bounds_exactly_those_within_the_radius_of_the_boundary_get_thro
     assert found.curve["mean"].is_monotonic_decreasing
 
 
+def test_the_few_who_can_cross_a_line_are_found_among_many_who_cannot():
+    X = np.r_[np.linspace(-9, -5, 30_000), -0.2, -0.1, np.linspace(0.1, 9, 50)][:, None]
+    model = LogisticRegression().fit([[-1], [1]], [0, 1])
+    found = ma.disclose(model, X, radius=0.5, moves="any", standardize=False, **QUICK)
+    assert found.edits.index.tolist() == [30_000, 30_001]
+
+
+def test_a_sample_in_which_nobody_gets_through_is_no_test():
+    X = np.r_[np.linspace(-9, -5, 400), np.linspace(5, 9, 50)][:, None]
+    model = DecisionTreeClassifier().fit(X, X[:, 0] > 0)
+    with pytest.warns(ma.ResultWarning, match="100 others, who might get through, were not tried"):
+        found = ma.disclose(model, X, radius=0.5, moves="any", standardize=False, **QUICK)
+    assert "not tested" in found.describe()
+
+
 def test_no_pairs_among_the_rows_is_no_test():
     model, X = wide()
     with pytest.warns(ma.ResultWarning, match="Not tested: no refused row"):

@@ -151,7 +151,7 @@ def disclose(
         space, space_description = retrained_copies(model, people, seed)
     attack = Attack(model, people, actions, seed)
     pairs = _edit_pairs(attack) if moves == "any" else boundary_pairs(people, radius)
-    untested = () if moves == "any" else _untested(pairs, attack)
+    untested = _untried(pairs, attack) if moves == "any" else _untested(pairs, attack)
     distancing = MarginDistancing(
         people=people,
         pairs=pairs,
@@ -211,6 +211,16 @@ def _edit_pairs(attack: Attack) -> BoundaryPairs:
         attack.actions.true.take(refused), attack.informed_edits.take(attack.can_pass)
     )
     return edit_pairs(refused, np.sqrt(squared))
+
+
+def _untried(pairs: BoundaryPairs, attack: Attack) -> tuple[str, ...]:
+    """A note, if nobody in a sample gets through: that says too little of the others."""
+    if len(pairs.rows) or not attack.untried:
+        return ()
+    return (
+        f"Not tested: no edit was found for a sample of {len(attack.attackers):,} refused people, "
+        f"but {attack.untried:,} others, who might get through, were not tried.",
+    )
 
 
 def _untested(pairs: BoundaryPairs, attack: Attack) -> tuple[str, ...]:

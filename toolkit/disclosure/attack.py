@@ -30,9 +30,16 @@ class Attack:
 
     @functools.cached_property
     def attackers(self) -> Ints:
+        """Those who are too far from a linear boundary to cross it are the last to be drawn."""
         refused = np.flatnonzero(~self.people.favoured)
+        drawn = np.random.default_rng([self.seed, 1]).permutation(refused)
         most = MOST_LINEAR if self.people.is_linear else MOST_SEARCHED
-        return np.sort(np.random.default_rng([self.seed, 1]).permutation(refused)[:most])
+        return np.sort(drawn[np.argsort(~self._may_cross[drawn], kind="stable")][:most])
+
+    @property
+    def untried(self) -> int:
+        """How many refused people who might get through are not among the attackers."""
+        return int(self._may_cross.sum() - self._may_cross[self.attackers].sum())
 
     @functools.cached_property
     def informed_edits(self) -> Profiles:
@@ -74,6 +81,11 @@ class Attack:
 
     def passes(self, edits: Profiles) -> Bools:
         return np.asarray(self._ask(self.model.predict, edits) == self.people.classes[1])
+
+    @property
+    def _may_cross(self) -> Bools:
+        is_far = self.people.is_linear & (np.abs(self.people.margins) >= self.actions.radius)
+        return np.asarray(~self.people.favoured & ~is_far)
 
     @property
     def _own(self) -> Profiles:

@@ -201,9 +201,10 @@ class Disclosure(Result):
 
     def _choice_sentences(self) -> str:
         if not self.tested:
+            among = "the people who were tried" if self._distancing.pairs_are_edits else "the rows"
             return (
                 f"Gaming was not tested, since there are only {self._pair_count:,} boundary pairs "
-                f"among the rows. So nothing shows that the {len(self._kept):,} examples that were "
+                f"among {among}. So nothing shows that the {len(self._kept):,} examples that were "
                 "kept are safe to publish."
             )
         if not self._pair_count:
