@@ -112,9 +112,9 @@ def along_the_way(job, y, batch, budgets):
     return accuracies
 
 
-def compare_training(name, label, estimator, is_linear_class, runs, batch):
+def compare_training(name, label, estimator, is_linear_class, seeds, batch):
     ours, uncertain, random = [], [], []
-    for seed in range(runs):
+    for seed in seeds:
         X, y = pool_of(name, seed)
         options = {"method": "posterior", "classes": np.unique(y), "rng": seed}
         if is_linear_class:
@@ -128,7 +128,7 @@ def compare_training(name, label, estimator, is_linear_class, runs, batch):
     row(
         name,
         label,
-        runs,
+        len(seeds),
         ", ".join(f"{100 * mean:.1f}" for mean in ours.mean(axis=0)),
         *(cell(difference, "+") for difference in (ours - uncertain).T),
         ", ".join(f"{100 * mean:+.1f}" for mean in (ours - random).mean(axis=0)),
@@ -144,7 +144,7 @@ def linear():
     training_heading()
     for name in tables():
         runs = {"Adult, 6 columns": 60, "Digits 3, 5, 8 and 9": 4}.get(name, 12)
-        compare_training(name, "linear class", LOGISTIC, True, runs, batch=5)
+        compare_training(name, "linear class", LOGISTIC, True, range(runs), batch=5)
 
 
 def estimators():
@@ -152,8 +152,8 @@ def estimators():
     forest = RandomForestClassifier(15, min_samples_leaf=2, random_state=0)
     for name in ("Adult, 6 columns", "Credit default", "COMPAS"):
         if name in tables():
-            compare_training(name, "logistic", LOGISTIC, False, runs=20, batch=10)
-            compare_training(name, "forest", forest, False, runs=6, batch=10)
+            compare_training(name, "logistic", LOGISTIC, False, range(20), batch=10)
+            compare_training(name, "forest", forest, False, range(2000, 2024), batch=10)
 
 
 @functools.cache

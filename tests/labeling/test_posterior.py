@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy import stats
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_breast_cancer, load_wine
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -120,6 +121,22 @@ def test_a_batch_holds_no_copies():
     job = ma.Labeling(LinearClass(np.repeat(X[:60], 3, axis=0)), random_share=0, rng=0)
     job.tell(range(0, 18, 3), Y[:6])
     assert len({row // 3 for row in job.ask(count=4)}) == 4
+
+
+def test_a_batch_for_a_tree_has_the_middle_of_each_group_of_doubtful_rows():
+    """One leaf, so all rows are equally doubtful. The first two have labels, and copies."""
+    rows = np.array([0, 1, 0, 1, 49, 50, 51, -51, -50, -49.0])[:, None]
+    leaf = DecisionTreeClassifier(min_samples_split=99)
+    for seed in range(5):
+        job = ma.Labeling(leaf, X=rows, labels={0: 0, 1: 1}, random_share=0, rng=seed)
+        assert sorted(job.ask(count=2)) == [5, 8]
+        assert sorted(job.ask(count=9)[-2:]) == [2, 3]
+
+
+def test_a_table_may_have_cells_that_only_the_estimator_can_read():
+    rows = pd.DataFrame({"x": X[:, 0], "tokens": [["a", "b"]] * len(X)})
+    tree = make_pipeline(make_column_transformer(("passthrough", ["x"])), DecisionTreeClassifier())
+    assert len(ma.Labeling(tree, X=rows, labels=dict(enumerate(Y[:20]))).ask(count=3)) == 3
 
 
 def test_candidates_with_three_classes():

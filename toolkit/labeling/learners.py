@@ -133,7 +133,7 @@ class EstimatorLearner:
     def features(self) -> Floats | None:
         """``X`` in numbers, unless it is no table or too wide a one."""
         if len(getattr(self.X, "shape", ())) == 2:
-            with contextlib.suppress(InputError):
+            with contextlib.suppress(InputError, TypeError):  # cells may be lists, such as tokens
                 return standardize(encode_features(self.X)[0])[0]
         return None
 

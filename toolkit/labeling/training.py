@@ -1,10 +1,11 @@
-"""Active learning of a classifier: uncertainty sampling, and for a linear model optimal design."""
+"""Active learning of a classifier: uncertainty sampling, spread out over the doubtful rows."""
 
 import functools
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from multiagentic.labeling.evidence import Evidence, Fit
 from multiagentic.labeling.learners import Classifier, EstimatorLearner, LinearLearner
@@ -13,6 +14,7 @@ from multiagentic.solvers.threads import one_thread
 
 _FOLDS = 10
 _SHORTLIST = 20  # rows, and four more for each of the batch
+_COVERED = 200  # of the most doubtful rows
 # A row's doubt is the ratio of its two best classes' probabilities, to the first of these powers.
 # It is divided by the price to the second, so half the price makes up for a ratio of 0.8.
 _SHARPNESS, _THRIFT = 10, 3
@@ -71,16 +73,36 @@ class Training(Fit):
         worth = doubt * (settings.prices.min() / settings.prices) ** _THRIFT
         ranked = order[np.argsort(-worth[order], kind="stable")]
         ranked = ranked[is_askable[ranked]]
-        if not self._is_cold and self.classifier.is_linear and self._learner.features is not None:
+        if not self._is_cold and (features := self._learner.features) is not None:
             shortlist = ranked[: _SHORTLIST + 4 * count]
-            information = first * second / (first + second) ** 2
-            yield from self._by_design(self._learner.features, shortlist, information, doubt, worth)
+            if self.classifier.is_linear:
+                information = first * second / (first + second) ** 2
+                yield from self._by_design(features, shortlist, information, doubt, worth)
+            else:
+                doubtful = ranked[:_COVERED]
+                yield from self._by_coverage(features, shortlist[:_COVERED], doubtful, doubt, worth)
         yield from ranked.tolist()
 
     @property
     def _is_cold(self) -> bool:
         """With one class seen there is no boundary yet, so rows are taken at random."""
         return len(np.unique(self._evidence.codes[self._labelled])) < 2
+
+    def _by_coverage(
+        self, features: Floats, shortlist: Ints, doubtful: Ints, doubt: Floats, worth: Floats
+    ) -> Iterator[int]:
+        """Greedy facility location, which assumes nothing of the boundary's shape.
+
+        Each row most shortens the doubtful rows' distances to their nearest label, given those
+        before it. So it passes over outliers, and copies of a row that has or will get a label.
+        """
+        labelled = features[self._labelled]
+        nearest = np.array([cdist(features[[row]], labelled).min() for row in doubtful])
+        distances = cdist(features[shortlist], features[doubtful])
+        while (gains := (nearest - distances).clip(0) @ doubt[doubtful] * worth[shortlist]).any():
+            best = gains.argmax()
+            yield int(shortlist[best])
+            nearest = np.minimum(nearest, distances[best])
 
     def _by_design(
         self, features: Floats, shortlist: Ints, information: Floats, doubt: Floats, worth: Floats
