@@ -16,6 +16,11 @@ from multiagentic.solvers import InputError
 from multiagentic.solvers.arrays import Floats, Ints
 
 
+def is_repeated(times: int, *vectors: Floats | Ints) -> bool:
+    """Whether each vector consists of one part, so many times over."""
+    return all(bool((one.reshape(times, -1) == one[: len(one) // times]).all()) for one in vectors)
+
+
 class GameArrays(NamedTuple):
     """What kernels read. A node's pairs are its leader's moves by its follower's, row by row."""
 
@@ -42,6 +47,13 @@ class PlayerMoves:
         """By move."""
         return np.diff(self.offsets)[self.node] > 1
 
+    def has_same_actions(self, n_nodes: int) -> bool:
+        """Whether the first nodes all offer the same actions, and any at all."""
+        counts = np.diff(self.offsets[: n_nodes + 1])
+        if not counts[0] or np.ptp(counts):
+            return False
+        return is_repeated(n_nodes, self.action[: self.offsets[n_nodes]])
+
     def pure(self, pairs: Any) -> Floats:
         """The policy that takes part in these pairs, and elsewhere takes its first move."""
         picked = self.offsets[:-1].copy()
@@ -59,13 +71,18 @@ class PlayerMoves:
 
 @dataclass(frozen=True, kw_only=True)
 class GameGraph:
-    """The nodes are states at steps, and a node's pairs are its joint actions."""
+    """The nodes are states at steps, and a node's pairs are its joint actions.
+
+    With ``n_types`` above 1 the game has one step, and its first nodes are the follower's hidden
+    types. All have the same actions, and the leader must act and pay alike in them.
+    """
 
     model: TabularModel
     unrolled: Unrolled
     node: Ints  # by pair
     leader: PlayerMoves
     follower: PlayerMoves
+    n_types: int = 1
 
     @classmethod
     def of(
@@ -129,6 +146,10 @@ class GameGraph:
         """Deterministic, with one way to each node where someone acts."""
         ways = np.bincount(self.stage.next_state, minlength=self.stage.n_states)
         return self.is_deterministic and bool((ways[self.node] <= 1).all())
+
+    @property
+    def has_hidden_types(self) -> bool:
+        return self.n_types > 1
 
     @property
     def is_cooperative(self) -> bool:

@@ -49,6 +49,14 @@ def pay(
     file: options.TableFile,
     horizon: options.Horizon = None,
     start: options.Start = None,
+    prior: Annotated[
+        list[str] | None,
+        flag(
+            "In a game of one step, each state is a type of follower that the leader does not see. "
+            "Repeat it for each.",
+            metavar="STATE=CHANCE",
+        ),
+    ] = None,
     *,
     paying: PaymentFlags,
     search: ContractSearch,
@@ -68,7 +76,11 @@ def pay(
     if learning.learn is not None and (paying.margin or search.solver):
         raise ma.InputError("--learn takes no --margin or --solver")
     game = ma.read_markov_game(
-        file, horizon=horizon, start=options.starts(start), **format.keywords()
+        file,
+        horizon=horizon,
+        start=options.starts(start),
+        prior=options.amounts(prior, "--prior") or None,
+        **format.keywords(),
     )
     terms: dict[str, Any] = {
         "payment": paying.payment,

@@ -9,6 +9,7 @@ from multiagentic.payments.profiles import PaymentScheme
 from multiagentic.planning.kernels import bellman_backup
 from multiagentic.solvers import LinearProgram, SolverError, solve
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.solving import Clock
 
 
 def joint_optimum(graph: GameGraph, reward: Floats) -> tuple[Floats, Indices]:
@@ -48,9 +49,13 @@ def upper_bound(graph: GameGraph, scheme: PaymentScheme) -> float:
 
 
 def punishment_policy(
-    graph: GameGraph, *, mixed: bool, solver: str | None = None
+    graph: GameGraph, *, mixed: bool, solver: str | None = None, clock: Clock | None = None
 ) -> tuple[Floats, Floats]:
-    """The leader's policy that holds the follower lowest from every node, and those values."""
+    """The leader's policy that holds the follower lowest from every node, and those values.
+
+    Once time runs out, the steps that are left get pure punishments.
+    """
+    clock = clock or Clock(None)
     leader = graph.leader
     values = np.zeros(graph.stage.n_states)
     policy = np.zeros(len(leader.node))
@@ -60,14 +65,14 @@ def punishment_policy(
         moves, highest = _max_by_move(leader, pairs, q_values)
         least = moves[highest == values[leader.node[moves]]]
         policy[least[np.unique(leader.node[least], return_index=True)[1]]] = 1
-        if not mixed:
+        if not mixed or clock.left() == 0:
             continue
         gaps = upper + _minimax(graph.follower, pairs, -q_values)[1]
         if gaps.any():
             is_inside = np.isin(graph.node[pairs], nodes[gaps > 0])
             inside = np.arange(pairs.start, pairs.stop)[is_inside]
             _solve_matrix_games(
-                graph, inside, q_values[is_inside], gaps[gaps > 0], policy, values, solver
+                graph, inside, q_values[is_inside], gaps[gaps > 0], policy, values, solver, clock
             )
     return policy, values
 
@@ -96,6 +101,7 @@ def _solve_matrix_games(
     policy: Floats,
     values: Floats,
     solver: str | None,
+    clock: Clock,
 ) -> None:
     """Solve the zero-sum games at these pairs' nodes, all in one linear program.
 
@@ -119,7 +125,9 @@ def _solve_matrix_games(
         b_eq=np.ones(len(nodes)),
         bounds=[(0, 1)] * len(rows) + [(-2, 2)] * len(nodes),
     )
-    solution = solve(program, solver=solver)
+    solution = solve(program, solver=solver, time_limit=clock.left())
+    if solution.status == "time_limit":
+        return
     if solution.status not in ("optimal", "feasible"):
         raise SolverError(f"the program of punishment ended as {solution.status}")
     probabilities = np.where(solution.x[: len(rows)] > 1e-9, solution.x[: len(rows)], 0)

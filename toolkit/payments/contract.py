@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves
+from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves, is_repeated
 from multiagentic.payments import bounds, kernels, plotting, profiles
 from multiagentic.payments.profiles import PaymentScheme, StrategyProfile
 from multiagentic.planning.result import text_records
@@ -142,6 +142,8 @@ class Contract(Result):
         """
         graph, profile, scheme = self._graph, self._profile, self._scheme
         temperature = self._temperature
+        if not is_repeated(graph.n_types, profile.policy, profile.pay):
+            return Certificate(False, "feasibility", "the contract depends on the hidden type")
         start = graph.unrolled.start
         follower_reward = graph.follower.reward + profile.pay
         joint = graph.joint(profile.policy, profile.response)
@@ -172,7 +174,8 @@ class Contract(Result):
             where = graph.describe_node(node)
             fault = f"in {where} the follower gains {regret[node]:.3g} by another course"
             return Certificate(False, "feasibility", fault)
-        cost = scheme.kappa * (profile.pay.sum() if scheme.is_upfront else start @ paid)
+        promised = profile.pay.sum() / graph.n_types
+        cost = scheme.kappa * (promised if scheme.is_upfront else start @ paid)
         value = start @ leader_values - cost
         tolerance = _TOLERANCE * (start @ leader_scale + cost)
         if abs(value - self.value) > tolerance or (profile.pay < 0).any():
@@ -222,6 +225,8 @@ class Contract(Result):
             quality = "This is the best play that was found, made safe by the margin."
         if self.optimality != "global" and self.bound > self.value:
             quality += f" No leader nets over {self.bound:.6g}."
+        if self._graph.has_hidden_types:
+            quality += " The leader acts and pays alike for all types, which it does not see."
         return (
             f"The leader {spending} and nets {self.value:.6g}; the follower gets "
             f"{self.follower_value:.6g}.\n{quality}"
@@ -252,6 +257,7 @@ class Contract(Result):
             "bound": self.bound,
             "payment": self._scheme.payment,
             "kappa": self._scheme.kappa,
+            "hidden_types": self._graph.has_hidden_types,
             "unpaid_value": self.unpaid.value,
             "gain": self.gain,
             "payments": text_records(self.payments),

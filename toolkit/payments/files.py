@@ -8,7 +8,7 @@ from multiagentic.models import MarkovGame
 from multiagentic.models.decisions.markov_game import game_of, graph_of
 from multiagentic.models.decisions.tabular import StartLike
 from multiagentic.planning import files
-from multiagentic.solvers.aliases import FilePath
+from multiagentic.solvers.aliases import ByName, FilePath
 from multiagentic.solvers.keywords import require_known
 from multiagentic.tables.table import Format
 
@@ -18,6 +18,7 @@ def read_markov_game(
     *,
     horizon: int | None = None,
     start: StartLike = None,
+    prior: "ByName | None" = None,
     **format: str | bool | Sequence[str] | None,
 ) -> MarkovGame:
     """Read a Markov game from a file. Names are read as text.
@@ -30,6 +31,10 @@ def read_markov_game(
         The most steps in an episode. A game that can return to a state needs one.
     start : name, mapping or array-like, optional
         The first state, or the states' probabilities. By default the first row's state.
+        The leader sees which it is.
+    prior : mapping or array-like, optional
+        In place of ``start``, in a game of one step: each state is a type of follower, which the
+        leader does not see, and these are their probabilities.
     **format
         How the file is written, such as ``separator``, ``decimal`` or ``sheet``.
 
@@ -56,6 +61,11 @@ def read_markov_game(
         path, actions, rewards, [], Format(**cast("dict[str, Any]", format))
     )
     with files.errors_naming(path):
-        game = MarkovGame.from_table(frame, horizon=horizon, start=files.start_as_text(start))
+        game = MarkovGame.from_table(
+            frame,
+            horizon=horizon,
+            start=files.start_as_text(start),
+            prior=files.start_as_text(prior) if hasattr(prior, "keys") else prior,
+        )
     graph = graph_of(game)
     return game_of(dataclasses.replace(graph, model=files.with_notes(graph.model, notes)))

@@ -79,6 +79,8 @@ def learn_to_lead(
     3.0
     """
     graph = graph_of(game)
+    if graph.has_hidden_types:
+        raise InputError("the learners see the state, so they take no game with hidden types")
     scheme = PaymentScheme.of(payment, kappa)
     method = method or ("optimism" if graph.is_cooperative else "paths")
     tries_paths = arrays.choice(method, "method", LEARNERS) == "paths"

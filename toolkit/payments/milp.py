@@ -6,8 +6,9 @@ play must be paid. Under random transitions an upfront payment needs a place: ``
 and ``reply`` says which moves the follower takes.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -21,9 +22,12 @@ from multiagentic.solvers import InputError, LinearProgram, solve
 from multiagentic.solvers.arrays import Floats, Matrix
 from multiagentic.solvers.solving import Clock
 
+Rows: TypeAlias = Sequence[tuple[dict[str, Any], Any]]
+
 MOST_PAIRS = 20_000
-_WIDEST_RATIO = 1e4  # the largest loss that a solver can weigh against an ordinary one
-_LATE, _TIED, _FAILED = "ran out of time", "could not tell a near tie", "failed in its solver"
+WIDEST_RATIO = 1e4  # the largest loss that a solver can weigh against an ordinary one
+LATE, TIED, FAILED = "ran out of time", "could not tell a near tie", "failed in its solver"
+ILL_SCALED = "proves nothing with follower's rewards of such different sizes"
 _LEFT_A_GAP = "stopped before it closed its gap"
 
 
@@ -46,40 +50,41 @@ def solve_milp(
     follower = replace(graph.follower, reward=-follower_gaps)
     unit = typical_size(leader_gaps) or 1
     profile = None
-    while True:
-        leader = replace(graph.leader, reward=-np.minimum(leader_gaps, _WIDEST_RATIO * unit))
+    while clock.left() != 0:
+        leader = replace(graph.leader, reward=-np.minimum(leader_gaps, WIDEST_RATIO * unit))
         program = _program(
             replace(graph, leader=leader, follower=follower), scheme, pays_by_pair, unit
         )
         solution = solve(program, solver=solver, time_limit=clock.left())
         if solution.status not in ("optimal", "feasible"):
-            return profile, np.inf, _LATE if solution.status == "time_limit" else _FAILED
-        candidate = _profile_at(graph, scheme, solution.x, pays_by_pair)
+            return profile, np.inf, LATE if solution.status == "time_limit" else FAILED
+        candidate = _profile_at(graph, scheme, solution.x, pays_by_pair, clock)
         profile = profile if profile and profile.value >= candidate.value else candidate
-        if follower_gaps.max() > _WIDEST_RATIO * typical_size(follower_gaps):
+        if follower_gaps.max() > WIDEST_RATIO * typical_size(follower_gaps):
             # The solver's bound is then often too low.
-            return profile, np.inf, "proves nothing with follower's rewards of such different sizes"
+            return profile, np.inf, ILL_SCALED
         bound = total + unit * solution.bound
         tolerance = 1e-6 * (
             typical_size(leader_gaps) + abs(total - bound)
         ) + profiles.tie_tolerance(graph, profile)
         if profile.value >= bound - tolerance:
             return profile, max(bound, profile.value), ""
-        if solution.status != "optimal" or leader_gaps.max() <= _WIDEST_RATIO * unit:
+        if solution.status != "optimal" or leader_gaps.max() <= WIDEST_RATIO * unit:
             if solution.status == "optimal":
-                return profile, bound, _TIED
-            return profile, bound, _LATE if clock.left() == 0 else _LEFT_A_GAP
+                return profile, bound, TIED
+            return profile, bound, LATE if clock.left() == 0 else _LEFT_A_GAP
         unit *= 100
+    return profile, np.inf, LATE
 
 
 def _profile_at(
-    graph: GameGraph, scheme: PaymentScheme, point: Floats, pays_by_pair: bool
+    graph: GameGraph, scheme: PaymentScheme, point: Floats, pays_by_pair: bool, clock: Clock
 ) -> StrategyProfile:
     policy = graph.leader.rounded(point[: len(graph.leader.node)])
     profile = profiles.with_best_payments(graph, scheme, policy)
     if pays_by_pair:
         wanted = graph.follower.rounded(point[-len(graph.follower.node) :])
-        pay = profiles.minimum_payments(graph, scheme, policy, wanted, 0.0, None)
+        pay = profiles.minimum_payments(graph, scheme, policy, wanted, 0.0, None, clock)
         profile = max(
             profile,
             profiles.with_best_response(graph, scheme, policy, pay),
@@ -116,7 +121,7 @@ def _program(
     identity = sparse.eye_array(pairs)
     # Pairs by nodes: the next node's value less that of the pair's own node.
     gap = matrix - sparse.eye_array(stage.n_states, format="csr")[graph.node]
-    variables: dict[str, Any] = {  # the objective, the bounds, and whether they are whole
+    variables: dict[str, Any] = {
         "pick": (np.zeros(len(leader.node)), 0, 1, True),
         "occupancy": (leader.reward / unit, 0, 1, False),
         "value": (np.zeros(stage.n_states), lowest, highest, False),
@@ -143,6 +148,14 @@ def _program(
             ({"occupancy": replies.T, "reply": -sparse.eye_array(len(follower.node))}, 0),
             ({"value": -gap, "pay": -identity} | tight, 2 * big_m_below + reward),
         ]
+    return assemble(variables, inequalities, equalities)
+
+
+def assemble(variables: dict[str, Any], inequalities: Rows, equalities: Rows) -> LinearProgram:
+    """A maximization from named groups of variables, and rows with a block for each that they use.
+
+    A group has its objective, its lower and upper bounds, and whether it is whole.
+    """
     sizes = {name: len(one[0]) for name, one in variables.items()}
     cost, low, high, is_whole = (
         np.concatenate([np.broadcast_to(one[i], len(one[0])) for one in variables.values()])
@@ -175,7 +188,7 @@ def _scaled(factors: Floats, matrix: Matrix) -> Matrix:
     return sparse.diags_array(factors) @ matrix
 
 
-def _stacked(groups: list[tuple[dict[str, Any], Any]], sizes: dict[str, int]) -> tuple[Any, Any]:
+def _stacked(groups: Rows, sizes: dict[str, int]) -> tuple[Any, Any]:
     rows, ends = [], []
     for blocks, end in groups:
         height = next(iter(blocks.values())).shape[0]

@@ -83,19 +83,19 @@ def local_search(
     for _ in range(min(_MOST_RANDOM_STARTS, _EFFORT // len(graph.stage.next_state))):
         runs.append((leader.rounded(rng.random(len(leader.node))), _FIRST_COLD_ROUND))
     for profile in itertools.chain.from_iterable(
-        _gradient_ascent(graph, scheme, *one) for one in runs
+        _gradient_ascent(graph, scheme, *one, clock) for one in runs
     ):
         best = profile if profile.value > best.value + 1e-12 * abs(best.value) else best
-        if clock.left() == 0:
-            return best
     if scheme.is_upfront:
-        pay = profiles.minimum_payments(graph, scheme, best.policy, best.response, 0.0, solver)
+        pay = profiles.minimum_payments(
+            graph, scheme, best.policy, best.response, 0.0, solver, clock
+        )
         best = max(best, profiles.with_best_response(graph, scheme, best.policy, pay), key=_value)
     return best
 
 
 def _gradient_ascent(
-    graph: GameGraph, scheme: PaymentScheme, policy: Floats, first_round: int
+    graph: GameGraph, scheme: PaymentScheme, policy: Floats, first_round: int, clock: Clock
 ) -> Iterator[StrategyProfile]:
     """Projected gradient steps, scaled by each node's occupancy, as the smoothing fades."""
     leader, pay = graph.leader, np.zeros(len(graph.node))
@@ -103,6 +103,8 @@ def _gradient_ascent(
     for temperature, factor in zip(
         _TEMPERATURES[first_round:], _WEIGHTS[first_round:], strict=True
     ):
+        if clock.left() == 0:
+            return
         weight = scheme.kappa  # at which paying along the trajectory is the same as the penalty
         if scheme.is_unpaid:
             weight = factor * leader_scale / follower_scale
@@ -112,6 +114,8 @@ def _gradient_ascent(
         step_size = 1 / (leader_scale + weight * follower_scale)
         current = objective(graph, scheme, policy, pay, *setting)
         for _ in range(_STEPS):
+            if clock.left() == 0:
+                break
             value, policy_gradient, pay_gradient, reach = current
             reach = reach + 1e-9
             new_policy = kernels.project_onto_simplices(

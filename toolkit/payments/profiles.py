@@ -10,6 +10,7 @@ from multiagentic.models.decisions.game_graph import GameGraph
 from multiagentic.payments import kernels
 from multiagentic.solvers import LinearProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.solving import Clock
 
 PAYMENTS = ("trajectory", "upfront", "none")
 
@@ -72,7 +73,7 @@ def evaluate_profile(
     graph: GameGraph, scheme: PaymentScheme, policy: Floats, pay: Floats, response: Floats
 ) -> StrategyProfile:
     occupancy = occupancy_of(graph, policy, response)
-    spent = float(pay.sum() if scheme.is_upfront else occupancy @ pay)
+    spent = float(pay.sum() / graph.n_types if scheme.is_upfront else occupancy @ pay)
     value = float(occupancy @ graph.leader.reward - scheme.kappa * spent)
     return StrategyProfile(
         policy=policy, pay=pay, response=response, occupancy=occupancy, value=value, spent=spent
@@ -138,10 +139,19 @@ def minimum_payments(
     wanted: Floats,
     margin: float,
     solver: str | None,
+    clock: Clock,
 ) -> Floats:
-    """Upfront, one sum where paths meet can serve them all, which takes a linear program."""
+    """Upfront, one sum where paths meet can serve them all, which takes a linear program.
+
+    If time runs out, the payments are enough but may not be the least.
+    """
     greedy = greedy_payments(graph, scheme, policy, wanted, margin=margin)
-    if not scheme.is_upfront or not greedy.any():
+    if (
+        not scheme.is_upfront
+        or not greedy.any()
+        or graph.unrolled.horizon == 1
+        or clock.left() == 0
+    ):
         return greedy
     follower, scale = graph.follower, greedy.max()
     leader_probability = policy[graph.leader.of_pair]
@@ -168,7 +178,9 @@ def minimum_payments(
         b_eq=right_side[is_wanted],
         bounds=np.c_[np.r_[np.zeros(len(paid)), -free], np.r_[np.full(len(paid), np.inf), free]],
     )
-    solution = solve(program, solver=solver)
+    solution = solve(program, solver=solver, time_limit=clock.left())
+    if solution.status == "time_limit":
+        return greedy
     if solution.status not in ("optimal", "feasible"):
         raise SolverError(f"the program of least payment ended as {solution.status}")
     pay = np.zeros(len(leader_probability))

@@ -8,16 +8,17 @@ import pandas as pd
 
 from multiagentic.models import MarkovGame
 from multiagentic.models.decisions.columns import require_columns
-from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves
+from multiagentic.models.decisions.game_graph import GameGraph, PlayerMoves, is_repeated
 from multiagentic.models.decisions.markov_game import graph_of
 from multiagentic.models.decisions.names import positions_of
 from multiagentic.models.decisions.policies import PolicyLike, PolicyLookup
 from multiagentic.models.decisions.stage import require_moderate
-from multiagentic.payments import profiles
+from multiagentic.payments import hidden_types, profiles
 from multiagentic.payments.contract import Contract, make_contract
 from multiagentic.payments.profiles import PaymentScheme
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.solving import Clock
 
 
 def best_response(
@@ -67,9 +68,10 @@ def best_response(
     pay = _read_payments(graph, payments)
     if scheme.is_unpaid and pay.any():
         raise InputError("there are payments, so payment must be 'trajectory' or 'upfront'")
-    profile = profiles.with_best_response(
-        graph, scheme, _read_policy(graph, graph.leader, policy), pay, temperature
-    )
+    leader_policy = _read_policy(graph, graph.leader, policy)
+    _require_same_for_all_types(graph, leader_policy, "policy")
+    _require_same_for_all_types(graph, pay, "payments")
+    profile = profiles.with_best_response(graph, scheme, leader_policy, pay, temperature)
     return make_contract(graph, scheme, profile, "best response", "given", _temperature=temperature)
 
 
@@ -119,6 +121,7 @@ def least_payment(
     scheme = PaymentScheme.of(arrays.choice(payment, "payment", profiles.PAYMENTS[:2]), kappa)
     margin = magnitudes.nonnegative(margin, "the margin")
     leader_policy = _read_policy(graph, graph.leader, policy)
+    _require_same_for_all_types(graph, leader_policy, "policy")
     follower = graph.follower
     response = _read_policy(graph, follower, wanted, partial=True)
     mixed = np.flatnonzero((response > 0) & (response < 1))
@@ -129,7 +132,12 @@ def least_payment(
     response = np.where(
         is_unspecified, profiles.with_best_response(graph, scheme, leader_policy).response, response
     )
-    pay = profiles.minimum_payments(graph, scheme, leader_policy, response, margin, solver)
+    if graph.has_hidden_types:
+        pay = hidden_types.minimum_payments(graph, scheme, leader_policy, response, margin)
+    else:
+        pay = profiles.minimum_payments(
+            graph, scheme, leader_policy, response, margin, solver, Clock(None)
+        )
     free_response = profiles.with_best_response(graph, scheme, leader_policy, pay).response
     response = np.where(
         np.isin(follower.node, _reached(graph, leader_policy, response)), response, free_response
@@ -141,6 +149,11 @@ def least_payment(
         "least payment",
         "given",
     )
+
+
+def _require_same_for_all_types(graph: GameGraph, given: Floats, what: str) -> None:
+    if not is_repeated(graph.n_types, given):
+        raise InputError(f"the leader does not see the type, so give every type the same {what}")
 
 
 def _reached(graph: GameGraph, policy: Floats, response: Floats) -> Any:

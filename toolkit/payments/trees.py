@@ -7,17 +7,22 @@ from multiagentic.payments import bounds, profiles
 from multiagentic.payments.kernels import TIE
 from multiagentic.payments.profiles import PaymentScheme, StrategyProfile
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.solving import Clock
 
 
 def best_path(
-    graph: GameGraph, scheme: PaymentScheme, solver: str | None, margin: float = 0.0
+    graph: GameGraph,
+    scheme: PaymentScheme,
+    solver: str | None,
+    margin: float = 0.0,
+    clock: Clock | None = None,
 ) -> StrategyProfile:
     """The leader's best path, with punishment off it.
 
     A path costs its follower's best deviation, less what the path itself gives, so the paper's
     program for each path is not needed.
     """
-    policy, punished = bounds.punishment_policy(graph, mixed=True, solver=solver)
+    policy, punished = bounds.punishment_policy(graph, mixed=True, solver=solver, clock=clock)
     leader, follower, child = graph.leader, graph.follower, graph.stage.next_state
     best_deviation = np.full(len(leader.node), -np.inf)
     np.maximum.at(best_deviation, leader.of_pair, follower.reward + punished[child])
