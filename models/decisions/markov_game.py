@@ -25,7 +25,7 @@ from multiagentic.solvers.aliases import ByName
 NO_MOVE = "(none)"
 _MOST_JOINT_ACTIONS = 10**7
 Names = Iterable[Hashable] | None
-PayoffsLike: TypeAlias = "ArrayLike | Mapping[Any, ArrayLike]"
+PayoffsLike: TypeAlias = "ArrayLike | Mapping[Hashable, ArrayLike] | Mapping[str, ArrayLike]"
 
 
 class MarkovGame:
@@ -127,7 +127,7 @@ class MarkovGame:
         >>> MarkovGame.one_step([[2, 4], [1, 3]], followers, prior={"meek": 0.7, "bold": 0.3})
         <MarkovGame: a game of one step, with 2 hidden types of follower>
         """
-        types = ["start"] if prior is None else _type_names(prior, follower, leader)
+        types: list[Hashable] = ["start"] if prior is None else _type_names(prior, follower, leader)
         by_type = [
             _matrices_by_type(given, title, None if prior is None else types)
             for given, title in ((leader, "leader"), (follower, "follower"))

@@ -60,6 +60,14 @@ def test_a_wide_game_against_a_loop_of_programs(seed, payment):
     assert (found.optimality, found.verify()) == ("global", True)
 
 
+@pytest.mark.parametrize("solver", [None, "cvxpy:clarabel"])
+def test_a_wide_game_with_huge_penalties(solver):
+    leader, follower, prior = typed_game(3, (1, 5, 30))
+    leader[0, 0, :5] = follower[0, 1, 7:9] = -1e9
+    found = ma.lead(ma.MarkovGame.one_step(leader[0], follower[0]), solver=solver)
+    assert found.value == pytest.approx(by_enumeration(leader, follower, prior, "trajectory"))
+
+
 @pytest.mark.parametrize(("seed", "size"), [(0, 3), (1, 3), (2, 4), (3, 4), (4, 5)])
 def test_hidden_types_against_the_harsanyi_expansion(seed, size):
     leader, follower, prior = typed_game(seed, (size, size, size))

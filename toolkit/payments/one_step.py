@@ -19,6 +19,7 @@ from multiagentic.solvers.solving import Clock
 
 _MOST_PROGRAMS, _MOST_ENTRIES = 32, 20_000  # in one call of the solver
 _FEWEST_NEW_RIVALS = 12
+_PENALTY_CAP = 1e4
 _SOLVER_TOLERANCE = 1e-7
 
 
@@ -76,7 +77,12 @@ class _Search:
             if not is_open.any():
                 return
             actions = self._most_promising(np.flatnonzero(is_open))
-            solution = solve(self._program(actions), solver=solver, time_limit=clock.left())
+            # If huge penalties defeat the solver, it gets them capped. Bounds use the true ones.
+            for cap in (np.inf, _PENALTY_CAP):
+                program = self._program(actions, cap)
+                solution = solve(program, solver=solver, time_limit=clock.left())
+                if solution.status == "optimal" or clock.left() == 0:
+                    break
             if solution.status != "optimal":
                 is_open[actions] = False  # their bounds stand, so no optimum is claimed
                 continue
@@ -102,9 +108,9 @@ class _Search:
 
     def _gains(self, action: int) -> Floats:
         """What the follower gains by each rival instead, against each action of the leader."""
-        return (self.regrets[:, [action]] - self.regrets[:, self.rivals[action]]).T
+        return np.transpose(self.regrets[:, [action]] - self.regrets[:, self.rivals[action]])
 
-    def _program(self, actions: list[int]) -> LinearProgram:
+    def _program(self, actions: list[int], cap: float) -> LinearProgram:
         """The actions' programs side by side, each in a mixture and an expected payment.
 
         A mixture's mass may be below 1, and is 0 if it cannot lower ``loss``. So an action that is
@@ -112,13 +118,13 @@ class _Search:
         """
         is_mass = np.r_[np.ones(len(self.losses)), 0]
         blocks = [
-            np.vstack([np.c_[gains, -np.ones(len(gains))], is_mass])
+            np.vstack([np.c_[gains.clip(-cap, cap), -np.ones(len(gains))], is_mass])
             for gains in map(self._gains, actions)
         ]
         costs = np.c_[self.losses[:, actions].T - self.loss, np.full(len(actions), self.price)]
         upper = np.tile(np.where((is_mass > 0) | self.can_pay, np.inf, 0), len(actions))
         return LinearProgram(
-            costs.ravel(),
+            costs.ravel().clip(-cap, cap),
             A_ub=sparse.block_diag(blocks, format="csr"),
             b_ub=np.concatenate([np.r_[np.zeros(len(block) - 1), 1] for block in blocks]),
             bounds=np.c_[np.zeros(len(upper)), upper],
