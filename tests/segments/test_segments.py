@@ -191,6 +191,10 @@ def logged(rng, feedback, segments):
     )
 
 
+FALSE_ALARMS = pytest.mark.filterwarnings("ignore:.*rater.*bias:multiagentic.ResultWarning")
+
+
+@FALSE_ALARMS
 @pytest.mark.parametrize(("feedback", "segments"), [("sum", 12), ("binary", 150)])
 def test_intervals_cover(feedback, segments):
     rng, covered = np.random.default_rng(0), []
@@ -200,6 +204,7 @@ def test_intervals_cover(feedback, segments):
     assert 0.92 < np.mean(covered) < 0.98
 
 
+@FALSE_ALARMS
 def test_estimates_against_peers():
     for feedback in ("binary", "sum"):
         log = logged(np.random.default_rng(1), feedback, 80)[1]
@@ -212,7 +217,8 @@ def test_estimates_against_peers():
             expected = optimize.lsq_linear(counts / roots[:, None], said / roots).x
         once = log.assign(feedback=log["feedback"].mask(log["segment"].duplicated(keep="last")))
         for form in (log, once.sample(frac=1, random_state=0)):
-            found = ma.segment_rewards(form, feedback).table.sort_values("state")["reward"]
+            table = ma.segment_rewards(form, feedback, bias=False).table
+            found = table.sort_values("state")["reward"]
             assert found.tolist() == pytest.approx(expected, abs=1e-5)
 
 

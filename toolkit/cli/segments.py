@@ -47,10 +47,25 @@ class LearnerFlags(FlagGroup):
         }
 
 
+@dataclass(frozen=True)
+class LogFlags(FlagGroup):
+    heading = "Estimating rewards from a log"
+
+    feature: Annotated[
+        options.Names, flag("A column that describes steps; repeat for more.", metavar="COLUMN")
+    ] = None
+    bias: Annotated[
+        bool | None, flag("Fit a rater's bias, or not; else it is tested.", "--bias/--no-bias")
+    ] = None
+
+
 def segments(
     file: options.TableFile,
-    feedback: Annotated[str, typer.Option(metavar="KIND", help="binary or sum.")],
+    feedback: Annotated[
+        str, typer.Option(metavar="KIND", help="binary, sum or, in a log, graded.")
+    ],
     *,
+    for_log: LogFlags,
     learner: LearnerFlags,
     saving: options.Output,
     reading: options.Reading,
@@ -65,7 +80,9 @@ def segments(
     if learner.learn is None:
         if learner.needs_model:
             raise ma.InputError("these flags are for a model; give --learn EPISODES too")
-        return _estimate(file, feedback, saving, reading)
+        return _estimate(file, feedback, for_log, saving, reading)
+    if for_log.feature or for_log.bias is not None:
+        raise ma.InputError("--feature and --bias are for a log, and do not go with --learn")
     if (learner.count is None) == (learner.price is None):
         raise ma.InputError("give --segments to see the regret, or --price to choose them")
     mdp = ma.read_mdp(file, start=options.starts(learner.start), **reading.keywords())
@@ -77,11 +94,14 @@ def segments(
         output.report(ma.choose_segments(mdp, learner.learn, learner.price, **keywords), saving)
 
 
-def _estimate(file: Path, feedback: str, saving: options.Output, reading: options.Reading) -> None:
+def _estimate(
+    file: Path, feedback: str, flags: LogFlags, saving: options.Output, reading: options.Reading
+) -> None:
     from multiagentic.planning.files import errors_naming
     from multiagentic.segments.files import read_log
 
-    log = read_log(file, feedback, reading.format())
+    features = flags.feature or None
+    log = read_log(file, feedback, reading.format(), features)
     with errors_naming(file), output.notes_only():
-        rewards = ma.segment_rewards(log, feedback)
+        rewards = ma.segment_rewards(log, feedback, features=features, bias=flags.bias)
     output.report(rewards, saving)

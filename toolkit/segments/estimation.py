@@ -1,48 +1,61 @@
 """Each step's reward, with an interval, from a log of feedback on segments."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
 
 from multiagentic import plots
-from multiagentic.models.choices import logistic
-from multiagentic.models.decisions.columns import require_columns, require_filled
-from multiagentic.models.decisions.split_episodes import split_episode_notes
 from multiagentic.planning.result import text_records
-from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.arrays import Bools, Floats, Ints, Matrix
+from multiagentic.segments.rated_log import FEEDBACK, rated_log
+from multiagentic.segments.rater import LEVEL, RaterFit, RaterModel
+from multiagentic.solvers import InputError, arrays
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result, warn
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_PAIRS = 3000
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StepRewards(Result):
-    """The reward of each state, or state and action, as feedback on segments shows it.
+    """The reward of each state, state and action, or feature, as feedback on segments shows it.
 
     Attributes
     ----------
     table : DataFrame
         Each one's ``visits``, and its ``reward`` with a 95% interval (``low``, ``high``). Those are
-        NaN where it is not identified, as the log shows it only in sums with others.
+        NaN where it is not identified, as the log shows it only in sums with others. A feature's
+        reward is for one unit of it, and its visits are the steps at which it is not 0.
     feedback : str
-        ``binary``, for which rewards are in log odds, or ``sum``.
+        ``binary`` or ``graded``, for which rewards are in log odds, or ``sum``.
     segments : int
         The number of segments with feedback.
     notes : tuple of str
         What was left out, and what is not known.
+    bias : Series
+        What the rater adds to every segment: the ``bias`` with its 95% interval (``low``,
+        ``high``), and the ``p_value`` of there being none. NaN where the log cannot show it.
+    bias_fitted : bool
+        Whether the rewards allow for that bias. If not, they take it as 0.
+    cuts : Series
+        By grade, the total with bias at which a label is as likely as not to reach that grade.
+    steps_p_value : float
+        The p-value of the feedback having nothing to do with the steps.
     """
 
     table: pd.DataFrame
     feedback: str
     segments: int
     notes: tuple[str, ...]
+    bias: pd.Series = field(
+        default_factory=lambda: pd.Series(np.nan, ["bias", "low", "high", "p_value"])
+    )
+    bias_fitted: bool = False
+    cuts: pd.Series = field(default_factory=lambda: pd.Series(dtype=float))
+    steps_p_value: float = np.nan
 
     def overview(self) -> pd.DataFrame:
         """Give the table that is printed above the description.
@@ -55,18 +68,36 @@ class StepRewards(Result):
         return self.table
 
     def describe(self) -> str:
-        """Say what the intervals assume.
+        """Say what the intervals assume, and what is known of the rater's bias.
 
         Returns
         -------
         str
-            One sentence.
+            A line for each.
         """
-        unit = ", as log odds of a yes" if self.feedback == "binary" else ""
-        return (
+        units = {"binary": ", as log odds of a yes", "graded": ", as log odds of a higher grade"}
+        unit = units.get(self.feedback, "")
+        lines = [
             "Low and high are a 95% interval, if a segment's feedback depends only on the sum of "
             f"its steps' rewards{unit}."
-        )
+        ]
+        bias, low, high, _ = self.bias
+        estimate = f"{bias:.3g} ({low:.3g} to {high:.3g})" if low < high else f"{bias:.3g}"
+        if self.bias_fitted:
+            lines.append(f"They allow for a rater's bias of {estimate} in each segment.")
+        elif np.isnan(bias):
+            lines.append(
+                "They take the rater's bias as 0, which this log cannot test, as when all segments "
+                "are equally long. A bias would shift the rewards, and could change their signs."
+            )
+        else:
+            lines.append(f"They take the rater's bias as 0; fitted, it would be {estimate}.")
+        if self.steps_p_value > 0.05:
+            lines.append(
+                "The log does not show that feedback depends on the steps at all "
+                f"(p = {self.steps_p_value:.2g})."
+            )
+        return "\n".join(lines)
 
     def plot(self, *, ax: "plots.AxesLike | None" = None) -> "Figure":
         """Draw the rewards that are identified, with their intervals.
@@ -84,11 +115,14 @@ class StepRewards(Result):
         table = self.table.dropna(subset="reward")
         if table.empty:
             raise InputError("no reward is identified alone, so there is nothing to draw")
-        names = table.filter(["state", "action"]).astype(str).agg(": ".join, axis=1).tolist()
+        terms = table.filter(["state", "action", "feature"])
+        names = terms.astype(str).agg(": ".join, axis=1).tolist()
         figure, (axes,) = plots.figure(size=(7.0, plots.height(len(table))), ax=ax)
         margins = (table["high"] - table["reward"]).to_numpy()
         plots.bars(axes, names, {"reward": table["reward"].to_numpy()}, errors=margins)
-        label = "reward of a step, in log odds" if self.feedback == "binary" else "reward of a step"
+        label = "reward of one unit" if "feature" in table else "reward of a step"
+        if self.feedback != "sum":
+            label += ", in log odds"
         if len(table) <= plots.MOST_BARS:
             axes.set_xlabel(label)
         else:
@@ -102,10 +136,22 @@ class StepRewards(Result):
             "rewards": text_records(self.table),
             "feedback": self.feedback,
             "segments": self.segments,
+            "bias": self.bias,
+            "bias_fitted": self.bias_fitted,
+            "cuts": self.cuts,
+            "steps_p_value": self.steps_p_value,
         }
 
 
-def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> StepRewards:
+@accepts_polars
+def segment_rewards(
+    log: pd.DataFrame,
+    feedback: str,
+    *,
+    prior: float = 2.5,
+    features: Sequence[Hashable] | None = None,
+    bias: bool | None = None,
+) -> StepRewards:
     """Estimate each step's reward from feedback that covers whole segments.
 
     Parameters
@@ -113,15 +159,27 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     log : DataFrame
         A row for each step, with ``segment``, ``state``, ``feedback``, and perhaps ``episode`` and
         ``action``. A segment's feedback stands in one of its rows, or the same in all.
-    feedback : {"binary", "sum"}
-        Labels of 1 and 0, for logistic regression; or noisy totals, for weighted least squares.
+    feedback : {"binary", "graded", "sum"}
+        Labels of 1 and 0, with 0.5 or "tie" for a tie; numbers of which only the order counts, such
+        as stars; or noisy totals. Labels get an ordered logit, and totals weighted least squares.
     prior : float, default 2.5
-        For binary feedback, the standard deviation of a normal prior, in log odds a step.
+        For labels, the standard deviation of a normal prior, in log odds a step, or for one
+        standard deviation of a feature.
+    features : sequence of str, optional
+        Numeric columns in which a step's reward is linear. No ``state`` is then needed. With
+        "state" or "action" among them, each of those keeps a reward of its own too.
+    bias : bool, optional
+        Whether to fit what the rater adds to every segment. By default it is fitted for grades, and
+        otherwise if a test at the 1% level finds it, or if it alone explains lopsided labels.
 
     Returns
     -------
     StepRewards
-        A ``table`` of the rewards, with 95% intervals.
+        A ``table`` of the rewards, with 95% intervals, and the rater's ``bias``.
+
+    References
+    ----------
+    McCullagh, *Regression Models for Ordinal Data*.
 
     Examples
     --------
@@ -132,92 +190,60 @@ def segment_rewards(log: pd.DataFrame, feedback: str, *, prior: float = 2.5) -> 
     >>> segment_rewards(log, "sum").table["reward"].round(6).tolist()
     [1.0, -3.0]
     """
-    is_binary = arrays.choice(feedback, "feedback", ("binary", "sum")) == "binary"
-    log = require_columns(
-        log, "segment", "state", "feedback", optional=("episode", "action"), what="the log"
-    )
-    segment, _ = _factorize(log, "episode", "segment")
-    by_row = _feedback_by_row(log["feedback"], segment, is_binary)
-    is_rated = ~np.isnan(by_row)
-    if not is_rated.any():
-        raise InputError("no segment has feedback")
-    pair, table = _factorize(log[is_rated], "state", "action")
-    if len(table) > MOST_PAIRS:
-        raise InputError(f"the log has over {MOST_PAIRS:,} pairs of a state and an action")
-    _, first_rows, row = np.unique(segment[is_rated], return_index=True, return_inverse=True)
-    counts = sparse.csr_array((np.ones(len(pair)), (row, pair)))
-    responses = by_row[is_rated][first_rows]
-    reward, margins, is_unidentified = _regress(counts, responses, is_binary, prior)
-    reward = np.where(is_unidentified, np.nan, reward)
-    table = table.assign(
-        visits=np.bincount(pair), reward=reward, low=reward - margins, high=reward + margins
-    )
+    arrays.choice(feedback, "feedback", FEEDBACK)
+    if bias not in (None, True, False):
+        raise InputError(f"bias must be True, False or None, not {bias!r}")
+    if feedback != "sum":
+        prior = arrays.number(prior, "the prior", 1e-4, 1e4)
+    rated = rated_log(log, feedback, features)
+    fit = RaterModel(rated, feedback, prior).fit(None if bias is None else bool(bias))
+    reward = np.where(fit.is_unidentified, np.nan, fit.rewards)
+    table = rated.terms.assign(reward=reward, low=reward - fit.margins, high=reward + fit.margins)
 
-    follows_on = log["segment"].eq(log["segment"].shift()).to_numpy()
-    notes = list(split_episode_notes(log.filter(["episode", "segment"]), follows_on))
-    warn(*notes)
-    unrated = segment.max() + 1 - len(responses)
-    if unrated:
-        notes.append(f"{unrated:,} segments have no feedback, and are left out.")
-    if is_unidentified.any():
+    notes = [*rated.warnings, *_bias_notes(fit, was_asked=bias is not None or feedback == "graded")]
+    if fit.strains_prior:
         notes.append(
-            f"{is_unidentified.sum():,} rewards occur only in fixed sums with others, so they are "
-            "not known. Segments cut in other places would show them."
+            "The labels are nearly certain, so the prior sets the rewards' sizes and the intervals "
+            "do not hold. Rely on their order, or widen the prior."
         )
-    if np.isnan(margins).any():
+    warn(*notes)
+    if rated.unrated:
+        notes.append(f"{rated.unrated:,} segments have no feedback, and are left out.")
+    if fit.is_unidentified.any():
+        notes.append(
+            f"{fit.is_unidentified.sum():,} rewards occur only in fixed sums with others, so they "
+            "are not known. Segments cut in other places would show them."
+        )
+    if np.isnan(fit.margins).any():
         notes.append("There are too few segments to tell the noise.")
-    return StepRewards(table, feedback, len(responses), tuple(notes))
+    return StepRewards(
+        table,
+        feedback,
+        len(rated.responses),
+        tuple(notes),
+        bias=pd.Series([*fit.bias, fit.bias_p_value], ["bias", "low", "high", "p_value"]),
+        bias_fitted=fit.is_bias_fitted,
+        cuts=pd.Series(fit.cuts, name="cut", dtype=float).rename_axis("grade"),
+        steps_p_value=fit.steps_p_value,
+    )
 
 
-def _factorize(log: pd.DataFrame, *columns: str) -> tuple[Ints, pd.DataFrame]:
-    """A number for each row's values in those of the columns that exist, and the distinct ones."""
-    present = [name for name in columns if name in log]
-    table = pd.DataFrame({name: require_filled(log, name).to_numpy() for name in present})
-    codes = table.groupby(present, sort=False).ngroup().to_numpy()
-    return codes, table.iloc[np.unique(codes, return_index=True)[1]].reset_index(drop=True)
-
-
-def _feedback_by_row(cells: pd.Series, segment: Ints, is_binary: bool) -> Floats:
-    """The feedback on each row's segment, or NaN."""
-    is_given = cells.notna() & cells.ne("")
-    numbers = pd.to_numeric(cells.mask(cells.eq("")), errors="coerce").astype(float)
-    is_valid = numbers.isin([0, 1]) if is_binary else np.isfinite(numbers)
-    is_wrong = is_given & ~is_valid
-    if is_wrong.any():
-        wanted = "1 or 0" if is_binary else "a number"
-        raise InputError(f"row {is_wrong.idxmax()}: the feedback must be {wanted}")
-    magnitudes.require_scale(numbers.dropna().to_numpy(), "sums")
-    of_segment = numbers.groupby(segment).transform("first")
-    disagrees = numbers.notna() & (numbers != of_segment)
-    if disagrees.any():
-        raise InputError(
-            f"row {disagrees.idxmax()}: its segment has other feedback too. If segments are "
-            "numbered within episodes, add a column 'episode'"
+def _bias_notes(fit: RaterFit, *, was_asked: bool) -> list[str]:
+    notes = []
+    if fit.is_bias_fitted and not was_asked:
+        if fit.bias_p_value < LEVEL:
+            reason = f"The rater has a bias (p = {fit.bias_p_value:.1g})"
+        else:
+            reason = "A rater's bias alone explains these labels"
+        notes.append(f"{reason}, so it is fitted beside the rewards.")
+    if not fit.is_bias_fitted and fit.bias_p_value < LEVEL:
+        notes.append(
+            f"The rater has a bias (p = {fit.bias_p_value:.1g}). It is taken as 0, as asked, so "
+            "the rewards absorb it."
         )
-    return np.asarray(of_segment)
-
-
-def _regress(
-    counts: Matrix, responses: Floats, is_binary: bool, prior: float
-) -> tuple[Floats, Floats, Bools]:
-    """The rewards, the half-widths of their intervals, and which are not identified."""
-    lengths = counts.sum(axis=1)
-    eigenvalues, eigenvectors = np.linalg.eigh(logistic.gram(counts, 1 / lengths))
-    is_seen = eigenvalues > 1e-10 * eigenvalues.max()
-    is_unidentified = np.abs(eigenvectors[:, ~is_seen]).max(axis=1, initial=0) > 1e-6
-    if is_binary:
-        precision = arrays.number(prior, "the prior", 1e-4, 1e4) ** -2
-        trials = np.ones(len(responses))
-        reward, hessian = logistic.fit(counts, responses, trials, precision, np.zeros(len(is_seen)))
-        margins = special.ndtri(0.975) * np.sqrt(np.diag(np.linalg.inv(hessian)))
-        return reward, margins, is_unidentified
-
-    # Each step adds noise of one size, so a segment's variance goes with its length.
-    span = eigenvectors[:, is_seen]
-    pseudoinverse = span / eigenvalues[is_seen] @ span.T
-    reward = pseudoinverse @ (responses / lengths @ counts)
-    degrees_of_freedom = len(responses) - int(is_seen.sum())
-    squares = ((responses - counts @ reward) ** 2 / lengths).sum()
-    variance = squares / degrees_of_freedom if degrees_of_freedom else np.nan
-    errors = np.sqrt(variance * np.diag(pseudoinverse))
-    return reward, special.stdtrit(degrees_of_freedom, 0.975) * errors, is_unidentified
+    if fit.is_bias_fitted and fit.is_bias_confounded:
+        notes.append(
+            "The log cannot tell a bias from a shift of the rewards, as when all segments are "
+            "equally long. So the rewards are relative: the average segment totals 0."
+        )
+    return notes
