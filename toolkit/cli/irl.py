@@ -53,18 +53,35 @@ class ChoiceFlags(FlagGroup):
     seed: options.Seed = 0
 
 
+@dataclass(frozen=True)
+class OptionFlags(FlagGroup):
+    heading = "For a long table of choosers and their options"
+
+    use: Annotated[
+        options.Names, flag("A feature, if not all; repeat for more.", metavar="COLUMN")
+    ] = None
+    constants: Annotated[bool, flag("Give each option a constant.", "--constants")] = False
+    vary: Annotated[
+        options.Names, flag("A feature whose weight varies by chooser.", metavar="COLUMN")
+    ] = None
+    same_sigma: Annotated[bool, flag("Those weights vary equally.", "--same-sigma")] = False
+    draws: Annotated[int | None, flag("Of each chooser's, if not 256.", metavar="N")] = None
+
+
 def irl(
     file: options.TableFile,
     features: Annotated[File, flag("Numbers by state, or by arm.", metavar="FILE")] = None,
     *,
     for_log: TrajectoryFlags,
     for_choices: ChoiceFlags,
+    for_options: OptionFlags,
     saving: options.Output,
     reading: options.Reading,
 ) -> None:
     """Learn a policy and a reward from many demonstrators.
 
-    FILE is a log with the columns agent, step, state and action, or choices with the column arm.
+    FILE is a log with the columns agent, step, state and action; or choices with the column arm;
+    or options with the columns chooser, option, choice and features.
 
     Example: multiagentic irl examples/offers.csv --features examples/offer-features.csv
     """
@@ -74,6 +91,17 @@ def irl(
     saving.require_writable(*inputs)
     options.require_outputs(for_log.rewarded, None, [*inputs, saving.out])
     table = files.read_behaviour(file, reading.format())
+    if table.has(*files.OPTION_COLUMNS) and not features and not table.has(*files.LOG_COLUMNS):
+        if for_log != TrajectoryFlags() or for_choices.bayes or for_choices.sigma is not None:
+            raise ma.InputError(
+                f"{file} lists options, and takes no flags for trajectories or arms"
+            )
+        return _fit_options(table, for_options, saving)
+    if for_options != OptionFlags():
+        raise ma.InputError(
+            "--use, --constants, --vary, --same-sigma and --draws need a table with the columns "
+            "chooser, option and choice, and no --features"
+        )
     side_format = dataclasses.replace(reading.format(), header=True, columns=None, sheet=None)
     if table.has(*files.LOG_COLUMNS):
         if for_choices.sigma is not None or (for_choices.bayes and for_log.method != "likelihood"):
@@ -86,7 +114,8 @@ def irl(
             _report_imitation(found, for_log, for_choices, saving)
     elif features is None or for_log != TrajectoryFlags():
         raise ma.InputError(
-            f"{file} has choices, which need --features and take no flags for trajectories"
+            f"{file} has choices, which need --features and take no flags for trajectories. "
+            "If each row is an option, name the columns chooser, option and choice"
         )
     else:
         arms = files.read_feature_table(features, files.ARM_COLUMNS, side_format)
@@ -149,6 +178,23 @@ def _report_imitation(
     )
     if posterior:
         output.say(posterior.describe(), *posterior.notes)
+
+
+def _fit_options(table: "Table", flags: OptionFlags, saving: options.Output) -> None:
+    from multiagentic.irl import files
+    from multiagentic.planning.files import errors_naming
+
+    choices = files.options_in(table, flags.use)
+    varying = [table.column(name) for name in flags.vary or ()]
+    with errors_naming(table.path), output.notes_only():
+        fit = ma.irl.fit_choices(
+            choices,
+            constants=flags.constants,
+            varying=varying,
+            same_sigma=flags.same_sigma,
+            draws=256 if flags.draws is None else flags.draws,
+        )
+    output.report(fit, saving)
 
 
 def _fit_choices(

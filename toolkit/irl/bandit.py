@@ -306,7 +306,8 @@ def inverse_bandit(features: TableLike, choices: Choices, *, sigma: float = 1.0)
     """Find the truly best arm, and the weights behind it, from the choices of a like-minded crowd.
 
     Each agent is taken to add normal noise to every true weight, and to pick its best arm. That is
-    a multinomial probit, which is fitted by maximum likelihood.
+    a multinomial probit, which is fitted by maximum likelihood. If agents face different options,
+    use ``irl.fit_choices``.
 
     Parameters
     ----------

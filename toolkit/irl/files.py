@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from multiagentic.irl.choice_sets import KEY_COLUMNS
 from multiagentic.irl.feature_mdp import stationary_model
 from multiagentic.models import MDP
 from multiagentic.models.decisions.mdp import mdp_of
 from multiagentic.planning.files import errors_naming, name_column, read_transitions, with_notes
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import FilePath
+from multiagentic.tables.names import require_one_spelling
 from multiagentic.tables.reading import read_table
 from multiagentic.tables.table import Format, Table
 
 LOG_COLUMNS = ("step", "state", "action")
 ARM_COLUMNS = ("arm", "choice")  # either will do
+OPTION_COLUMNS = ("chooser", "option", "choice")
 
 
 def read_behaviour(path: FilePath, format: Format) -> Table:
@@ -46,6 +49,21 @@ def counts_in(table: Table, arms: pd.Index) -> pd.Series:
     if (counts < 0).any():
         raise table.error(chosen.index[counts.argmin()], "count", "it is below 0")
     return pd.Series(counts, name="count").groupby(chosen.to_numpy()).sum()
+
+
+def options_in(table: Table, features: Sequence[str] | None) -> pd.DataFrame:
+    """A long table of choices, with these features, or else with all its other columns."""
+    names = {name: name_column(table, name) for name in filter(table.has, KEY_COLUMNS)}
+    taken = {*map(table.column, names), *table.unnamed}
+    if features and not taken.isdisjoint(map(table.column, features)):
+        raise InputError(f"a feature must be a column other than {', '.join(KEY_COLUMNS)}")
+    with errors_naming(table.path):
+        for name in names.keys() - {"choice"}:
+            require_one_spelling(names[name].unique().tolist())
+    advice = "If it is no feature, name those that are with --use"
+    numeric = features or [name for name in table.frame.columns if name not in taken]
+    numbers = {table.column(name): table.numbers(name, advice=advice) for name in numeric}
+    return pd.DataFrame({**names, **numbers}, table.frame.index)
 
 
 def read_feature_table(path: FilePath, keys: Sequence[str], format: Format) -> pd.DataFrame:

@@ -120,9 +120,8 @@ class RaterModel:
         weights = inverse @ (responses * self._row_weights @ rows)
         squares = float(self._row_weights @ (responses - rows @ weights) ** 2)
         freedom = len(responses) - self._rank - int(has_bias)
-        rounding = 1e-22 * float(
-            self._row_weights @ responses**2
-        )  # is all the noise of an exact fit
+        # An exact fit still has the noise of rounding.
+        rounding = 1e-22 * float(self._row_weights @ responses**2)
         variance = max(squares, rounding) / freedom if freedom else np.nan
         quantile = special.stdtrit(freedom, 0.975)
         return Regression(weights, variance * inverse, squares, quantile, np.zeros(0))
