@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -126,6 +128,26 @@ def test_a_choosers_trait_and_a_copy_are_not_identified():
     assert fit.weights.dropna().to_dict() == pytest.approx(
         {"price": fit_choices(table).weights["price"]}
     )
+
+
+@pytest.mark.slow
+def test_the_two_noises_are_told_apart_only_if_options_differ():
+    rng = np.random.default_rng(0)
+    tastes = 1 + rng.normal(size=(300, 2))
+
+    def fit(arms):
+        best = np.einsum("cof,cf->co", arms, tastes).argmax(axis=1)
+        table = pd.DataFrame(arms.reshape(-1, 2), columns=["a", "b"]).assign(
+            chooser=np.arange(900) // 3, option=np.arange(900) % 3, choice=best.repeat(3)
+        )
+        return fit_choices(table, varying=["a", "b"], same_sigma=True)
+
+    with pytest.raises(ma.InputError, match="inverse bandit"):
+        fit(np.tile([[1, 1], [2, -0.25], [-0.25, 2]], (300, 1, 1)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ma.ResultWarning)  # that there is no logit noise
+        found = fit(rng.normal(size=(300, 3, 2)))
+    assert (found.weights / found.sigmas).tolist() == pytest.approx([1, 1], abs=0.4)
 
 
 def test_an_option_that_nobody_takes_is_held_by_a_prior():

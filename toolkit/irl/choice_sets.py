@@ -62,6 +62,12 @@ class ChoiceSets:
         columns += [self.table["option"].eq(option).to_numpy(dtype=float) for option in constants]
         return np.column_stack(columns)
 
+    def free_shares(self, values: Floats) -> int:
+        """The shares that single choices can show: all but one in each distinct set."""
+        rows = pd.util.hash_pandas_object(pd.DataFrame(values), index=False)
+        sets = rows.groupby(self.situation).agg(["sum", "nunique"]).drop_duplicates()
+        return int((sets["nunique"] - 1).sum())
+
     def chosen(self) -> Bools:
         """``choice`` marks one row of each situation, or names the chosen option in all of them."""
         cells = require_filled(self.table, "choice")

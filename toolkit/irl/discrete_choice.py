@@ -339,6 +339,13 @@ def fit_choices(
         raise InputError(f"choosers × draws × varying weights is past {MOST_DRAWN:,}")
     if places:
         mixed = conditional.mixed(differences[:, places], same_sigma=same_sigma, draws=draws)
+        unknowns = mixed.rank + mixed.to_sigmas.shape[1]
+        if is_chosen.sum() == choosers and sets.free_shares(values) < unknowns:
+            raise InputError(
+                "with one choice each from so few distinct sets of options, noise on the weights "
+                "cannot be told from logit noise. Let no weight vary, or use the inverse bandit, "
+                "which has no logit noise"
+            )
         maximum, p_value = _fit_mixed(mixed, maximum)
     return ChoiceFit(
         log_likelihood=maximum.log_likelihood,
