@@ -35,7 +35,10 @@ def align_by_label(
 
 
 def read_bounds(bounds: Any, n: int) -> tuple[Floats, Floats]:
-    pairs = np.asarray((0.0, np.inf) if bounds is None else bounds)
+    try:
+        pairs = np.asarray((0.0, np.inf) if bounds is None else bounds)
+    except ValueError:
+        raise InputError("each of the bounds must be a (low, high) pair") from None
     if pairs.shape not in ((2,), (1, 2), (n, 2)):
         raise InputError(f"bounds must be one (low, high) pair or {n} of them")
     if pairs.dtype == object:

@@ -290,3 +290,8 @@ def test_a_solution_reads_well_as_text_and_in_a_notebook():
     found = ma.solve(ma.LinearProgram({"<b>": 1}, bounds=(2, 3)))
     assert "objective 2" in repr(found)
     assert "&lt;b&gt;" in found._repr_html_()
+
+
+def test_ragged_bounds_are_bad_input():
+    with pytest.raises(ma.InputError, match=r"a \(low, high\) pair"):
+        ma.LinearProgram([1, 1], bounds=[(0, 1), (0,)])
