@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from multiagentic.solvers import magnitudes
-from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.arrays import Bools, Floats, Ints
 from multiagentic.solvers.errors import InputError, SolverError
 from multiagentic.solvers.problems import LinearProgram
 from multiagentic.solvers.solving import solve
@@ -110,7 +110,7 @@ def _equilibrate(A: Floats, b: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     logs = np.log2(np.abs(M.data))
     by_row, by_column = np.zeros(M.shape[0]), np.zeros(M.shape[1])
 
-    def means(index: Floats, values: Floats, size: int) -> Floats:
+    def means(index: Ints, values: Floats, size: int) -> Floats:
         return np.bincount(index, values, size) / np.maximum(np.bincount(index, None, size), 1)
 
     for _ in range(50):
