@@ -9,6 +9,7 @@ from pymc.step_methods.compound import BlockedStep
 from scipy import optimize
 
 from multiagentic.models.choices.elliptical_slice import EllipticalSliceSampler
+from multiagentic.models.choices.lottery_choices import LEAST_CURVATURE, PRIORS
 from multiagentic.solvers import magnitudes
 from multiagentic.solvers.aliases import PyMCModel
 from multiagentic.solvers.arrays import Floats
@@ -20,18 +21,9 @@ PARAMETERS = (
     "gain_curvature",
     "loss_curvature",
     "precision",
+    "aversion_at_stake",
 )
-# The median and the log's deviation of each log-normal prior, for amounts in median stakes.
-_PRIORS = {
-    "gain_power": (0.9, 0.4),
-    "loss_power": (0.9, 0.4),
-    "aversion_at_stake": (1.5, 0.7),
-    "gain_curvature_rest": (0.5, 0.7),
-    "loss_curvature_rest": (0.5, 0.7),
-    "precision": (5.0, 1.5),
-}
-_MEDIANS, _DEVIATIONS = np.transpose(list(_PRIORS.values()))
-_LEAST_CURVATURE = 0.3  # the 1992 curve rises only above 0.28
+_MEDIANS, _DEVIATIONS = np.transpose(list(PRIORS.values()))
 
 
 class LotteryTrials:
@@ -51,7 +43,7 @@ class LotteryTrials:
     def log_odds(self, parameters: Any, xp: Any) -> Any:
         """The log odds of each first lottery. ``xp`` is NumPy or PyTensor."""
         gain_power, loss_power, aversion, gain_rest, loss_rest, precision = parameters
-        curvature = _LEAST_CURVATURE + gain_rest + self.is_loss * (loss_rest - gain_rest)
+        curvature = LEAST_CURVATURE + gain_rest + self.is_loss * (loss_rest - gain_rest)
         values = self.signs * xp.exp(
             self.log_sizes * (gain_power + self.is_loss * (loss_power - gain_power))
         )
@@ -71,11 +63,11 @@ class LotteryTrials:
         with pm.Model(coords={"trial": range(len(self.is_first))}) as model:
             drawn = [
                 pm.LogNormal(name, np.log(median), deviation)
-                for name, (median, deviation) in _PRIORS.items()
+                for name, (median, deviation) in PRIORS.items()
             ]
             pm.Deterministic("aversion", drawn[2] * self.unit ** (drawn[0] - drawn[1]))
             for name, rest in zip(PARAMETERS[3:5], drawn[3:5], strict=True):
-                pm.Deterministic(name, _LEAST_CURVATURE + rest)
+                pm.Deterministic(name, LEAST_CURVATURE + rest)
             log_odds = self.log_odds(drawn, pt)
             pm.CustomDist(
                 "first", log_odds, logp=_log_likelihood, observed=self.is_first, dims="trial"
@@ -103,7 +95,7 @@ class LotterySliceStep(BlockedStep):  # type: ignore[misc]
         self.vars = vars
         self.tune = False
         self.rng = rng
-        self.names = [f"{name}_log__" for name in _PRIORS]
+        self.names = [f"{name}_log__" for name in PRIORS]
         self.sampler = slice_sampler(trials, rng)
 
     def step(self, point: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:

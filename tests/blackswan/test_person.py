@@ -180,10 +180,11 @@ def test_textbook_utilities(utility, outcomes, sure):
 
 
 def test_the_sampled_density_is_the_models():
+    from multiagentic.blackswan.choice_tables import lottery_choices
     from multiagentic.blackswan.person_fit import trial_arrays
     from multiagentic.models.choices.lottery_model import LotteryTrials
 
-    asked = LotteryTrials(*trial_arrays(trials(40)[0]))
+    asked = LotteryTrials(*trial_arrays(lottery_choices(trials(40)[0])))
     model = asked.model()
     logp, names = model.compile_logp(mode="FAST_COMPILE"), [one.name for one in model.value_vars]
     points = np.random.default_rng(0).normal(0, 0.5, (4, 6))

@@ -248,7 +248,7 @@ def test_a_long_horizon_is_refused_at_once():
 
 def test_the_plot_goes_in_given_axes():
     figure, panels = pyplot.subplots(1, 2)
-    assert ma.black_swans(hazard(2e-4), discount=0.95).plot(ax=panels) is figure
+    assert ma.black_swans(lottery((1e-4, -9000), (0.1, -5)), horizon=9).plot(ax=panels) is figure
     assert [len(panels[0].patches), len(panels[1].lines)] == [4, 1]
     pyplot.close(figure)
 

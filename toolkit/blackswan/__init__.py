@@ -1,6 +1,7 @@
 """The rare losses that a person with ordinary biases overlooks, and what that costs."""
 
 from multiagentic.blackswan.adaptation import Adaptation, antifragile_policy, robust_policy
+from multiagentic.blackswan.people_fit import PeopleFit, fit_people
 from multiagentic.blackswan.perception import Perceptions, perceive
 from multiagentic.blackswan.person_fit import PersonFit, fit_person
 from multiagentic.blackswan.prospects import Prospect, prospect_value
@@ -16,12 +17,14 @@ from multiagentic.models.choices.distortions import (
 __all__ = [
     "Adaptation",
     "BlackSwans",
+    "PeopleFit",
     "Perceptions",
     "PersonFit",
     "Prospect",
     "antifragile_policy",
     "black_swans",
     "blind_zone",
+    "fit_people",
     "fit_person",
     "perceive",
     "power_value",

@@ -17,7 +17,7 @@ from multiagentic.models.decisions.stage import Stage
 from multiagentic.planning import markov_chains
 from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import InputError, SolverError
-from multiagentic.solvers.arrays import Floats, Ints, Matrix
+from multiagentic.solvers.arrays import Bools, Floats, Ints, Matrix
 
 BLIND_ZONE = 0.001
 MOST_STEPS = 10_000
@@ -91,10 +91,16 @@ class Events:
         return np.asarray(self.person.value(self.rewards))
 
     @cached_property
-    def effective_horizon(self) -> float:
-        """The discounted number of steps, Z."""
-        discount, horizon = self.task.discount, self.task.horizon
-        return float((discount ** np.arange(horizon)).sum() if horizon else 1 / (1 - discount))
+    def is_idle(self) -> Bools:
+        """By event: whether it comes after an end, where no action leads to any reward but 0."""
+        stage = self.stage
+        states = stage.pair_states()[row_indices(stage.entry_offsets)]
+        is_live = np.bincount(states, stage.rewards_by_entry() != 0, stage.n_states) > 0
+        if not is_live[states].all():
+            shape = (stage.n_states, stage.n_states)
+            links = sparse.csr_array((stage.probability, (states, stage.next_state)), shape=shape)
+            is_live = np.isfinite(markov_chains.distances_to(links, is_live))
+        return np.asarray(~is_live[states[self.first_entry]])
 
     def occupancy(self, policy: TabularPolicy) -> Iterator[Floats]:
         """Of each pair: at each step of a horizon, or else in all. Tiny ones keep their digits."""
@@ -110,20 +116,21 @@ class Events:
             by_state = np.maximum(by_state, np.where(np.isfinite(distances), _LEAST_OCCUPANCY, 0))
         yield by_state @ policy_matrix
 
-    def probabilities(self, occupancy: Iterable[Floats]) -> Floats:
-        """Each event's share of the steps. What is left is the time after an end."""
+    def counts(self, occupancy: Iterable[Floats]) -> Floats:
+        """The expected discounted number of each event, up to an end. Their sum is called Z."""
         by_entry = np.repeat(sum(occupancy), np.diff(self.stage.entry_offsets))
         totals = np.bincount(self.of_entry, by_entry * self.stage.probability)
-        return np.asarray(totals / self.effective_horizon)
+        return np.where(self.is_idle, 0.0, totals)
 
-    def perceived_value(self, probabilities: Floats) -> float:
-        """The human value: Z times the cumulative prospect value of all the events."""
-        met = np.flatnonzero(probabilities)
-        weights = decision_weights(self.person, self.rewards[met], probabilities[met])
-        return float(self.effective_horizon * weights @ self.perceived_rewards[met])
+    def perceived_value(self, counts: Floats) -> float:
+        """The human value: Z times the cumulative prospect value of the events' shares of Z."""
+        met = np.flatnonzero(counts)
+        weights = decision_weights(self.person, self.rewards[met], shares_of(counts)[met])
+        return float(counts.sum() * weights @ self.perceived_rewards[met])
 
-    def gradient(self, probabilities: Floats) -> Floats:
-        """Of the perceived value over Z, in the probabilities."""
+    def gradient(self, counts: Floats) -> Floats:
+        """Of the perceived value, in the counts."""
+        probabilities = shares_of(counts)
         gradient = np.zeros(len(probabilities))
         for sign, weighting in ((-1, self.person.losses), (1, self.person.gains)):
             side = np.flatnonzero(sign * self.rewards > 0)
@@ -131,12 +138,18 @@ class Events:
             steps = -np.diff(self.perceived_rewards[side], append=0)
             cumulative = np.clip(np.cumsum(probabilities[side]), 1e-9, 1 - 1e-9)
             gradient[side] = np.cumsum((steps * derivative(weighting, cumulative))[::-1])[::-1]
-        return gradient
+        # One more of any event also lengthens the process, which dilutes the others.
+        by_length = self.perceived_value(probabilities) - gradient @ probabilities
+        return np.where(self.is_idle, 0.0, gradient + by_length)
 
     def mean_by_pair(self, amounts: Floats) -> Floats:
         """The expectation of an amount for each event."""
         weighted = self.stage.probability * amounts[self.of_entry]
         return np.add.reduceat(weighted, self.stage.entry_offsets[:-1])
+
+
+def shares_of(counts: Floats) -> Floats:
+    return np.asarray(counts / (counts.sum() or 1))
 
 
 def _precise_occupancy(chain: Matrix, start: Floats, discount: float) -> Floats:

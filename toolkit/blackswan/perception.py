@@ -203,7 +203,7 @@ def _preferred_policy(
     ]
     enumerated = _deterministic_policies(events.stage, min(budget, _MOST_ENUMERATED))
     starts = [
-        (policy, events.perceived_value(events.probabilities(events.occupancy(policy))))
+        (policy, events.perceived_value(events.counts(events.occupancy(policy))))
         for policy in itertools.chain(candidates, blinded, enumerated)
     ]
     starts.sort(key=lambda start: -start[1])
@@ -217,10 +217,10 @@ def _frank_wolfe(
     """Ascent over occupancy measures, from a policy and its perceived value."""
     occupancy = np.array([*events.occupancy(policy)])
     for _ in range(rounds):
-        here = events.probabilities(occupancy)
+        here = events.counts(occupancy)
         vertex = _optimal_policy(events, events.gradient(here))
         vertex_occupancy = np.array([*events.occupancy(vertex)])
-        direction = events.probabilities(vertex_occupancy) - here
+        direction = events.counts(vertex_occupancy) - here
         new_value, step = max(
             (events.perceived_value(here + size * direction), size) for size in _STEP_SIZES
         )

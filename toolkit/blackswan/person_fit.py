@@ -7,20 +7,17 @@ import numpy as np
 import pandas as pd
 
 from multiagentic import plots, posteriors
-from multiagentic.blackswan.prospects import checked_lottery
+from multiagentic.blackswan.choice_tables import coverage_notes, lottery_choices
 from multiagentic.models.choices.distortions import power_value, tversky_kahneman
+from multiagentic.models.choices.lottery_choices import LotteryChoices
 from multiagentic.models.choices.person import Person
-from multiagentic.models.decisions.columns import require_columns, require_filled
-from multiagentic.solvers import InputError, arrays, magnitudes
+from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import InferenceData, PyMCModel
 from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.results import Json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# Narrower than the limits of `magnitudes`, since outcomes are raised to sampled powers.
-_LARGEST_OUTCOME = 1e30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -33,6 +30,9 @@ class PersonFit(posteriors.Posterior):
         Made from the posterior medians.
     table : DataFrame
         As ``summary``, with each parameter's ``median`` in place of its mean.
+    stake : float
+        The median size of an outcome. ``aversion_at_stake`` compares a loss and a gain of this
+        size, and ``aversion`` those of size 1.
     model : pymc.Model
         The model that was sampled.
     notes : tuple of str
@@ -41,6 +41,7 @@ class PersonFit(posteriors.Posterior):
 
     person: Person
     table: pd.DataFrame
+    stake: float
     model: PyMCModel
     notes: tuple[str, ...]
 
@@ -60,9 +61,12 @@ class PersonFit(posteriors.Posterior):
         Returns
         -------
         str
-            Two sentences.
+            The loss aversion at the stakes of the choices, and two sentences on the rest.
         """
+        aversion = self.table.loc["aversion_at_stake", "median"]
         return (
+            f"A loss of {self.stake:.4g}, the median stake, weighs {aversion:.2f} times as much as "
+            "a gain of that size. The row 'aversion' is for a stake of 1. "
             "Low and high are a 95% interval, if the person follows cumulative prospect theory. A "
             "power below 1 shrinks large amounts, and a curvature below 1 swells rare events."
         )
@@ -97,7 +101,7 @@ class PersonFit(posteriors.Posterior):
         return summary.assign(mean=[_draws(self.data, name).mean() for name in summary.index])
 
     def _details(self) -> Json:
-        return {"parameters": self.table.to_dict("index")}
+        return {"parameters": self.table.to_dict("index"), "stake": self.stake}
 
 
 def fit_person(
@@ -117,7 +121,8 @@ def fit_person(
     ----------
     choices : DataFrame
         A row for each outcome, with ``trial``, ``lottery``, ``outcome``, ``probability`` and
-        ``chosen``. Each trial has two lotteries, of which one is chosen.
+        ``chosen``. Each trial has two lotteries, of which one is chosen. For several people,
+        counts or shares, see ``fit_people``.
     draws : int, default 1000
         The draws in each chain.
     chains : int, default 4
@@ -151,7 +156,8 @@ def fit_person(
     """
     draws = arrays.whole(draws, "draws", least=4)
     chains = arrays.whole(chains, "chains", least=2)
-    amounts, before, after, is_first = trial_arrays(choices)
+    checked = lottery_choices(choices)
+    amounts, before, after, is_first = trial_arrays(checked)
     posteriors.require_room(draws * chains * (7 + (len(is_first) if log_likelihood else 0)))
     generator = arrays.generator(rng)
     with posteriors.quiet_pymc(compiled=False) as pm:
@@ -167,36 +173,29 @@ def fit_person(
     table = pd.concat(rows).rename(columns={"mean": "median"}).rename_axis("parameter")
     table["median"] = [np.median(_draws(data, name)) for name in table.index]
     person = _median_person(table["median"], data, trials.unit)
-    notes = (*posteriors.convergence_notes(data, table), *_coverage_notes(amounts))
-    return PersonFit(person=person, table=table, data=data, model=model, notes=notes).warn()
+    notes = (*posteriors.convergence_notes(data, table), *coverage_notes(checked))
+    return PersonFit(
+        person=person, table=table, stake=trials.unit, data=data, model=model, notes=notes
+    ).warn()
 
 
-def trial_arrays(table: pd.DataFrame) -> tuple[Floats, Floats, Floats, Floats]:
-    """The arguments of ``LotteryTrials``, from a table of choices."""
-    table = require_columns(table, "trial", "lottery", "outcome", "probability", "chosen")
-    lotteries, is_first = [], []
-    for trial, rows in table.groupby(require_filled(table, "trial").to_numpy(), sort=False):
-        by_lottery = rows.groupby(require_filled(rows, "lottery").to_numpy(), sort=False)
-        sides = [side for _, side in by_lottery]
-        if [set(side["chosen"]) for side in sides] not in ([{0}, {1}], [{1}, {0}]):
-            raise InputError(
-                f"trial {trial!r} needs two lotteries, with chosen 1 for one and 0 for the other"
-            )
-        is_first.append(float(sides[0]["chosen"].iloc[0]))
-        for side in sides:
-            try:
-                amounts, masses = checked_lottery(side["outcome"], side["probability"])
-            except InputError as error:
-                raise InputError(f"trial {trial!r}: {error}") from None
-            after = np.where(amounts < 0, np.cumsum(masses), np.cumsum(masses[::-1])[::-1])
-            lotteries.append(np.array([amounts, after - masses, after]))
-    width = max(one.shape[1] for one in lotteries)
-    padded = np.array([np.pad(one, ((0, 0), (0, width - one.shape[1]))) for one in lotteries])
-    amounts, before, after = padded.swapaxes(0, 1).reshape(3, -1, 2, width)
-    if not amounts.any():
-        raise InputError("every outcome is 0, so the choices show nothing")
-    magnitudes.require_scale(amounts, "outcomes", limit=_LARGEST_OUTCOME)
-    return amounts, before, after, np.array(is_first)
+def trial_arrays(choices: LotteryChoices) -> tuple[Floats, Floats, Floats, Floats]:
+    """The arguments of ``LotteryTrials``, from one person's single choices."""
+    if len(choices.people) > 1:
+        raise InputError(
+            f"the column 'person' names {len(choices.people):,} people, and this fits one; use "
+            "fit_people, or the command 'people'"
+        )
+    if not np.isin(choices.times_chosen, (0, 1)).all() or (choices.times_chosen.sum(1) != 1).any():
+        raise InputError(
+            "this takes one choice in each trial; for counts or shares use fit_people, or the "
+            "command 'people'"
+        )
+    place = np.arange(len(choices.lottery)) - np.searchsorted(choices.lottery, choices.lottery)
+    padded = np.zeros((3, choices.times_chosen.size, place.max() + 1))
+    padded[:, choices.lottery, place] = choices.amounts, choices.before, choices.after
+    amounts, before, after = padded.reshape(3, len(choices.person), 2, -1)
+    return amounts, before, after, choices.times_chosen[:, 0]
 
 
 def _draws(data: InferenceData, name: str) -> Floats:
@@ -212,14 +211,3 @@ def _median_person(medians: pd.Series, data: InferenceData, unit: float) -> Pers
         gains=tversky_kahneman(medians["gain_curvature"]),
         losses=tversky_kahneman(medians["loss_curvature"]),
     )
-
-
-def _coverage_notes(amounts: Floats) -> tuple[str, ...]:
-    has_gain = (amounts > 0).any(axis=(1, 2))
-    has_loss = (amounts < 0).any(axis=(1, 2))
-    if not has_gain.any() or not has_loss.any():
-        side = "loss" if has_gain.any() else "gain"
-        return (f"No trial has a {side}, so its two figures and the aversion are the prior's.",)
-    if not (has_gain & has_loss).any():
-        return ("No trial has both a gain and a loss, so the aversion is mostly the prior's.",)
-    return ()

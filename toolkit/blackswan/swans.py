@@ -6,24 +6,24 @@ After Lee, Park, Abel and Jin, *A Hypothesis on Black Swan in Unchanging Environ
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import optimize
 
 from multiagentic import plots
+from multiagentic.blackswan import caveats, drawing
 from multiagentic.blackswan.events import Events
 from multiagentic.blackswan.hitting_time import HittingTime
+from multiagentic.blackswan.losses import CRITERIA, Criteria, MetRewards
+from multiagentic.blackswan.people_fit import PeopleFit
 from multiagentic.models import MDP, Person
-from multiagentic.models.choices.distortions import ROUNDING
-from multiagentic.models.choices.prospect_theory import cumulative_weights, derivative
-from multiagentic.models.decisions.estimation import model_or_estimate
+from multiagentic.models.decisions.estimation import EstimatedMDP, model_or_estimate
 from multiagentic.models.decisions.policies import TabularPolicy, read_policy
-from multiagentic.models.decisions.ragged import row_indices
 from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays, magnitudes
-from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.arrays import Bools, Floats
 from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
@@ -32,9 +32,7 @@ if TYPE_CHECKING:
     from multiagentic.models.decisions.policies import PolicyLike
 
 FORMS = ("discrete", "continuous")
-_CRITERIA = ["is_misjudged", "is_rare", "is_unseen"]
 _NEVER = 2**401  # more steps than any that is known
-_MOST_DRAWN = 12
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -44,8 +42,15 @@ class BlackSwans(Result):
     Attributes
     ----------
     losses : DataFrame
-        Every loss that the policy can meet, ranked by its expected total. A ``probability`` is a
-        share of the discounted steps.
+        Every way to a loss that the policy can meet, ranked by its expected total. A
+        ``probability`` is a share of the discounted steps before an end.
+    by_loss : DataFrame
+        A row for each size of loss, on which the verdicts rest: its ``ways``, the likeliest one's
+        state and action, and their totals. From a log, how often it was ``seen``, a 95% interval
+        (``low``, ``high``), and whether the verdict ``is_settled`` over it. For a population, the
+        ``share_missing`` it, with an interval, and the ``share_underweighting`` it.
+    unseen_bound : float
+        From a log, a 95% upper bound on the probability of a loss that it never saw. Otherwise 0.
     value : float
         The policy's true value.
     perceived_value : float
@@ -53,19 +58,21 @@ class BlackSwans(Result):
     """
 
     losses: pd.DataFrame
+    by_loss: pd.DataFrame
+    unseen_bound: float
     value: float
     perceived_value: float
     _events: Events
     _policy: TabularPolicy
     _is_swan: Bools
-    _margin: float  # the source's C
-    _rare: float  # its ε
+    _criteria: Criteria
+    _notes: tuple[str, ...]
 
     @property
     def table(self) -> pd.DataFrame:
         """The losses that are black swans."""
-        swans = self.losses[self.losses[_CRITERIA].all(axis=1)]
-        return swans.drop(columns=_CRITERIA).reset_index(drop=True)
+        swans = self.losses[self.losses[CRITERIA].all(axis=1)]
+        return swans.drop(columns=CRITERIA).reset_index(drop=True)
 
     @property
     def gap(self) -> float:
@@ -77,12 +84,13 @@ class BlackSwans(Result):
         """Why there is no black swan, or nothing if there is one."""
         if self.losses.empty:
             return "The policy meets no loss."
-        smaller = f"more than {self._margin:g} smaller" if self._margin > 0 else "smaller"
+        margin = self._criteria.margin
+        smaller = f"more than {margin:g} smaller" if margin > 0 else "smaller"
         reasons = {
             "is_misjudged": f"No loss that the policy meets seems {smaller} than it is. That "
             "depends on the units of the rewards.",
             "is_rare": "Every loss that seems too small has a probability of "
-            f"{self._rare:g} or more.",
+            f"{self._criteria.rare:g} or more.",
             "is_unseen": "Every rare loss that seems too small still gets some weight. To overlook "
             "one takes a wider blind zone, or a tolerance.",
         }
@@ -95,15 +103,15 @@ class BlackSwans(Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """On the model, and on any part of the wait that is not known."""
+        """On the model, any part of the wait that is not known, and what the verdict turns on."""
         notes = self._events.task.model.notes
         last = self._hitting_time.last_known_step
         if last == math.inf:
-            return notes
+            return (*notes, *self._notes)
         unknown = f"The wait is not known past {last:.3g} steps"
         if math.isnan(self.mean_time):
             unknown += ", nor is its mean"
-        return (*notes, f"{unknown}: the chain settles too slowly.")
+        return (*notes, f"{unknown}: the chain settles too slowly.", *self._notes)
 
     @property
     def mean_time(self) -> float:
@@ -178,8 +186,8 @@ class BlackSwans(Result):
         ratio = self._least_misjudged_loss(swans["loss"].min()) / largest
         share = max(1 - ratio, 1e-16) / 2
         logs = math.log(chance / share) - math.log(rarest)
-        printed = 1 + logs / math.log1p(-share * self._rare)
-        gap = 2 * share * self._margin * (2 * share * rarest - ratio * self._rare)
+        printed = 1 + logs / math.log1p(-share * self._criteria.rare)
+        gap = 2 * share * self._criteria.margin * (2 * share * rarest - ratio * self._criteria.rare)
         return steps | {"printed": printed, "printed_gap": gap + 0.0}  # never -0.0
 
     def overview(self) -> pd.DataFrame:
@@ -188,9 +196,12 @@ class BlackSwans(Result):
         Returns
         -------
         DataFrame
-            The ``table`` of black swans.
+            The black swans of ``by_loss``. From a log or for a population, all its losses.
         """
-        return self.table
+        shown = self.by_loss.drop(columns=[*CRITERIA, "perceived_loss", "expected_count"])
+        if "seen" in shown or "share_missing" in shown:
+            return shown.drop(columns=["state", "action", "perceived_probability"])
+        return shown[shown["is_swan"]].drop(columns="is_swan")
 
     def describe(self) -> str:
         """Say how soon a black swan comes, or why there is none.
@@ -198,8 +209,18 @@ class BlackSwans(Result):
         Returns
         -------
         str
-            Up to three sentences.
+            A few sentences. For a population, the first is on the loss that most of them miss.
         """
+        if "share_missing" not in self.by_loss or self.by_loss.empty:
+            return self._describe_wait()
+        most = self.by_loss.loc[self.by_loss["share_missing"].idxmax()]
+        return (
+            f"{most['share_missing']:.0%} of these people would miss the loss of "
+            f"{most['loss']:.6g} ({most['share_low']:.0%} to {most['share_high']:.0%}), and no "
+            f"more would miss any other. For their median person: {self._describe_wait()}"
+        )
+
+    def _describe_wait(self) -> str:
         if self.reason:
             return f"There is no black swan. {self.reason}"
         horizon = self._events.task.horizon
@@ -228,39 +249,22 @@ class BlackSwans(Result):
             The figure that was drawn in.
         """
         figure, (left, right) = plots.figure(2, size=(6.2, 4.6), ax=ax)
-        self._draw_risks(left)
-        self._draw_hitting_time(right)
+        drawing.draw_risks(left, self.by_loss)
+        drawing.draw_hitting_time(right, *self._wait_curve())
         return figure
 
-    def _draw_risks(self, axes: Any) -> None:
-        shown = self.losses.head(_MOST_DRAWN)
-        labels = []
-        for row, is_swan in zip(shown.itertuples(), shown[_CRITERIA].all(axis=1), strict=True):
-            label = plots.plain(f"{row.state}: {row.action} (-{row.loss:.3g})")
-            labels.append(f"● {label}" if is_swan else label)
-        steps = self._events.effective_horizon
-        perceived = steps * shown["perceived_probability"] * shown["perceived_loss"]
-        places = np.arange(len(shown))
-        axes.barh(places - 0.2, shown["expected_loss"], 0.4, label="true")
-        axes.barh(places + 0.2, perceived, 0.4, label="perceived")
-        axes.set_yticks(places, labels)
-        axes.set(xlabel="expected total loss", title="The largest risks (● black swan)")
-        axes.yaxis.set_inverted(True)
-        if len(shown):
-            axes.legend(frameon=False)
-
-    def _draw_hitting_time(self, axes: Any) -> None:
+    def _wait_curve(self) -> tuple[Floats, list[float]]:
         highest = self._hitting_time.cdf(int(min(self._hitting_time.last_known_step, _NEVER)))
         last = self._events.task.horizon or (self.steps_until(0.99 * highest) if highest else 100)
         steps = np.unique(np.linspace(0, last, 150).round())
-        axes.plot(steps, [self.chance_within(int(step)) for step in steps], ".-", markersize=2)
-        axes.set(xlabel="steps", ylabel="chance of one so far", ylim=(0, None))
-        axes.set_title("The first black swan")
+        return steps, [self.chance_within(int(step)) for step in steps]
 
     def _details(self) -> Json:
         swans = self.table
         return {
             "swans": text_records(swans.assign(next_state=swans["next_state"].map(str))),
+            "by_loss": text_records(self.by_loss),
+            "unseen_bound": self.unseen_bound,
             "reason": self.reason,
             "value": self.value,
             "perceived_value": self.perceived_value,
@@ -280,11 +284,13 @@ class BlackSwans(Result):
         """The size from which every loss, up to one that is ``misjudged``, passes the margin."""
         value = self._events.person.value
         sizes = np.geomspace(1e-12, 1, 500) * misjudged
-        within = np.flatnonzero(value(-sizes) + sizes <= self._margin)
+        within = np.flatnonzero(value(-sizes) + sizes <= self._criteria.margin)
         if not len(within):
             return 0.0
         bracket = sizes[within[-1] : within[-1] + 2]
-        return float(optimize.brentq(lambda size: value(-size) + size - self._margin, *bracket))
+        return float(
+            optimize.brentq(lambda size: value(-size) + size - self._criteria.margin, *bracket)
+        )
 
     @cached_property
     def _hitting_time(self) -> HittingTime:
@@ -297,7 +303,7 @@ def black_swans(
     mdp: MDP | pd.DataFrame,
     *,
     policy: "PolicyLike | None" = None,
-    person: Person | None = None,
+    person: Person | PeopleFit | None = None,
     discount: float | None = None,
     horizon: int | None = None,
     margin: float = 0.0,
@@ -313,9 +319,10 @@ def black_swans(
     mdp : MDP or DataFrame
         The true model, which is the same at every step; or a log, or its ``estimate_mdp``.
     policy : Plan, mapping, Series, DataFrame or array, optional
-        As for ``evaluate_policy``. By default the optimal one.
-    person : Person, optional
-        By default ``Person().blinded(0.001)``.
+        As for ``evaluate_policy``. By default the optimal one or, for a log, the log's own.
+    person : Person or PeopleFit, optional
+        By default ``Person().blinded(0.001)``. A population is judged by its median person, and
+        ``by_loss`` has the share of its people who miss each loss.
     discount : float, optional
         The weight of the next step. Give this, a horizon or both.
     horizon : int, optional
@@ -323,7 +330,7 @@ def black_swans(
     margin : float, default 0.0
         A black swan seems smaller than it is by more than this.
     rare : float, default 0.01
-        Its probability is under this.
+        Its probability, by all the ways to a loss of that size, is under this.
     tolerance : float, default 0.0
         Its decision weight is at most this times its probability.
     form : {"discrete", "continuous"}, default "discrete"
@@ -350,75 +357,50 @@ def black_swans(
     >>> found.table["loss"].tolist(), round(found.mean_time)
     ([50000.0], 2000)
     """
-    events = Events.of(model_or_estimate(mdp), person, discount, horizon)
+    model = model_or_estimate(mdp)
+    typical = person.person if isinstance(person, PeopleFit) else person
+    events = Events.of(model, typical, discount, horizon)
     margin = magnitudes.nonnegative(margin, "the margin", limit=magnitudes.SUMMED)
     rare = arrays.number(rare, "rare", 0, 1)
     tolerance = arrays.number(tolerance, "the tolerance", 0, 1)
     arrays.choice(order, "order", ("reward", "probability"))
     if arrays.choice(form, "form", FORMS) == "continuous" and order != "reward":
         raise InputError("the continuous form is always in order of reward")
+    criteria = Criteria(margin, rare, tolerance, form, order)
     task = events.task
+    notes: list[str] = []
+    if policy is None and isinstance(model, EstimatedMDP):
+        policy = model.behaviour
+        notes.append("The policy is the one that the log followed.")
     if policy is None:
         followed = task.solve().policy
     else:
         followed = read_policy(policy, task.model, task.horizon)
 
-    probabilities = events.probabilities(events.occupancy(followed))
-    met, weights = _weighted_losses(events, probabilities, form, order)
-    probability, reward = probabilities[met], events.rewards[met]
-    losses = _names_of(events, met).assign(
-        probability=probability,
-        perceived_probability=weights,
-        loss=-reward,
-        perceived_loss=-events.perceived_rewards[met],
-        expected_loss=-events.effective_horizon * probability * reward,
-        is_misjudged=reward - events.perceived_rewards[met] < -margin,
-        is_rare=probability < rare * (1 - ROUNDING),
-        is_unseen=weights <= tolerance * probability,
-    )
-    is_swan = np.zeros(len(probabilities), dtype=bool)
-    is_swan[met] = losses[_CRITERIA].all(axis=1)
+    met = MetRewards(events, events.counts(events.occupancy(followed)))
+    by_loss = met.by_loss(criteria)
+    losses = met.by_way(by_loss)
+    is_swan = np.zeros(len(met.counts), dtype=bool)
+    is_swan[met.ways] = losses[CRITERIA].all(axis=1)
+    unseen_bound = 0.0
+    if isinstance(model, EstimatedMDP):
+        errors, unseen_bound = caveats.sampling_error(met, model._counts.by_entry)
+        by_loss = by_loss.join(errors)
+        by_loss["is_settled"] = caveats.is_settled(met, criteria, errors)
+        notes += caveats.log_notes(by_loss, unseen_bound)
+    if isinstance(person, PeopleFit):
+        by_loss = by_loss.join(caveats.population_shares(person, criteria, met))
+        notes += caveats.population_notes(person, by_loss)
+    notes += caveats.units_notes(by_loss, events.person, margin)
     return BlackSwans(
         losses=losses.sort_values("expected_loss", ascending=False, ignore_index=True),
-        value=float(events.effective_horizon * probabilities @ events.rewards),
-        perceived_value=events.perceived_value(probabilities),
+        by_loss=by_loss.sort_values("expected_loss", ascending=False, ignore_index=True),
+        unseen_bound=unseen_bound,
+        value=float(met.counts @ events.rewards),
+        perceived_value=events.perceived_value(met.counts),
         _events=events,
         _policy=followed,
         _is_swan=is_swan,
-        _margin=margin,
-        _rare=rare,
-    )
-
-
-def _weighted_losses(
-    events: Events, probabilities: Floats, form: str, order: str
-) -> tuple[Ints, Floats]:
-    """The events with a loss that can be met, and their decision weights."""
-    met = np.flatnonzero(probabilities)
-    if order == "reward":
-        met = met[np.lexsort((probabilities[met], events.rewards[met]))]
-    else:
-        met = met[np.lexsort((events.rewards[met], probabilities[met]))]
-    probability, reward = probabilities[met], events.rewards[met]
-    if form == "continuous":
-        last_equal = np.searchsorted(reward, reward, "right") - 1
-        cumulative = np.minimum(np.cumsum(probability), 1)[last_equal]
-        weights = probability * derivative(events.person.losses, cumulative)
-    else:
-        weights = cumulative_weights(events.person.losses, probability)
-    return met[reward < 0], weights[reward < 0]
-
-
-def _names_of(events: Events, chosen: Ints) -> pd.DataFrame:
-    stage, model = events.stage, events.task.model
-    entry = events.first_entry[chosen]
-    pair = row_indices(stage.entry_offsets)[entry]
-    is_single = np.bincount(events.of_entry)[chosen] == 1
-    next_states = model.states[stage.next_state[entry]].astype(object)
-    return pd.DataFrame(
-        {
-            "state": model.states[stage.pair_states()[pair]],
-            "action": model.actions[stage.action[pair]],
-            "next_state": next_states.where(is_single, "(several)"),
-        }
+        _criteria=criteria,
+        _notes=tuple(notes),
     )

@@ -23,6 +23,7 @@ from multiagentic.cli import (
     orient,
     output,
     pay,
+    people,
     plan,
     reproduce,
     reward,
@@ -58,6 +59,7 @@ for command in (
     hierarchy.hierarchy,
     segments.segments,
     blackswan.blackswan,
+    people.people,
     reproduce.reproduce,
 ):
     about, _, example = inspect.cleandoc(command.__doc__ or "").partition("Example:")
