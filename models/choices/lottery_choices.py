@@ -49,6 +49,11 @@ class LotteryChoices:
         """The least cumulative probability of a loss. No narrower blind zone hides any."""
         return float(self.after[(self.amounts < 0) & (self.after > 0)].min(initial=1))
 
+    @property
+    def are_single(self) -> bool:
+        """Whether each trial is one choice, rather than counts or shares."""
+        return bool((np.sort(self.times_chosen, axis=1) == (0, 1)).all())
+
     def has_outcome(self, sign: int) -> Floats:
         """By trial, the number of its possible gains (1) or losses (-1)."""
         is_counted = (sign * self.amounts > 0) & (self.after > self.before)

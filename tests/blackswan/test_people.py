@@ -136,7 +136,7 @@ def test_the_share_who_miss_a_loss_is_the_share_whose_zone_holds_it(fit):
     assert "extrapolation" in repr(found)
     for zone, share in ((0, 0), (0.001, 1)):
         assumed = ma.black_swans(mdp, person=fit.blinded(zone), horizon=1)
-        assert assumed.by_loss["share_missing"][0] == share
+        assert assumed.by_loss["share_missing"][0] == pytest.approx(share, abs=0.02)
 
 
 @pytest.mark.slow

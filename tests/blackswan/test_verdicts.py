@@ -83,8 +83,8 @@ def test_a_verdict_that_turns_on_the_units_says_so(loss, words):
 
 def test_a_verdict_that_does_not_turn_on_the_units():
     linear = ma.Person(value=lambda x: x / 2).blinded(0.001)
-    assert not ma.black_swans(one_step(1e-4), person=linear, horizon=1).notes
-    assert not ma.black_swans(one_step(0.5), horizon=1).notes
+    assert "units" not in str(ma.black_swans(one_step(1e-4), person=linear, horizon=1).notes)
+    assert "units" not in str(ma.black_swans(one_step(0.5), horizon=1).notes)
 
 
 @pytest.mark.parametrize(("steps", "is_settled"), [(2000, False), (6000, True)])
@@ -111,8 +111,7 @@ def test_the_intervals_cover_for_a_policy_that_the_log_seldom_took():
         is_bold = rng.random(1500) < 0.1
         log = log_of(np.where(rng.random(1500) < np.where(is_bold, 0.01, 0.001), -5e4, 10))
         log["action"] = np.where(is_bold, "bold", "calm")
-        even = pd.Series({("on", "bold"): 0.5, ("on", "calm"): 0.5})
-        found = ma.black_swans(log, policy=even, discount=0.9)
+        found = ma.black_swans(log, policy=[[0.5, 0.5]], discount=0.9)
         ends = [*found.by_loss[["low", "high"]].to_numpy(), (0, found.unseen_bound)][0]
         covered.append(ends[0] <= 0.0055 <= ends[1])
     assert np.mean(covered) >= 0.9

@@ -56,3 +56,22 @@ def test_choices_that_cannot_be_read(cli):
     Path("t.csv").write_text(LOTTERIES.read_text().replace("yes", "perhaps", 1))
     assert "'perhaps' is neither yes nor no" in cli("blackswan", "--choices=t.csv").err
     assert cli("blackswan").status == cli("blackswan", "--choices=t.csv", "--horizon=3").status == 2
+
+
+@pytest.mark.slow
+def test_a_population_and_the_losses_that_it_misses(cli):
+    people, flags = EXAMPLES / "people.csv", ("--one-power", "--blind-zone", "--draws=20", "--json")
+    alone = cli("people", people, *flags, "--out=p.csv").json
+    both = cli("blackswan", BOILER, "--discount=.99", "--choices", people, *flags).json
+    assert both["fit"] == alone
+    assert pd.read_csv("p.csv")["person"].nunique() == 8
+    assert 0 < max(loss["share_missing"] for loss in both["by_loss"]) < 1
+
+
+def test_the_policy_that_a_log_followed(cli):
+    log = pd.DataFrame({"episode": 0, "state": "on", "action": "run"}, range(2000))
+    log.assign(next_state="on", reward=[10] * 1999 + [-5e4]).to_csv("log.csv", index=False)
+    found = cli("blackswan", "log.csv", "--discount=.9", "--view=logged")
+    assert "is_settled" in found.out
+    assert "By the log's estimate" in " ".join(found.out.split())
+    assert cli("blackswan", BOILER, "--discount=.9", "--view=logged").status == 2

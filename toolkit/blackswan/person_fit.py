@@ -186,7 +186,7 @@ def trial_arrays(choices: LotteryChoices) -> tuple[Floats, Floats, Floats, Float
             f"the column 'person' names {len(choices.people):,} people, and this fits one; use "
             "fit_people, or the command 'people'"
         )
-    if not np.isin(choices.times_chosen, (0, 1)).all() or (choices.times_chosen.sum(1) != 1).any():
+    if not choices.are_single:
         raise InputError(
             "this takes one choice in each trial; for counts or shares use fit_people, or the "
             "command 'people'"
