@@ -87,11 +87,11 @@ class PopulationModel:
 
     def sample(self, draws: int, chains: int, rng: np.random.Generator) -> PopulationDraws:
         """Each array begins with the axes of chains and draws."""
-        paths = [_Chain(self, rng).run(draws) for _ in range(chains)]
+        paths = [_PopulationChain(self, rng).run(draws) for _ in range(chains)]
         return PopulationDraws(*(np.array(parts) for parts in zip(*paths, strict=True)))
 
 
-class _Chain:
+class _PopulationChain:
     def __init__(self, model: PopulationModel, rng: np.random.Generator) -> None:
         self.model, self.rng = model, rng
         self.size = len(model.choices.people)

@@ -49,12 +49,13 @@ def sampling_error(met: MetRewards, counts: Floats) -> tuple[pd.DataFrame, float
     heaviest = float(weights.max())
     relative = weights[pair[met.ways]] / heaviest
     seen, mean, variance = (
-        np.bincount(met.level, times[met.ways] * relative**power) for power in (0, 1, 2)
+        np.bincount(met.level, times[met.ways] * relative**power).astype(np.float64)
+        for power in (0, 1, 2)
     )
 
     def quantile(mean: Floats, variance: Floats, level: float) -> Floats:
         scale = np.maximum(variance / mean, 1e-300)
-        return np.minimum(heaviest * scale * special.gammaincinv(mean / scale, level), 1)
+        return np.asarray(heaviest * scale * special.gammaincinv(mean / scale, level)).clip(max=1)
 
     columns = {
         "seen": seen.astype(np.int64),
@@ -99,7 +100,7 @@ def population_shares(people: PeopleFit, criteria: Criteria, met: MetRewards) ->
     missing, underweighting = [], []
     for curves in people._drawn_curves(int(np.clip(_POPULATION_WORK / work, 40, 200))):
         verdicts = [criteria.judge(*pair, rewards, probabilities) for pair in curves]
-        weights = np.array([one["perceived_probability"] for one in verdicts])
+        weights = np.array([one["perceived_probability"] for one in verdicts], np.float64)
         missing.append(np.mean([is_swan(one) for one in verdicts], axis=0))
         underweighting.append((weights < probabilities[rewards < 0] * (1 - ROUNDING)).mean(axis=0))
     low, high = np.quantile(missing, [0.025, 0.975], axis=0)

@@ -1,5 +1,6 @@
 """Choices between lotteries, in a file."""
 
+import numpy as np
 import pandas as pd
 
 from multiagentic.models.answers import readings
@@ -26,7 +27,7 @@ def _chosen(table: Table) -> Floats:
     cells = table.names("chosen")
     signs = readings(cells.to_numpy(dtype=object))
     if signs.all():
-        return 1.0 * (signs > 0)
+        return np.where(signs > 0, 1.0, 0.0)
     is_word = ~cells.str.contains(r"\d").to_numpy(dtype=bool)
     if (is_word & (signs == 0)).any():
         row = cells.index[(is_word & (signs == 0)).argmax()]

@@ -69,8 +69,7 @@ class PeopleFit(posteriors.Posterior):
     @property
     def person(self) -> Person:
         """The population's median person."""
-        posterior = self.data["posterior"]
-        return self._person({name: np.median(posterior[name].values) for name in self._draws})
+        return self._person({name: float(np.median(self._typical(name))) for name in self._draws})
 
     @property
     def people(self) -> dict[Hashable, Person]:
@@ -86,7 +85,7 @@ class PeopleFit(posteriors.Posterior):
         """That the median person gives the ``rarest_loss`` no weight. NaN if no zone was fitted."""
         if "blind_zone" not in self._draws:
             return np.nan
-        return float((self.data["posterior"]["blind_zone"].values >= self.rarest_loss).mean())
+        return float((self._typical("blind_zone") >= self.rarest_loss).mean())
 
     def blinded(self, below: float) -> Self:
         """The same people, with a blind zone that is assumed in place of any that was fitted.
@@ -153,6 +152,10 @@ class PeopleFit(posteriors.Posterior):
         right.set(xlabel="probability of a loss", ylabel="weight")
         left.legend(frameon=False)
         return figure
+
+    def _typical(self, name: str) -> Floats:
+        """The draws of the median person's parameter."""
+        return np.asarray(self.data["posterior"][name].values)
 
     def _person(self, parameters: Mapping[str, float]) -> Person:
         value, losses = self._loss_curves(parameters)

@@ -384,7 +384,9 @@ def black_swans(
     is_swan[met.ways] = losses[CRITERIA].all(axis=1)
     unseen_bound = 0.0
     if isinstance(model, EstimatedMDP):
-        errors, unseen_bound = caveats.sampling_error(met, model._counts.by_entry)
+        errors, unseen_bound = caveats.sampling_error(
+            met, model.counts["count"].to_numpy(np.float64)
+        )
         by_loss = by_loss.join(errors)
         by_loss["is_settled"] = caveats.is_settled(met, criteria, errors)
         notes += caveats.log_notes(by_loss, unseen_bound)

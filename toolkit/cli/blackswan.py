@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from multiagentic.blackswan import BlackSwans, PeopleFit, Perceptions, PersonFit
+    from multiagentic.planning import Plan
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,6 @@ def blackswan(
     Example: multiagentic blackswan examples/boiler.csv --discount 0.99
     """
     from multiagentic.blackswan.perception import VIEWS
-    from multiagentic.models.decisions.estimation import EstimatedMDP
     from multiagentic.planning.log_files import read_model_or_log
     from multiagentic.solvers import arrays
 
@@ -108,20 +108,11 @@ def blackswan(
     person = judge if isinstance(judge, ma.Person) else judge.person
     objective = model.objective()
     views = ma.perceive(mdp, person=person, rng=biases.seed, **objective)
-    if biases.view != "logged":
-        plan = views.plans[biases.view]
-    elif isinstance(mdp, EstimatedMDP):
-        with output.notes_only():
-            plan = ma.evaluate_policy(mdp, mdp.behaviour, **objective)
-    else:
-        raise ma.InputError("--view logged needs a log as FILE")
+    plan = _logged_plan(mdp, objective) if biases.view == "logged" else views.plans[biases.view]
     swans = ma.black_swans(mdp, policy=plan, person=judge, **criteria.keywords(), **objective)
     notes = list(dict.fromkeys([*plan.notes, *swans.notes, *(fit.notes if fit else ())]))
-    adapted = {}
-    if after is not None:
-        for name, find in (("robust", ma.robust_policy), ("antifragile", ma.antifragile_policy)):
-            adapted[name] = find(mdp, after, **objective).to_dict()
-            notes += adapted[name]["notes"]
+    adapted = _adaptations(mdp, after, objective) if after is not None else {}
+    notes += [note for found in adapted.values() for note in found["notes"]]
 
     output.save(swans, saving.out, saving.plot)
     if saving.json:
@@ -130,8 +121,23 @@ def blackswan(
     if fit:
         output.show(fit.overview(), title="The biases, from the choices", digits=4)
     _show_tables(views, swans, adapted, biases.view, is_stationary=model.horizon is None)
-    verdict = _verdict(views, swans, biases, population, is_log=isinstance(mdp, EstimatedMDP))
-    output.say(verdict, swans.describe(), *notes)
+    output.say(_verdict(views, swans, biases, population), swans.describe(), *notes)
+
+
+def _logged_plan(mdp: "ma.MDP", objective: dict[str, Any]) -> "Plan":
+    from multiagentic.models.decisions.estimation import EstimatedMDP
+
+    if not isinstance(mdp, EstimatedMDP):
+        raise ma.InputError("--view logged needs a log as FILE")
+    with output.notes_only():
+        return ma.evaluate_policy(mdp, mdp.behaviour, **objective)
+
+
+def _adaptations(before: "ma.MDP", after: "ma.MDP", objective: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "robust": ma.robust_policy(before, after, **objective).to_dict(),
+        "antifragile": ma.antifragile_policy(before, after, **objective).to_dict(),
+    }
 
 
 def _fit(
@@ -205,12 +211,10 @@ def _verdict(
     swans: "BlackSwans",
     biases: PersonFlags,
     population: PopulationFlags,
-    *,
-    is_log: bool,
 ) -> str:
     which = "these" if biases.choices else "the usual"
     zone = "" if population.blind_zone else f", who is blind to losses rarer than {biases.blind:g}"
-    worth = "By the log's estimate it is" if is_log else "It is"
+    worth = "By the log's estimate it is" if swans.unseen_bound else "It is"
     if biases.view in views.plans:
         cost = views.table.loc[biases.view, "cost"]
     else:
