@@ -98,6 +98,8 @@ class _PopulationChain:
         self.centre = rng.normal(model.prior_centre, model.prior_deviation / 2)
         self.spread = SPREAD_PRIOR * model.prior_deviation
         self.people = self._climbed(np.tile(self.centre, (self.size, 1)))
+        if self.size == 1:  # one person shows no population, and takes the prior itself
+            self.centre, self.spread = model.prior_centre, model.prior_deviation
         self.heights = model.log_likelihood(self.people)
         self.information, self.shift = model.quadratic(self.people)
         self.person_steps = np.full(self.size, 0.7)
@@ -135,10 +137,13 @@ class _PopulationChain:
     def _sweep(self, tuning: float) -> PopulationDraws:
         self._move_people(tuning)
         if "blind_zone" in self.model.names:
-            self._move_blind_zones()
-        self._move_population()
-        for parameter in range(len(self.centre)):
-            self._move_together(parameter, tuning)
+            self._redraw([self.model.names.index("blind_zone")], _PERSON_MOVES)
+        if self.size == 1:
+            self._redraw(list(range(len(self.centre))), 4 * _PERSON_MOVES)
+        else:
+            self._move_population()
+            for parameter in range(len(self.centre)):
+                self._move_together(parameter, tuning)
         return PopulationDraws(self.people, self.centre, self.spread)
 
     def _move_people(self, tuning: float) -> None:
@@ -168,12 +173,12 @@ class _PopulationChain:
             self.heights = np.where(is_taken, heights, self.heights)
             self.person_steps = np.minimum(self.person_steps * np.exp(tuning * (is_taken - 0.4)), 2)
 
-    def _move_blind_zones(self) -> None:
-        """Fresh draws from the population, since this likelihood has steps and plateaus."""
-        zone = self.model.names.index("blind_zone")
-        for _ in range(_PERSON_MOVES):
+    def _redraw(self, parameters: list[int], times: int) -> None:
+        """Fresh draws from the population, for steps, plateaus and bends in the likelihood."""
+        centre, spread = self.centre[parameters], self.spread[parameters]
+        for _ in range(times):
             proposal = self.people.copy()
-            proposal[:, zone] = self.rng.normal(self.centre[zone], self.spread[zone], self.size)
+            proposal[:, parameters] = self.rng.normal(centre, spread, (self.size, len(parameters)))
             heights = self.model.log_likelihood(proposal)
             is_taken = heights - self.heights > -self.rng.exponential(size=self.size)
             self.people = np.where(is_taken[:, None], proposal, self.people)

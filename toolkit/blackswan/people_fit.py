@@ -264,7 +264,7 @@ def fit_people(
         _people=trials.people,
         _draws=by_person,
     )
-    others = ["person_" + name for name in by_person] + ["spread"]
+    others = ["person_" + name for name in by_person] + (["spread"] if size > 1 else [])
     diagnostics = [pd.DataFrame(posteriors.diagnostics(fit.data, name)) for name in others]
     middle = model.parameters(logs.people.mean(axis=(0, 1)))
     notes = (
@@ -289,7 +289,8 @@ def _inference_data(model: PopulationModel, logs: PopulationDraws) -> InferenceD
     }
     for name, values in model.parameters(logs.people).items():
         variables[f"person_{name}"] = ((*axes, "person"), values)
-    variables["spread"] = ((*axes, "parameter"), logs.spread)
+    if len(people) > 1:
+        variables["spread"] = ((*axes, "parameter"), logs.spread)
     chains, draws = typical.shape[:2]
     labels = {"chain": range(chains), "draw": range(draws), "person": people}
     posterior = xarray.Dataset(variables, {**labels, "parameter": model.names})

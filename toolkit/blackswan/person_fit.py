@@ -41,7 +41,7 @@ class PersonFit(posteriors.Posterior):
 
     person: Person
     table: pd.DataFrame
-    stake: float
+    stake: float = 1.0
     model: PyMCModel
     notes: tuple[str, ...]
 

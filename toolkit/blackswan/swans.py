@@ -4,7 +4,7 @@ After Lee, Park, Abel and Jin, *A Hypothesis on Black Swan in Unchanging Environ
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -58,8 +58,8 @@ class BlackSwans(Result):
     """
 
     losses: pd.DataFrame
-    by_loss: pd.DataFrame
-    unseen_bound: float
+    by_loss: pd.DataFrame = field(default_factory=pd.DataFrame)
+    unseen_bound: float = 0.0
     value: float
     perceived_value: float
     _events: Events
