@@ -43,7 +43,7 @@ nav:
       [causal-models.md, causal-effects.md, discovery.md, lab-designs.md, rewards.md, experiments-to-rewards.md]
   - How to plan with others:
       [planning.md, plans-from-logs.md, payments.md, inverse-rl.md, rewards-from-logs.md, choices.md,
-       hierarchy.md, segments.md, black-swans.md]
+       hierarchy.md, segments.md, black-swans.md, people.md]
   - For every job: [solvers.md, exact.md, program-files.md, input.md, limits.md, commands.md]
   - Evidence: [reproduction.md, papers.md, performance.md]
   - Working on it: [architecture.md]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from multiagentic.blackswan import (
         antifragile_policy,
         black_swans,
+        fit_people,
         fit_person,
         perceive,
         prospect_value,
@@ -151,6 +152,7 @@ __all__ = [
     "estimate_mdp",
     "evaluate_policy",
     "explain",
+    "fit_people",
     "fit_person",
     "fit_scm",
     "fit_teams",
@@ -207,6 +209,7 @@ __all__ = [
 # Each subpackage, and the names that it lends to this one.
 _NAMES = {
     "blackswan": (
+        "fit_people",
         "antifragile_policy",
         "black_swans",
         "fit_person",

@@ -21,6 +21,7 @@ from multiagentic.models.decisions.tabular import StartLike, TabularModel, Trans
 from multiagentic.models.decisions.unrolling import unroll
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName
+from multiagentic.solvers.frames import accepts_polars
 
 NO_MOVE = "(none)"
 _MOST_JOINT_ACTIONS = 10**7
@@ -58,6 +59,7 @@ class MarkovGame:
     <MarkovGame: a tree of 2 states and 1 steps>
     """
 
+    @accepts_polars
     def __init__(
         self,
         transitions: TransitionsLike,
@@ -101,6 +103,7 @@ class MarkovGame:
         self._graph = _build_graph(model, horizon, leading, following)
 
     @classmethod
+    @accepts_polars
     def one_step(
         cls, leader: PayoffsLike, follower: PayoffsLike, *, prior: "ByName | None" = None
     ) -> Self:
@@ -155,6 +158,7 @@ class MarkovGame:
         return game
 
     @classmethod
+    @accepts_polars
     def from_table(
         cls,
         table: pd.DataFrame,

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy import optimize, sparse
 
 from multiagentic.blackswan.events import evaluation_budget, stationary_task
 from multiagentic.models import MDP
+from multiagentic.models.decisions.mdp import model_of
 from multiagentic.models.decisions.names import positions_of
 from multiagentic.models.decisions.policies import TabularPolicy
 from multiagentic.models.decisions.ragged import gather_rows
-from multiagentic.models.decisions.stage import Stage, make_stage
+from multiagentic.models.decisions.stage import END, Stage, make_stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.planning import Plan, planner
 from multiagentic.planning.result import text_records
@@ -192,6 +194,8 @@ class _ModelShift:
 
     @classmethod
     def of(cls, before: MDP, after: MDP, discount: float | None, horizon: int | None) -> Self:
+        if model_of(before).idle_states != model_of(after).idle_states:
+            before, after = _with_idle_actions(before), _with_idle_actions(after)
         first = stationary_task(before, discount, horizon)
         second = stationary_task(after, discount, horizon)
         return cls(first, dataclasses.replace(second, model=_aligned(second.model, first.model)))
@@ -309,6 +313,16 @@ class _ModelShift:
             rows[step] = TabularPolicy([scores]).most_likely_pairs(stages[0], 0)
             values = [np.r_[q, 0][rows[step]] for q in (old_q, new_q)]  # pair -1 is worth 0
         return TabularPolicy(rows)
+
+
+def _with_idle_actions(mdp: MDP) -> MDP:
+    """An environment's ends get their actions back, since the other model may go on there."""
+    model = model_of(mdp)
+    pairs = pd.MultiIndex.from_product([model.idle_states, model.actions])
+    idle = pairs.to_frame(name=["state", "action"]).assign(next_state=END, probability=1, reward=0)
+    table = pd.concat([mdp.to_table(), idle], ignore_index=True)
+    order = np.argsort(model.states.get_indexer(table["state"]), kind="stable")
+    return MDP.from_table(table.iloc[order], start=mdp.start)
 
 
 def _aligned(model: TabularModel, reference: TabularModel) -> TabularModel:

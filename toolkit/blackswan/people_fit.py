@@ -1,7 +1,6 @@
 """Many people's distortions, partly pooled, from their choices between lotteries."""
 
 import dataclasses
-import warnings
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -12,6 +11,7 @@ from scipy import special
 
 from multiagentic import plots, posteriors
 from multiagentic.blackswan.choice_tables import coverage_notes, lottery_choices
+from multiagentic.models.arviz_data import arviz_data
 from multiagentic.models.choices import distortions
 from multiagentic.models.choices.distortions import Distortion
 from multiagentic.models.choices.lottery_choices import LotteryChoices
@@ -277,8 +277,6 @@ def fit_people(
 
 
 def _inference_data(model: PopulationModel, logs: PopulationDraws) -> InferenceData:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's daily notice
-        import arviz
     import xarray
 
     people = model.choices.people
@@ -294,9 +292,7 @@ def _inference_data(model: PopulationModel, logs: PopulationDraws) -> InferenceD
     chains, draws = typical.shape[:2]
     labels = {"chain": range(chains), "draw": range(draws), "person": people}
     posterior = xarray.Dataset(variables, {**labels, "parameter": model.names})
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(posterior=posterior)
-    return xarray.DataTree.from_dict({"posterior": posterior})
+    return arviz_data(posterior=posterior)
 
 
 def _blind_zone_notes(fit: PeopleFit) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from multiagentic.models.choices.person import Person
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import InferenceData, PyMCModel
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json
 
 if TYPE_CHECKING:
@@ -104,6 +105,7 @@ class PersonFit(posteriors.Posterior):
         return {"parameters": self.table.to_dict("index"), "stake": self.stake}
 
 
+@accepts_polars
 def fit_person(
     choices: pd.DataFrame,
     *,

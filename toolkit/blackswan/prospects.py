@@ -10,6 +10,7 @@ from multiagentic.models.choices.prospect_theory import certainty_equivalent, de
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 THEORIES = ("cumulative", "prospect", "expected")
@@ -64,6 +65,7 @@ class Prospect(Result):
         }
 
 
+@accepts_polars
 def prospect_value(
     outcomes: ColumnLike,
     probabilities: ColumnLike,

@@ -24,6 +24,7 @@ from multiagentic.models.decisions.policies import TabularPolicy, read_policy
 from multiagentic.planning.result import text_records
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Bools, Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
@@ -299,6 +300,7 @@ class BlackSwans(Result):
         return HittingTime(events.stage, task.model.start, self._policy, is_hit, task.horizon)
 
 
+@accepts_polars
 def black_swans(
     mdp: MDP | pd.DataFrame,
     *,

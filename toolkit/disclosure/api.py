@@ -20,6 +20,7 @@ from multiagentic.models import VersionSpace
 from multiagentic.models.hypotheses.linear_space import PRIORS
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import Estimator, TableLike
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -29,6 +30,7 @@ _LEAST_COVERAGE = 0.25  # of the people who could get through, in pairs among th
 _REFINEMENT = 5  # parts into which the last step of the default scan is cut
 
 
+@accepts_polars
 def disclose(
     model: Estimator,
     X: TableLike,

@@ -17,6 +17,7 @@ from multiagentic.plots import AxesLike
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike
 from multiagentic.solvers.arrays import Ints
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
@@ -129,6 +130,7 @@ class Disclosure(Result):
         approved = [distancing.attack.successes(distancing.kept(one)) for one in self.curve.index]
         return pd.Series(approved, self.curve.index, name="approved")
 
+    @accepts_polars
     def access(self, groups: ColumnLike, *, level: float | None = None) -> pd.DataFrame:
         """Find whether some groups lose more of their explanations than others.
 

@@ -81,6 +81,7 @@ class Experiment(AskTell):
 
     Examples
     --------
+    >>> import numpy as np
     >>> from multiagentic.models import LinearSCM
     >>> world, lab = LinearSCM({("rain", "mud"): 1}), Experiment([("mud", "rain")], batch="day")
     >>> rng, day = np.random.default_rng(0), 0

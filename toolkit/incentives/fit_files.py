@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from multiagentic.models.arviz_data import arviz_data
 from multiagentic.models.causal import graphs
 from multiagentic.models.causal.regimes import RegimeTest
 from multiagentic.models.causal.regressions import ModelSpecification, NodeRegressions
@@ -141,7 +142,7 @@ def _rebuild(saved: dict[str, Any], groups: dict[str, Any]) -> dict[str, Any]:
         regressions, groups["posterior"], by_node
     )
     return {
-        "data": inference_data.inference_data(**groups),
+        "data": arviz_data(**groups),
         "reward": _hashable(saved["reward"]),
         "_regressions": regressions,
         "_priors": dict.fromkeys(saved["replaced_priors"]),

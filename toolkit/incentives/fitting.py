@@ -15,6 +15,7 @@ from multiagentic.discovery.initial_graph import StartLike, as_partial_graph
 from multiagentic.incentives.fit_files import read_fit
 from multiagentic.incentives.posterior import SCMFit
 from multiagentic.models import PartialGraph, answers
+from multiagentic.models.arviz_data import arviz_data
 from multiagentic.models.causal import graphs, regimes, samplers
 from multiagentic.models.causal.families import FAMILIES
 from multiagentic.models.causal.mechanisms import DIMS
@@ -250,7 +251,7 @@ def _sample(
     else:
         sample = samplers.sample_posterior(regressions, draws, chains, rng)
         posterior = inference_data.posterior_group(regressions, sample)
-        found = inference_data.inference_data(posterior=posterior)
+        found = arviz_data(posterior=posterior)
     found["log_likelihood"] = inference_data.log_likelihood_group(
         regressions, found["posterior"], log_likelihood
     )

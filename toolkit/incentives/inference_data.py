@@ -1,7 +1,6 @@
 """A causal fit's draws and log-likelihoods as ArviZ data, in ArviZ 0.x and 1."""
 
 import functools
-import warnings
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,7 @@ from xarray.core import indexing
 from multiagentic import posteriors
 from multiagentic.models.causal.mechanisms import DIMS
 from multiagentic.models.causal.regressions import NodeRegressions, variable_names
-from multiagentic.solvers.aliases import InferenceData
 from multiagentic.solvers.arrays import Floats, Ints
-
-
-def inference_data(**groups: xarray.Dataset) -> InferenceData:
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # its daily notice
-        import arviz
-
-    if arviz.__version__.startswith("0."):
-        return arviz.InferenceData(**groups)
-    return xarray.DataTree.from_dict(groups)
 
 
 def posterior_group(regressions: NodeRegressions, draws: Floats) -> xarray.Dataset:

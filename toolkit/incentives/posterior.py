@@ -13,6 +13,7 @@ from multiagentic import posteriors
 from multiagentic.incentives.effects import Effect, Subgroup, average_effect
 from multiagentic.incentives.fit_files import write_fit
 from multiagentic.models import SCM
+from multiagentic.models.arviz_data import arviz_data
 from multiagentic.models.causal import fitted, graphs, identification, predictive_checks
 from multiagentic.models.causal.counterfactuals import counterfactual_rows, in_order_of
 from multiagentic.models.causal.g_computation import replicate
@@ -270,7 +271,7 @@ class SCMFit(posteriors.Posterior):
         """
         import xarray
 
-        from multiagentic.incentives.inference_data import inference_data, sample_coords
+        from multiagentic.incentives.inference_data import sample_coords
 
         regressions = self._regressions
         set_values = {}
@@ -299,7 +300,7 @@ class SCMFit(posteriors.Posterior):
         }
         observed = {name: ("row", regressions.state[node]) for node, name in names.items()}
         coords = {"row": np.arange(regressions.row_count)}
-        return inference_data(
+        return arviz_data(
             posterior_predictive=xarray.Dataset(drawn, sample_coords(thinned.shape) | coords),
             observed_data=xarray.Dataset(observed, coords),
         )

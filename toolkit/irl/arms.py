@@ -14,6 +14,7 @@ from multiagentic.models.decisions.stage import require_moderate
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName, ColumnLike, Name, TableLike
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 
 Choices: TypeAlias = "ColumnLike | Mapping[Name, float] | pd.DataFrame"
 
@@ -68,6 +69,7 @@ class Arms:
         return counts
 
 
+@accepts_polars
 def choice_probabilities(features: TableLike, weights: ByName, *, sigma: float = 1.0) -> pd.Series:
     """Predict which arms agents take, such as new arms under fitted weights.
 

@@ -19,6 +19,7 @@ from multiagentic.models.decisions.names import name_at
 from multiagentic.solvers import Certificate, magnitudes
 from multiagentic.solvers.aliases import TableLike
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 if TYPE_CHECKING:
@@ -302,6 +303,7 @@ class BanditFit(Result):
         return self._likelihood.covariance(self._mode)
 
 
+@accepts_polars
 def inverse_bandit(features: TableLike, choices: Choices, *, sigma: float = 1.0) -> BanditFit:
     """Find the truly best arm, and the weights behind it, from the choices of a like-minded crowd.
 

@@ -18,6 +18,7 @@ from multiagentic.models import MDP
 from multiagentic.models.decisions.estimation import EstimatedMDP
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import TableLike
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import warn
 
 TOLERANCES = {
@@ -29,6 +30,7 @@ TOLERANCES = {
 }
 
 
+@accepts_polars
 def inverse_rl(
     trajectories: pd.DataFrame,
     *,
@@ -145,6 +147,7 @@ default "max-entropy"
     )
 
 
+@accepts_polars
 def feature_expectations(
     trajectories: pd.DataFrame,
     *,

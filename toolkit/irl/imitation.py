@@ -19,6 +19,7 @@ from multiagentic.planning.result import text_records
 from multiagentic.planning.task import PlanningTask
 from multiagentic.solvers import Certificate, InputError
 from multiagentic.solvers.aliases import TableLike
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result, warn
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ class Imitation(Result):
             table["reward"] = rewards
         return table
 
+    @accepts_polars
     def rewarded(self, mdp: MDP | pd.DataFrame, *, features: "TableLike | None" = None) -> MDP:
         """Put the reward that was learnt on another model, such as one with a road closed.
 

@@ -18,6 +18,7 @@ from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName, TableLike
 from multiagentic.solvers.arrays import Floats, Seed
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json, Result
 
 MOST_AGENTS = 100_000
@@ -113,6 +114,7 @@ class Demonstrations(NamedTuple):
     length: int
 
 
+@accepts_polars
 def uniform_mixture(
     mdp: MDP | pd.DataFrame,
     features: "TableLike | None",

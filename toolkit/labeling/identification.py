@@ -13,10 +13,12 @@ from multiagentic.labeling.minimax import distinct_splits
 from multiagentic.solvers import InputError
 from multiagentic.solvers.aliases import ByName, TableLike
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 MOST_SPLITS = 13
 
 
+@accepts_polars
 def identification_cost(labels: TableLike, *, prices: "ByName | None" = None) -> float:
     """Find the global identification cost, a lower bound on ``minimax_cost``.
 

@@ -19,12 +19,14 @@ from multiagentic.models.hypotheses.effective_space import EffectiveVersionSpace
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ColumnLike, TableLike
 from multiagentic.solvers.arrays import Bools, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 LABELERS = ("honest", "random", "myopic", "adversary")
 
 _State = LabelingState | PosteriorState
 
 
+@accepts_polars
 def simulate(
     labeling: Labeling,
     labeler: str | Callable[[Hashable], object],

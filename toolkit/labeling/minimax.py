@@ -22,6 +22,7 @@ from multiagentic.models.hypotheses.bitsets import pack_bits
 from multiagentic.solvers import InputError, arrays
 from multiagentic.solvers.aliases import ByName, TableLike
 from multiagentic.solvers.arrays import Bools, Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 CHARGES = ("one", "all")
 MOST_HYPOTHESES = 64
@@ -30,6 +31,7 @@ MOST_TASKS = 6
 MOST_STEPS = 3 * 10**6  # a step looks at one question or one hypothesis
 
 
+@accepts_polars
 def minimax_cost(
     labels: TableLike, *, prices: "ByName | None" = None, skips: bool = True, charge: str = "one"
 ) -> float:

@@ -30,6 +30,7 @@ from multiagentic.labeling.state import METHODS, LabelingState
 from multiagentic.models import HypothesisClass
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.aliases import ByName, ColumnLike, FilePath, TableLike
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -100,6 +101,7 @@ class Labeling(AskTell):
     [2]
     """
 
+    @accepts_polars
     def __init__(
         self,
         hypotheses: "ClassLike | Mapping[str, ClassLike] | BaseEstimator",
@@ -180,6 +182,7 @@ class Labeling(AskTell):
         self._record.pending = [cell for cell in self._cells(rows) if unanswered[cell]]
         return shown
 
+    @accepts_polars
     def tell(
         self,
         rows: Sequence[Hashable],
@@ -291,6 +294,7 @@ class Labeling(AskTell):
         self._record.save(path, JOB, saved)
 
     @classmethod
+    @accepts_polars
     def load(
         cls,
         path: FilePath,

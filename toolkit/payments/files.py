@@ -9,10 +9,12 @@ from multiagentic.models.decisions.markov_game import game_of, graph_of
 from multiagentic.models.decisions.tabular import StartLike
 from multiagentic.planning import files
 from multiagentic.solvers.aliases import ByName, FilePath
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.keywords import require_known
 from multiagentic.tables.table import Format
 
 
+@accepts_polars
 def read_markov_game(
     path: FilePath,
     *,

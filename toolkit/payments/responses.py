@@ -18,9 +18,11 @@ from multiagentic.payments.contract import Contract, make_contract
 from multiagentic.payments.profiles import PaymentScheme
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats
+from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.solving import Clock
 
 
+@accepts_polars
 def best_response(
     game: MarkovGame,
     policy: PolicyLike,
@@ -75,6 +77,7 @@ def best_response(
     return make_contract(graph, scheme, profile, "best response", "given", _temperature=temperature)
 
 
+@accepts_polars
 def least_payment(
     game: MarkovGame,
     policy: PolicyLike,

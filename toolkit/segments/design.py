@@ -15,6 +15,7 @@ from multiagentic.models.decisions.stage import Stage
 from multiagentic.models.decisions.tabular import TabularModel
 from multiagentic.solvers import InputError, SemidefiniteProgram, SolverError, arrays, solve
 from multiagentic.solvers.arrays import Floats, Ints
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     from multiagentic.models.decisions.policies import PolicyLike
@@ -24,6 +25,7 @@ MOST_PAIRS = 60
 MOST_CELLS = 2 * 10**6
 
 
+@accepts_polars
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     """An E-optimal experimental design: the share of episodes that each policy gets.
@@ -68,6 +70,7 @@ class Design:
         return f"<Design: z = {self.z:.4g}, with {self.unseen} directions unseen>"
 
 
+@accepts_polars
 def segment_design(
     mdp: MDP,
     horizon: int,

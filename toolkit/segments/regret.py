@@ -26,6 +26,7 @@ from multiagentic.segments.design import (
 from multiagentic.segments.learner import SegmentLearner
 from multiagentic.solvers import InputError, arrays, magnitudes
 from multiagentic.solvers.arrays import Floats, Ints, Seed
+from multiagentic.solvers.frames import accepts_polars
 
 if TYPE_CHECKING:
     from multiagentic.models.decisions.policies import PolicyLike
@@ -56,6 +57,7 @@ class SegmentLearnerOptions:
     solver: str | None = None
 
 
+@accepts_polars
 def learn_segments(
     mdp: MDP,
     episodes: int,
