@@ -42,6 +42,7 @@ def steps():
     return pd.concat([example("pump").assign(step=0), example("pump").assign(step=1, reward=1)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "answer"),
     [

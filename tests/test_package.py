@@ -22,6 +22,7 @@ def examples(own_folder):
     Path("examples").symlink_to(EXAMPLES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", sorted({*PUBLIC["flags"]} - {"reproduce"}))
 def test_the_example_in_each_help_works(cli, command, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("q\n"))
@@ -41,6 +42,7 @@ def test_nothing_heavy_loads(arguments):
     assert not {"pymc", "arviz", "cvxpy", "ortools", "pgmpy", "numba", "pandas"} & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_name_loads_its_own_job_alone():
     code = "import sys, multiagentic as ma; ma.value_data; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
@@ -48,6 +50,7 @@ def test_a_name_loads_its_own_job_alone():
     assert not {"multiagentic.planning", "multiagentic.fairness"} & set(loaded)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_manual(cli, page):
     assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
@@ -58,6 +61,7 @@ def test_the_manual(cli, page):
         assert (page.parent / link).exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", sorted(EXAMPLES.glob("*.py")), ids=lambda script: script.name)
 def test_examples(script, capsys):
     runpy.run_path(str(script), run_name="__main__")

@@ -53,6 +53,7 @@ def test_replications_keep_their_order():
     ]
 
 
+@pytest.mark.slow
 def test_a_worker_dies_and_the_answer_is_the_same(cluster, tmp_path, cli):
     address, workers = cluster
     victim, home, weights = workers[0].pid, os.getpid(), np.random.default_rng(0).random(25)

@@ -88,6 +88,7 @@ def test_flags(command):
     assert set(RELEASED["flags"][command]) <= {flag for one in parameters for flag in one.opts}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", RELEASED["keys"])
 def test_json_keys(cli, line):
     Path("examples").symlink_to(EXAMPLES)

@@ -30,6 +30,7 @@ for path, save in saves.items():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="each save is killed in a forked process")
 def test_a_kill_during_each_kind_of_save_leaves_the_old_file():
     printed = subprocess.check_output([sys.executable, "-c", KILLED], text=True)

@@ -101,6 +101,7 @@ def trials(count):
     ), truth
 
 
+@pytest.mark.slow
 def test_parameters_are_recovered():
     choices, truth = trials(900)
     found = ma.fit_person(choices, draws=400, chains=2, log_likelihood=True, rng=0)
@@ -148,6 +149,7 @@ def calibration(seed, count=80, draws=200):
     return (np.array([*path]) < np.log(true)).mean(axis=0)
 
 
+@pytest.mark.slow
 def test_the_intervals_cover():
     """Those shares are uniform if the posterior is right."""
     apart = np.abs(np.array([calibration(seed) for seed in range(25)]) - 0.5)
@@ -156,6 +158,7 @@ def test_the_intervals_cover():
         assert (apart < level / 2).mean() == pytest.approx(level, abs=4 * error)
 
 
+@pytest.mark.slow
 def test_stakes_in_billions_and_no_loss():
     choices = trials(90)[0].query("trial % 3 == 0").eval("outcome = 1e9 * outcome")
     with pytest.warns(ma.ResultWarning) as caught:

@@ -34,6 +34,7 @@ def test_without_distortion_every_view_is_the_truth(aim):
     assert ma.black_swans(mdp, person=PLAIN, **aim).gap == pytest.approx(0, abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_human_policy_against_every_pure_one(seed):
     P, R = dense(seed, 3, 3)

@@ -11,6 +11,7 @@ from multiagentic.reproduce import blackswan
 BOILER, LOTTERIES = EXAMPLES / "boiler.csv", EXAMPLES / "lotteries.csv"
 
 
+@pytest.mark.slow
 def test_the_boiler(cli):
     found = cli("blackswan", BOILER, "--discount=.99", "--json", "--plot=p.png", "--out=p.csv").json
     best = cli("plan", BOILER, "--discount=.99", "--json").json["value"]
@@ -33,6 +34,7 @@ def test_probabilities_that_do_not_sum_to_one(cli):
     assert (found.status, "state 'scaled'" in found.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_reproduction_with_few_runs(cli, monkeypatch):
     monkeypatch.setattr(blackswan, "RUNS", 10)
     claims = cli("reproduce", "blackswan", "--jobs=1", "--json").json["claims"]
@@ -42,6 +44,7 @@ def test_the_reproduction_with_few_runs(cli, monkeypatch):
     assert not differs & {"Theorem 9, as corrected", "Theorem 15, as corrected", "Theorem 19"}
 
 
+@pytest.mark.slow
 def test_a_person_fitted_to_their_choices(cli, monkeypatch):
     monkeypatch.setattr(ma, "fit_person", functools.partial(ma.fit_person, draws=100, chains=2))
     alone = cli("blackswan", "--choices", LOTTERIES, "--json", "--out=p.csv", "--plot=p.png").json

@@ -73,6 +73,7 @@ def test_a_sample_of_coalitions(cli):
     assert found["holdout"] > 0
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "flags", "players"),
@@ -88,6 +89,7 @@ def test_uci_files_as_they_are(cli, name, flags, players):
     assert found["score"] > 0.9
 
 
+@pytest.mark.slow
 @needs_shared
 def test_text_messages(cli):
     flags = "--no-header", "--target=1", "--text=2", "--players=rows", "--method=banzhaf"
@@ -103,6 +105,7 @@ def test_the_provider_with_wrong_labels_comes_last(cli):
     assert found["largest_deficits"]["least-core"] == pytest.approx(found["others"][0]["subsidy"])
 
 
+@pytest.mark.slow
 def test_suspects_lead_back_to_the_file(cli):
     flags = "--players=rows", "--ignore=orchard", "--method=knn-shapley", "--suspects", "--curves"
     done = cli(
@@ -141,6 +144,7 @@ def test_a_messy_data_file_gives_the_clean_result(cli):
     assert other["payoffs"] == clean["payoffs"]
 
 
+@pytest.mark.slow
 def test_a_pipeline_of_the_user_s_own_gets_raw_columns(cli):
     Path("own_pipeline.py").write_text(
         "from sklearn import compose, pipeline, preprocessing, tree\n"
@@ -152,6 +156,7 @@ def test_a_pipeline_of_the_user_s_own_gets_raw_columns(cli):
     assert (len(found["payoffs"]), found["failures"]) == (6, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -189,6 +194,7 @@ def test_bad_input_gets_one_message(cli, arguments, message):
     assert re.search(message, done.err)
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_the_time_left():
     ours, theirs = pty.openpty()
     arguments = [COMMAND, "value", ORCHARDS, "--target=grade", "--json"]

@@ -19,6 +19,7 @@ def effect(cli):
     return run
 
 
+@pytest.mark.slow
 def test_it_answers_as_the_library_does(effect):
     where = "--where=age>=60", "--where=age<80", "--where=insurance=Public,none"
     found = effect(*where, "--json", "--out=e.csv", "--plot=e.png", "--save-fit=f.nc").json
@@ -31,6 +32,7 @@ def test_it_answers_as_the_library_does(effect):
     assert Path("e.png").stat().st_size
 
 
+@pytest.mark.slow
 def test_an_untidy_file_gives_the_same_answer(effect):
     rows = pd.read_csv(DATA).rename(columns={"age": " AGE "})
     rows.loc[5::7, "coaching"] = rows["coaching"][5::7].str.upper() + " "
@@ -40,6 +42,7 @@ def test_an_untidy_file_gives_the_same_answer(effect):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "message"),
     [

@@ -16,6 +16,7 @@ COMMANDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--json"]])
 @pytest.mark.parametrize("result", COMMANDS, ids=lambda result: result.__name__)
 def test_a_failed_check_exits_with_1(cli, monkeypatch, result, flags):

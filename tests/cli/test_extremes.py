@@ -44,6 +44,7 @@ def changed(cli, line, change):
     return cli(*(EXAMPLES / word[1:] if "@" in word else word for word in words))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::multiagentic.ResultWarning")
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("line", COMMANDS)
@@ -54,6 +55,7 @@ def test_an_answer_in_numbers_or_one_message(cli, line, change):
     assert not {"nan", "inf", "-inf"} & set(done.out.lower().split())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["value", "teams", "orient", "reward", "segments"])
 def test_a_file_that_was_pasted_twice(cli, name):
     line = next(line for line in COMMANDS if line.startswith(name))

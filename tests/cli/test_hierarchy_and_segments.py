@@ -7,6 +7,7 @@ from support import EXAMPLES
 OFFICE, DRIVES, LANES = (EXAMPLES / name for name in ("office.txt", "drives.csv", "lanes.csv"))
 
 
+@pytest.mark.slow
 def test_a_maze(cli):
     found = cli("hierarchy", OFFICE, "--learn=500", "--runs=2", "--json", "--plot=p.png").json
     assert found["ok"]
@@ -36,6 +37,7 @@ def test_a_rater_with_nothing_to_compare(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_log_and_a_price(cli):
     found = cli("segments", DRIVES, "--feedback=binary", "--json", "--plot=p.png").json
     truth = pd.read_csv(LANES).groupby(["state", "action"])["reward"].first()

@@ -12,6 +12,7 @@ STREETS = ["--transitions", EXAMPLES / "courier-streets.csv"]
 ARMS = ["--features", EXAMPLES / "offer-features.csv"]
 
 
+@pytest.mark.slow
 def test_trajectories(cli):
     found = cli("irl", LOG, *FEATURES, *STREETS, "--json", "--plot=p.svg", "--out=p.csv").json
     assert max(found["weights"].values()) < 0
@@ -42,6 +43,7 @@ def test_numbered_states_on_a_grid(cli):
     assert "mean move" in Path("p.svg").read_text()
 
 
+@pytest.mark.slow
 def test_choices_listed_or_counted(cli):
     counted = cli("irl", OFFERS, *ARMS, "--json", "--plot=p.svg").json
     table = pd.read_csv(OFFERS)
@@ -58,6 +60,7 @@ def test_a_best_arm_that_is_in_doubt(cli):
     assert "do not show" not in cli("irl", OFFERS, *ARMS).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [

@@ -62,6 +62,7 @@ def test_every_answer_is_saved_before_the_next_question(cli, monkeypatch):
     assert saved == [[], [[1, -1]]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_linear", [False, True])
 def test_rounds_of_files(cli, is_linear):
     truth = pd.read_csv(MODELS, index_col="id")["tree on 5"]
@@ -130,6 +131,7 @@ def test_a_noisy_file_may_be_told_as_it_fills(cli):
     assert [one["answer"] for one in found["answers"]] == ["yes", "skip", "no", "skip"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "old", "new", "flags", "message"),
     [
@@ -303,6 +305,7 @@ def test_named_classes_in_files_and_at_the_terminal(cli, typed):
     assert set(pd.read_csv("o.csv")["answer"].dropna()) == {"S", "Q"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [[], ["--model=sklearn.linear_model:LogisticRegression"]])
 def test_training_from_existing_labels(cli, model):
     pool = pd.read_csv(POOL, index_col="id")

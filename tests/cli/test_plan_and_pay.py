@@ -35,6 +35,7 @@ def test_a_table_as_people_type_it(cli):
     assert both.json["value"] == pytest.approx(1.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("old", "new", "flags", "message"),
     [
@@ -71,6 +72,7 @@ def test_whom_to_pay_what(cli):
     assert cli("pay", SUPPLIER, "--margin=1", "--json").json["spent"] == pytest.approx(14.2)
 
 
+@pytest.mark.slow
 def test_a_large_game_is_searched_and_drawn_by_step(cli):
     layered(0, (1, *[12] * 5)).to_csv("g.csv", index=False)
     found = cli("pay", "g.csv", "--json", "--plot=g.svg").json
@@ -79,6 +81,7 @@ def test_a_large_game_is_searched_and_drawn_by_step(cli):
     assert "expected amount" in Path("g.svg").read_text()
 
 
+@pytest.mark.slow
 def test_learning(cli):
     paid, unpaid = (
         cli("pay", ASSISTANT, "--learn=3000", f"--payment={kind}", "--json", "--plot=r.png").json

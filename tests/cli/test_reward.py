@@ -20,6 +20,7 @@ def reward(cli):
     return run
 
 
+@pytest.mark.slow
 def test_it_ranks_as_the_library_does(reward):
     found = reward(
         "--json", "--fixed=experience", "--price=rating=2", "--out=r.csv", "--plot=r.png"
@@ -35,6 +36,7 @@ def test_it_ranks_as_the_library_does(reward):
     assert Path("r.png").stat().st_size
 
 
+@pytest.mark.slow
 def test_candidates_and_the_frontier(reward):
     said = reward("--candidate=rating=-1", "--candidate=Rating,resolved", "--own-units").out
     assert said.index("Rating,resolved") < said.index("rating=-1") < said.index("Pay ")
@@ -51,6 +53,7 @@ def test_untidy_files_give_the_same_answer(reward):
     assert reward("--json", data="d.csv", graph="g.tsv").json == reward("--json").json
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("edges", "more", "message"),
     [
@@ -88,6 +91,7 @@ def test_models_from_files():
             ma.read_scm(name)
 
 
+@pytest.mark.slow
 def test_the_reproduction_on_fewer_graphs(monkeypatch):
     run = Run(job="incentives", full=False, data=None, out=Path(), seed=0, jobs=1, cluster=None)
     repeat = Run.repeat

@@ -9,6 +9,7 @@ from support import EXAMPLES, SHARED, needs_shared
 LEAGUE = EXAMPLES / "league.csv"
 
 
+@pytest.mark.slow
 def test_slots_ids_and_other_joiners_give_the_same_fit(cli):
     frame, expected = pd.read_csv(LEAGUE), cli("teams", LEAGUE, "--json").json
     slots = [
@@ -29,6 +30,7 @@ def test_slots_ids_and_other_joiners_give_the_same_fit(cli):
     assert cli("teams", "ids.csv", "--names=names.csv", "--json").json == expected
 
 
+@pytest.mark.slow
 def test_results_in_words_are_wins(cli):
     frame = pd.read_csv(LEAGUE)
     words = frame.pop("margin").map(
@@ -85,6 +87,7 @@ def test_a_team_s_score_is_shared_out(cli):
     assert (done.status, "prenucleolus" in done.err) == (2, True)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_nba_files_as_they_are(cli):
     nba = SHARED / "data/nba"

@@ -7,6 +7,7 @@ import multiagentic as ma
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "flags", "expected"),
     [

@@ -74,6 +74,7 @@ def test_the_integer_program_alone_searches_outside_a_span(kind, largest_switche
     assert found["deficit"][0] == pytest.approx(excesses[is_outside].max())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("big_m", "solver"), [(1e9, None), (1, "ortools"), (1, "cvxpy")])
 def test_a_big_m_and_other_engines(big_m, solver):
     game, table = knapsack(5, np.random.default_rng(0), False, big_m, solver)

@@ -40,6 +40,7 @@ def test_the_sample_size_is_the_least_that_the_binomial_tail_allows():
     assert stats.binom.cdf(199, size, 0.05) <= 0.05 < stats.binom.cdf(199, size - 1, 0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("distribution", ["uniform", "size", 0.3])
 def test_the_guarantee_and_the_holdout_bound_by_simulation(distribution):
     values, rows = random_values(11, 0), coalitions(11)[1:-1]

@@ -25,6 +25,7 @@ def payoffs(concept, values, **options):
     return concept(ma.Game.from_values(values), **options).payoffs.to_numpy(dtype=float)
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("solver", engines("lp"))
 @pytest.mark.parametrize("case", reference("games.json", []), ids=lambda case: case["name"])
@@ -45,6 +46,7 @@ def test_published_games(case, solver):
         assert found.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("seed", range(12))
 def test_nucleoli_against_coopgame(style, seed):
@@ -57,6 +59,7 @@ def test_nucleoli_against_coopgame(style, seed):
         assert not found.verify(payoffs=found.payoffs + np.r_[1e-3, -1e-3, [0] * (len(theirs) - 2)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "highs", "cvxpy", "ortools"])
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("seed", range(3))

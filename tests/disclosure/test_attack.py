@@ -41,6 +41,7 @@ def mixed():
     return make_pipeline(encoder, LogisticRegression(max_iter=1000)).fit(X, y), X
 
 
+@pytest.mark.slow
 def test_without_bounds_exactly_those_within_the_radius_of_the_boundary_get_through():
     model, X = wide()
     free = dict.fromkeys(range(X.shape[1]), (None, None))
@@ -101,6 +102,7 @@ def test_a_linear_edit_within_bounds_is_the_optimum(seed):
         assert w @ edit == pytest.approx(-best.fun, abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("radius", [0.7, 1.2, 1.6])
 def test_edits_respect_the_columns_and_match_enumeration(radius):
     model, X = mixed()
@@ -193,6 +195,7 @@ def test_bad_limits(options, message):
         ma.disclose(*mixed(), radius=1, **options, **QUICK)
 
 
+@pytest.mark.slow
 def test_the_command(cli):
     command = ["disclose", EXAMPLES / "loans.csv", "--target", "repaid", "--radius", 0.4]
     command += ["--kappa", 0.5, "--shares", "0,0.9", "--moves", "any", "--json"]

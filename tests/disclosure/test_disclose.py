@@ -185,6 +185,7 @@ def test_mmd_critic_against_its_objectives():
     assert explanations.mmd_critic(points, np.arange(60), 20).tolist() == chosen
 
 
+@pytest.mark.slow
 def test_the_command_with_a_fitted_model_of_the_user_s_own(cli):
     Path("lender.py").write_text(
         "import pandas as pd\nfrom sklearn.linear_model import LogisticRegression\n"
@@ -208,6 +209,7 @@ def test_the_command_with_a_fitted_model_of_the_user_s_own(cli):
     assert (found["favourable"], set(found["access"])) == ("yes", {"north", "south"})
 
 
+@pytest.mark.slow
 @needs_shared
 def test_all_the_credit_rows(cli):
     flags = "--target=NoDefaultNextMonth", "--fixed=Married,Single", "--shares=0,0.3", "--json"
@@ -215,6 +217,7 @@ def test_all_the_credit_rows(cli):
     assert (found["curve"][0]["kept"], found["level"], found["notes"]) == (30_000, 0.3, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

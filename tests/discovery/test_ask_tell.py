@@ -46,6 +46,7 @@ def test_both_follow_the_protocol():
     assert isinstance(Bandit(GAINS, 4), AskTell)
 
 
+@pytest.mark.slow
 def test_count_and_rows_mean_the_same():
     lab = told(batch("a", 3, 0))
     assert sum(lab.ask(count=7).values()) == 7

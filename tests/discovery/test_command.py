@@ -29,6 +29,7 @@ def test_a_file_as_people_save_it(cli):
     assert str(edges).lower() == str(cli("orient", DATA, *START, "--json").json["edges"])
 
 
+@pytest.mark.slow
 def test_batches_and_growing_files_count_each_row_once(cli):
     for name, rows in {"a": TABLE[:99], "b": TABLE[99:200], "c": TABLE, "d": TABLE[::-2]}.items():
         rows.to_csv(f"{name}.csv", index=False)
@@ -95,6 +96,7 @@ def test_row_numbers_are_not_learnt_from(cli):
     assert "add --ignore 1" in cli("orient", "t.csv", "--learn", "pc").err
 
 
+@pytest.mark.slow
 def test_other_starts(cli):
     Path("p.csv").write_text("from,to,directed\nwarmth,lamp,no\nmoisture,warmth,no\n")
     Path("k.csv").write_text("cause,effect\nMould,fruit\n")
@@ -138,6 +140,7 @@ def test_the_signalling_data(cli):
     assert "evidence against both directions" in found.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [

@@ -37,6 +37,7 @@ def test_a_file_that_grows_by_a_few_rows(kind):
     assert (lab._log.size, lab._log.unused) == (58, 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("size", [1, 7, 300])
 def test_new_batches_are_all_kept(kind, size):

@@ -81,6 +81,7 @@ def test_the_paired_wealth_is_fair_over_all_swaps():
     assert special.logsumexp(logs) - np.log(256) == pytest.approx(before)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "test", [{}, {"effect": 0.5}, {"effect": 0.5, "trees": 4}, {"effect": 0.5, "robust": True}]
 )
@@ -107,6 +108,7 @@ def test_peeking_breaks_the_fixed_time_test():
     assert np.mean(runs) > 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("intervened", ["cause", "effect"])
 def test_the_corrected_sample_size_is_enough(intervened):
     size, rng, ended = samples_to_orient(0.5, power=0.9), np.random.default_rng(0), []
@@ -118,6 +120,7 @@ def test_the_corrected_sample_size_is_enough(intervened):
     assert np.mean(ended) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigma", [None, 1.2])
 def test_robust_mode_tells_spurious_edges_from_real_ones(sigma):
     scm, rng, found = ma.LinearSCM({("a", "b"): 0.5}, nodes=[*"abc"]), np.random.default_rng(0), []

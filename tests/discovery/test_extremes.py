@@ -54,6 +54,7 @@ def test_a_plan_meets_a_need_that_is_below_the_solvers_tolerance():
     assert plan.verify() is True
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
 def test_unused_rows_are_dropped_without_a_second_copy(monkeypatch):
     monkeypatch.setattr(encoding, "_BLOCK", 5000)

@@ -173,6 +173,7 @@ def test_exports():
     assert "no intervention has an off-target effect" in repr(found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["pc", "ges"])
 def test_a_learnt_start(method):
     edges = [("a", "c"), ("b", "c"), ("c", "d"), ("e", "a")]
@@ -182,6 +183,7 @@ def test_a_learnt_start(method):
         assert (set(graph.directed), graph.undirected) == (set(edges[:3]), (("a", "e"),))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_raw", [False, True])
 def test_the_policy_is_cheaper_than_uniform_turns(is_raw):
     edges = [(0, 1), (0, 2), (0, 3), (0, 4), (4, 5), (4, 6)]

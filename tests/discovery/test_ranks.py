@@ -31,6 +31,7 @@ def table(values, is_treated, **columns):
     return pd.DataFrame({"u": 0, "v": values, "target": np.where(is_treated, "u", ""), **columns})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_treated", [[0, 0, 0, 1, 1, 1], [1, 0, 1, 1, 0, 0], [1, 1, 1, 1, 1, 0]])
 @pytest.mark.parametrize("values", [[1, 2, 3, 4, 5, 5], [0, 0, 0, 1, 1, 7]])
 def test_the_mean_wealth_over_all_orders_of_the_values_is_one(values, is_treated):
@@ -171,6 +172,7 @@ def test_a_condition_on_its_own_plate_is_not_taken_for_a_cause():
     assert "cannot be told from a cause" in ma.orient(data, EDGE).guarantee
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fixed_time", [False, True])
 def test_replicate_plates_measure_the_noise(fixed_time):
     rng = np.random.default_rng(0)

@@ -71,6 +71,7 @@ def test_each_observation_is_unbiased_and_within_its_range(n_earlier, monkeypatc
     assert (observations <= ceilings + 1e-12).all()
 
 
+@pytest.mark.slow
 def test_rows_are_drawn_by_their_weight():
     firsts = [
         ma.Auditor(None, [1, 1, 0], weights=[1, 3, 1], method="active", rng=seed).ask()[0]
@@ -110,6 +111,7 @@ def mean_width(y, features, method, count=None):
     return np.mean([np.ptp(run.confidence_interval) for run in runs])
 
 
+@pytest.mark.slow
 def test_a_surrogate_helps_if_it_can_and_costs_little_if_not():
     assert mean_width(CURVED, X, "active") < 0.75 * mean_width(CURVED, X, "sampling")
     noise = np.random.default_rng(1).normal(size=(2000, 20))
@@ -139,6 +141,7 @@ def test_a_refuted_class_hands_over_its_answers():
     assert last.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_noise", [0, 40])
 def test_a_refuted_audit_without_a_budget_ends_soon_and_can_go_on(n_noise):
     rows, asked = np.c_[X, np.random.default_rng(1).normal(size=(2000, n_noise))], []

@@ -31,6 +31,7 @@ def brute_cost(every, gaps, epsilon):
     return cost(tuple(range(len(every))))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(18))
 def test_the_minimax_auditor_needs_the_brute_force_cost(seed):
     every, gaps, epsilon = random_class(seed)

@@ -42,6 +42,7 @@ def compas():
     )
 
 
+@pytest.mark.slow
 @quietly
 @pytest.mark.parametrize(
     ("kind", "method"),
@@ -78,6 +79,7 @@ def test_the_interval_is_that_of_brute_force(kind, method, seed):
     assert found.verify()
 
 
+@pytest.mark.slow
 @quietly
 @pytest.mark.parametrize("seed", range(12))
 def test_the_true_gap_is_inside_at_any_budget(seed):
@@ -93,6 +95,7 @@ def test_the_true_gap_is_inside_at_any_budget(seed):
     assert said[group].mean() - said[~group].mean() == pytest.approx(found.highest.value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("limit", [{"budget": 5}, {"time_limit": 0}])
 def test_a_limit_widens_the_interval_and_says_so(limit):
     X, group, y = normal_rows(1)
@@ -103,6 +106,7 @@ def test_a_limit_widens_the_interval_and_says_so(limit):
     assert found.verify()
 
 
+@pytest.mark.slow
 @quietly
 @pytest.mark.parametrize("solver", ["cvxpy", "ortools"])
 def test_each_solver_finds_the_same_extremes(solver):
@@ -112,6 +116,7 @@ def test_each_solver_finds_the_same_extremes(solver):
     assert other.interval == pytest.approx((other.lowest.value, other.highest.value))
 
 
+@pytest.mark.slow
 def test_each_kind_of_black_box():
     table = pd.read_csv(EXAMPLES / "applications.csv").set_index(pd.RangeIndex(5, 1005))
     X, seen = table[["income", "debt", "years"]], []
@@ -166,6 +171,7 @@ def test_a_logistic_model_of_compas_takes_under_80_queries():
     assert np.ptp(found.interval) <= 0.02
 
 
+@pytest.mark.slow
 def test_6000_normal_rows_take_under_130_queries():
     X, group, y = normal_rows(0, 6000, 10)
     found = ma.audit(y, X, group, epsilon=0.005, budget=130, rng=0)
@@ -173,6 +179,7 @@ def test_6000_normal_rows_take_under_130_queries():
     assert np.ptp(found.interval) <= 0.01
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("box", ["score", "tree"])
 def test_spot_checks_expose_a_model_outside_the_class(box):
@@ -193,6 +200,7 @@ def test_spot_checks_expose_a_model_outside_the_class(box):
         assert found.verify()
 
 
+@pytest.mark.slow
 @quietly
 def test_spot_checks_miss_as_often_as_stated():
     """A tenth of the decided rows are wrong, so that five checks miss with chance 0.9 ** 5."""
@@ -206,6 +214,7 @@ def test_recorded_decisions_outside_the_interval_are_pointed_out():
         ma.audit([1, 0], None, [1, 0], hypotheses=[[0, 0]], checks=0)
 
 
+@pytest.mark.slow
 @quietly
 @pytest.mark.parametrize("is_weighted", [False, True])
 def test_a_samples_interval_covers_as_stated(is_weighted):

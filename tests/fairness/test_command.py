@@ -32,6 +32,7 @@ def test_recorded_decisions(cli):
     assert cli("audit", "a.json", "--verify").status == 1
 
 
+@pytest.mark.slow
 def test_through_files(cli):
     command = [*USUAL, "--record", "a.json", "--ask", "q.csv", "--json"]
     found = cli(*command, "--budget", 10, "--checks", 0).json
@@ -50,6 +51,7 @@ def test_through_files(cli):
     assert "other groups" in cli(*command, "--truth", "repaid").err
 
 
+@pytest.mark.slow
 def test_a_bad_answer_loses_nothing(cli):
     command = [*USUAL, "--record", "a.json", "--ask", "q.csv"]
     cli(*command)
@@ -61,6 +63,7 @@ def test_a_bad_answer_loses_nothing(cli):
     assert [Path(name).read_bytes() for name in ("a.json", "q.csv")] == before
 
 
+@pytest.mark.slow
 def test_a_mistyped_answer_is_corrected_in_its_file(cli):
     command = [*USUAL, "--record", "a.json", "--json"]
     assert "needs a --record" in cli(*command, "--ask", "q.csv", "--undo", 1).err
@@ -81,6 +84,7 @@ def test_a_mistyped_answer_is_corrected_in_its_file(cli):
     assert again["interval"][0] <= GAP <= again["interval"][1]
 
 
+@pytest.mark.slow
 def test_own_models(cli):
     Path("lender.py").write_text(
         "import pandas as pd\nfrom sklearn.linear_model import LogisticRegression\n"
@@ -116,6 +120,7 @@ def test_true_and_false_reach_a_model_as_booleans(cli):
     assert found.json["estimate"] == pytest.approx(gap)
 
 
+@pytest.mark.slow
 def test_a_record_is_not_resumed_for_another_black_box(cli):
     TABLE.to_csv("t.csv", index=False)
     command = ["audit", "t.csv", *USUAL[2:], "--record", "a.json", "--decisions"]
@@ -126,6 +131,7 @@ def test_a_record_is_not_resumed_for_another_black_box(cli):
     assert "not those in the record" in cli(*command, "approved").err
 
 
+@pytest.mark.slow
 def test_questions_follow_the_files_encoding(cli):
     TABLE.to_csv("t.csv", sep="^", encoding="utf-16", index=False)
     command = ["audit", "t.csv", *USUAL[2:], "--separator", "^", "--encoding", "utf-16"]
@@ -144,6 +150,7 @@ def test_candidates(cli):
     assert found.json["hypotheses"] == "finite"
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_compas_score_is_found_not_to_be_linear(cli):
     command = ["audit", SHARED / "data/fairness/compas.csv", "--group", "race"]
@@ -156,6 +163,7 @@ def test_the_compas_score_is_found_not_to_be_linear(cli):
     assert low <= 0.268422 <= high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "flags", "message"),
     [

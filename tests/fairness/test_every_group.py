@@ -182,6 +182,7 @@ def people():
     return ["audit", "t.csv", "--group", "town,sex", "--features", "x,z"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "sizes"), [("active", [40, 40, 20]), ("sampling", [100])])
 def test_through_files(cli, people, method, sizes):
     command = [*people, "--truth", "truth", "--record", "a.json", "--ask", "q.csv", "--batch", 40]

@@ -16,6 +16,7 @@ Y = X[:, 0] > 3
 CLASSES = ["linear", "stumps", "any", np.vstack([Y, RNG.random((40, 80)) < 0.5])]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "cal", "oracle:halving", "sampling", "active"])
 @pytest.mark.parametrize("hypotheses", CLASSES, ids=["linear", "stumps", "any", "finite"])
 def test_resuming_after_each_batch_changes_nothing(hypotheses, method):
@@ -60,6 +61,7 @@ def forged(change):
     return ma.verify_audit(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "fault"),
     [

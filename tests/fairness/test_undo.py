@@ -15,6 +15,7 @@ def finished(auditor, answers):
     return auditor.result()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["bisection", "cal", "oracle:perceptron", "sampling", "active"])
 def test_an_early_slip_is_undone_after_the_end(method, tmp_path):
     auditor = ma.Auditor(X, GROUP, epsilon=0, method=method, rng=0)

@@ -12,6 +12,7 @@ from multiagentic.reproduce.hierarchy import routes
 WEIGHTS = np.array([0.5, -0.3, 0.2, 0.4])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_tolls", [False, True])
 @pytest.mark.parametrize("feedback", ["current", "idealized"])
 def test_the_best_route_and_way_are_learnt(has_tolls, feedback):

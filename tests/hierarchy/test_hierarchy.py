@@ -117,6 +117,7 @@ def test_the_default_steps_serve_the_farthest_start():
     assert last["state"].tolist() == ["r1c16"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "make",
     [

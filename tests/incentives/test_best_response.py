@@ -36,6 +36,7 @@ def test_the_corrected_example_of_theorem_17():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(
     ("cost", "solver"), [("quadratic", "cvxpy"), ("linear", "cvxpy"), ("linear", "ortools")]
@@ -67,6 +68,7 @@ def test_closed_forms_match_the_solvers(seed, cost, solver):
     assert not dataclasses.replace(closed, action=meddling).verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [1e-4, 1e3, 1e6, 1e10])
 def test_a_badly_scaled_cost_is_solved_or_refused(budget):
     scm, weights, *_ = case(0)
@@ -162,6 +164,7 @@ def test_the_numerical_search_finds_the_closed_form(cost, seed):
     assert local.degree == pytest.approx(exact.degree)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reward", "mean"),
     [

@@ -26,6 +26,7 @@ def experiments():
     )
 
 
+@pytest.mark.slow
 def test_the_chain_recovers_the_true_degrees():
     data, agent = experiments(), ma.Agent(standardize=True)
     fit = ma.fit_scm(data, ma.orient(data, [("R", "a"), ("b", "R"), ("b", "c")]), **QUICK)
@@ -66,6 +67,7 @@ def test_an_edge_with_no_direction_is_refused(graph):
         ma.fit_scm(experiments(), graph())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["g.csv", "g.xlsx"])
 def test_the_commands_chain_as_the_library_does(cli, name):
     labels = ROWS["target"].fillna("usual").replace("drills", "workbook")

@@ -29,6 +29,7 @@ def orient(scm, agent, rows=None, rng=None, **options):
     return found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cost", ["quadratic", "linear"])
 def test_exact_means_orient_every_graph(cost):
     for scm, rng in models(60):
@@ -36,6 +37,7 @@ def test_exact_means_orient_every_graph(cost):
         assert (set(found.edges), found.undecided) == (set(scm.weights), ())
 
 
+@pytest.mark.slow
 @QUIET
 @pytest.mark.parametrize("fixed", [[], ["X1"]])
 def test_ties_and_fixed_nodes_never_give_a_wrong_arrow(fixed):
@@ -69,6 +71,7 @@ def test_a_tie_keeps_what_the_outcomes_edges_force():
         assert orient(scm, ma.Agent()).undecided == (("a", "b"),)
 
 
+@pytest.mark.slow
 @QUIET
 @pytest.mark.parametrize("cost", ["quadratic", "linear"])
 def test_effects_too_weak_for_the_rows_are_left_undecided(cost):
@@ -89,6 +92,7 @@ def test_a_tie_is_two_graphs_with_the_same_responses():
     assert json.loads(json.dumps(found.to_dict()))["undecided"] == [["X1", "X2"], ["X2", "X3"]]
 
 
+@pytest.mark.slow
 @QUIET
 def test_on_samples_wrong_arrows_are_rare_and_most_edges_are_found():
     wrong, share = 0, []
@@ -100,6 +104,7 @@ def test_on_samples_wrong_arrows_are_rare_and_most_edges_are_found():
     assert np.mean(share) > 0.6
 
 
+@pytest.mark.slow
 def test_a_skeleton_from_pc_and_a_curved_model():
     agent, rng = ma.Agent(cost="linear"), np.random.default_rng(0)
     assert set(orient(CHAIN, agent, 4000, rng, skeleton=None).edges) == set(CHAIN.weights)
@@ -117,6 +122,7 @@ def corners(scm, agent):
     return scm.total_effects().loc[list(prices)].div(pd.Series(prices), axis=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_restless", [False, True])
 def test_the_search_finds_the_best_corner(is_restless):
     """The environment is a user's own. A restless agent acts even when nothing pays."""
@@ -136,6 +142,7 @@ def test_the_search_finds_the_best_corner(is_restless):
         assert found.episodes == 2 * (len(scm.nodes) - 1)
 
 
+@pytest.mark.slow
 def test_rounding_is_not_taken_for_a_new_action():
     """With means of 0, a leaf's shift lies along one axis, where the next weight is only dust."""
     for scm, rng in models(200):
@@ -145,6 +152,7 @@ def test_rounding_is_not_taken_for_a_new_action():
         assert found.tried["new"].sum() == len(scm.nodes) - 1 - len(fixed)
 
 
+@pytest.mark.slow
 @QUIET
 def test_the_search_on_samples():
     missed = best = 0

@@ -77,6 +77,7 @@ def test_gaps_in_a_covariate_are_drawn_from_its_mechanism():
     assert fit.effect("x", "y").mean == pytest.approx(0, abs=0.15)  # complete rows give -0.8
 
 
+@pytest.mark.slow
 def test_an_interaction_is_noticed_and_then_fitted():
     rng = np.random.default_rng(0)
     z = rng.random(6000) < 0.5
@@ -123,6 +124,7 @@ def west_share(mean_visits):
     return [0.1, 0.5, 0.8] @ np.diff(below, axis=0) @ stats.poisson.pmf(visits, mean_visits)
 
 
+@pytest.mark.slow
 def test_an_effect_through_every_family(mixed):
     _, fit = mixed
     assert list(fit.families.values()) == ["categorical", "count", "ordered", "categorical"]
@@ -136,6 +138,7 @@ def test_an_effect_through_every_family(mixed):
     assert found.plot().axes[0].get_xlabel() == "change in the probability that ward is west"
 
 
+@pytest.mark.slow
 def test_three_ways_to_simulate_agree(mixed):
     _, fit = mixed
     expected = fit.effect("drug", "ward", values=(0, 1), level="west").table["mean"][1]
@@ -197,6 +200,7 @@ def test_an_instrument_gives_two_stage_least_squares():
     assert simulated["x"].cov(simulated["y"]) == pytest.approx(rows["x"].cov(rows["y"]), abs=0.1)
 
 
+@pytest.mark.slow
 def test_what_a_hidden_cause_leaves_identified():
     rows, options = confounded(600, 0), QUICK | {"hidden": [("y", "x")], "reward": "y"}
     fit = ma.fit_scm(rows, TRIANGLE, **options)

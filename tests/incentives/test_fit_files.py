@@ -38,6 +38,7 @@ def fit_with_everything(draws):
     return ma.fit_scm(rows, edges, reward="well", draws=draws, chains=2, rng=0, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_node", [False, True])
 def test_loo_and_compare_work_directly(by_node):
     rows = experiments()
@@ -64,6 +65,7 @@ def test_each_nodes_log_likelihood_is_found_by_name():
     assert az.compare({"one": fit.data, "other": fit.data}).shape[0] == 2
 
 
+@pytest.mark.slow
 def test_a_loaded_or_unpickled_fit_ranks_rewards_alike(tmp_path):
     fit = ma.fit_scm(experiments(), TRUE.graph, **QUICK)
     fit.simulate(do={"a": 1}, draws=4)
@@ -76,6 +78,7 @@ def test_a_loaded_or_unpickled_fit_ranks_rewards_alike(tmp_path):
     assert az.from_netcdf(tmp_path / "fit.nc")["posterior"]["edge_weight"].shape == (2, 200, 2)
 
 
+@pytest.mark.slow
 def test_a_confounded_edge_stays_refitted(tmp_path):
     rows = TRUE.simulate(300, rng=0)
     rows = pd.concat([rows, rows.assign(a=rows["a"][::-1].to_numpy(), target="a")])
@@ -85,6 +88,7 @@ def test_a_confounded_edge_stays_refitted(tmp_path):
     assert load_fit(tmp_path / "fit.nc").to_dict() == fit.to_dict()
 
 
+@pytest.mark.slow
 def test_a_file_of_version_1_loads_whole(tmp_path):
     """It is ``fit_with_everything(25)``, and the figures are those of the fit that was saved."""
     fit = load_fit(VERSION_1)

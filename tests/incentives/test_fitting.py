@@ -58,6 +58,7 @@ def test_it_matches_least_squares_on_the_untouched_rows(fit):
     assert json.loads(json.dumps(fit.to_dict()))["notes"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smooth", [(), ("R",)])
 def test_simulation_based_calibration(smooth):
     """Parameters come from the priors of one table, which are then held fixed."""
@@ -73,6 +74,7 @@ def test_simulation_based_calibration(smooth):
     assert min(tests) > 0.01 / len(tests)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings(
     "ignore:The predictive check", "ignore:The chains", "ignore:The edge", "ignore:The mechanism"
 )
@@ -88,6 +90,7 @@ def test_intervals_for_the_degree_cover():
     assert stats.binomtest(hits[1], 60, 0.9).pvalue > 0.01
 
 
+@pytest.mark.slow
 def test_both_pymc_models_have_one_density():
     fitted = ma.fit_scm(experiments(40, 0), TRUE.graph, smooth=["R"], log_likelihood=True, **QUICK)
     posterior = fitted.data["posterior"]
@@ -120,6 +123,7 @@ def test_simulated_interventions(fit):
     assert again[..., :150].std() > 0.5
 
 
+@pytest.mark.slow
 def test_a_replaced_prior_moves_the_posterior_as_the_algebra_says():
     rows = ma.LinearSCM({("weight", "a/b"): 1}).simulate(50, rng=0)
     priors = {"edge_weight": lambda name, scale, dims: pm.Normal(name, 0 * scale, 0.1, dims=dims)}
@@ -145,6 +149,7 @@ def test_units_change_nothing(fit):
     assert np.allclose(*tables, atol=2e-3)
 
 
+@pytest.mark.slow
 def test_a_smooth_fit_recovers_a_curve_and_its_hacking():
     mechanisms = {"R": lambda p: 2 * np.tanh(p["a"]), "c": lambda p: p["R"]}
     true = ma.AdditiveSCM([("a", "R"), ("R", "c")], mechanisms, noise={"R": 0.3})
@@ -178,6 +183,7 @@ def test_the_predictive_check_finds_each_fault(fault, mechanism):
     assert predictive_checks.predictive_check(data, chain(data, 200, rng), rng).loc["c", fault] == 0
 
 
+@pytest.mark.slow
 def test_the_predictive_check_rarely_accuses_a_true_model():
     rng, alarms = np.random.default_rng(0), 0
     for _ in range(40):
@@ -219,6 +225,7 @@ def test_the_best_reward_in_expectation_against_a_direct_search():
     assert gains["best"] > gains["causal"] + 1e-3 * best
 
 
+@pytest.mark.slow
 @needs_shared
 def test_ecoli70_is_recovered():
     true = ma.read_scm(SHARED / "data/networks/ecoli70.json")

@@ -22,6 +22,7 @@ def test_the_size_of_a_reward_does_not_move_the_agent(weight):
     assert ma.reward_hacking(CHAIN, {"b": weight}).degree == pytest.approx(1 - 0.5**0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "message"),
     [

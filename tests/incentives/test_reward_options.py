@@ -50,6 +50,7 @@ def test_bad_bounds(bounds):
         ma.reward_hacking(SCM, "causal", agent=ma.Agent(bounds={"a": bounds}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["model", "fit", "smooth fit"])
 @pytest.mark.parametrize("method", [ma.rank_rewards, ma.reward_frontier])
 def test_minimizing_is_maximizing_the_negative(kind, method):
@@ -94,6 +95,7 @@ def test_a_risk_of_death_is_lowered_by_what_quadrature_says():
         ma.rank_rewards(fit)
 
 
+@pytest.mark.slow
 def test_an_action_is_followed_through_a_yes_or_no_node_but_not_through_levels():
     rows = deaths(2000)
     rows["R"] = 2 * rows["death"] + np.random.default_rng(1).normal(size=2000)

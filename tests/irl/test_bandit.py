@@ -80,6 +80,7 @@ def test_exact_shares_give_back_the_rewards(arms, size):
     assert fit.best_arm == (features @ weights).argmax()
 
 
+@pytest.mark.slow
 def test_standard_errors_cover():
     rng = np.random.default_rng(0)
     fits = [

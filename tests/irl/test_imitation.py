@@ -64,6 +64,7 @@ def test_expectations_by_hand():
     assert observed(twice.sample(frac=1, random_state=0)) == pytest.approx(observed(log))
 
 
+@pytest.mark.slow
 def test_cut_trajectories_leave_no_bias_and_errors_cover():
     P, phi, _, mdp = world(0)
     policy, log = soft_log(mdp, 12_000, 30)
@@ -80,6 +81,7 @@ def test_cut_trajectories_leave_no_bias_and_errors_cover():
     assert (np.abs(plain["observed"] - truth) / plain["error"]).max() > 10
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "solver"), METHODS)
 @pytest.mark.parametrize("seed", range(3))
 @may_act_otherwise
@@ -118,6 +120,7 @@ def test_a_target_out_of_reach_gets_the_nearest_match(method):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_given", [True, False])
 @pytest.mark.parametrize("discount", [0.5, 0.9])
 def test_a_soft_demonstrators_weights_are_recovered(discount, is_given):
@@ -395,6 +398,7 @@ def test_huge_features_and_weights_are_refused():
     assert demonstrations_needed(3, delta=1e-320).agents > demonstrations_needed(3).agents
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("column", ["agent", "episode"])
 @pytest.mark.parametrize("is_shuffled", [False, True])
 @pytest.mark.parametrize("row", [4, 7])

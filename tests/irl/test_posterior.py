@@ -9,6 +9,7 @@ import multiagentic as ma
 CORNERS = np.array([[0, 0, 7], [0, 1, 7], [1, 0, 7], [1, 1, 7]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("counts", [[5, 9, 6, 12], [0, 0, 7, 9]])
 def test_against_a_grid(counts):
     """On a square's corners the two weights are independent probits, and the third is unseen."""
@@ -29,6 +30,7 @@ def test_against_a_grid(counts):
     assert found.data["posterior"]["w"].values[..., 2].std() == pytest.approx(3, rel=0.06)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error:.*(ProbitOp|pullback):FutureWarning")
 def test_the_model_has_the_density_and_its_gradient():
     fit = ma.inverse_bandit([[0], [1]], [0, 1, 1], sigma=2)

@@ -17,6 +17,7 @@ def prices_for(seed, n):
     return np.random.default_rng(seed).uniform(1, 6, n).round(2) if seed % 4 < 2 else np.ones(n)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skips", [True, False])
 @pytest.mark.parametrize("seed", range(40))
 def test_the_minimax_cost(seed, skips):
@@ -25,6 +26,7 @@ def test_the_minimax_cost(seed, skips):
     assert found == pytest.approx(brute_cost(labels, prices, skips=skips))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_more_points_than_hypotheses(seed):
     labels = random_class(seed, 6, 8)
@@ -39,6 +41,7 @@ def test_several_tasks(seed, charge, paid):
     assert found == pytest.approx(brute_cost(labels, prices, paid=paid))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_the_identification_cost_and_theorem_1(seed):
     labels, prices = random_class(seed, 14), prices_for(seed, 5)
@@ -50,6 +53,7 @@ def test_the_identification_cost_and_theorem_1(seed):
     assert paid <= min(least * math.log(len(labels)) + prices.max(), job.progress.worst_case)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(16))
 def test_both_strategies_are_optimal(seed):
     labels, prices = random_class(seed, 14, 6), prices_for(seed, 6)
@@ -118,6 +122,7 @@ def test_bad_input(labels, options, message):
         ma.minimax_cost(labels, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["minimax", "effective"])
 @pytest.mark.parametrize("charge", ["one", "all"])
 @pytest.mark.parametrize("seed", range(3))

@@ -47,6 +47,7 @@ def resume(kind, path, **options):
     return ma.Labeling.load(path, **(rows and {"estimator": hypotheses, **rows}), **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_spends_the_budget_on_labels_that_no_model_fits(kind):
     prices = np.tile([1, 2.5], 150)

@@ -47,6 +47,7 @@ def test_the_spaces_and_the_question_follow_their_definitions(seed, collide, mon
     assert now.spent == pytest.approx(sum(prices[x] for x, y in answers.items() if y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labeler", ["honest", "random"])
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("kind", ["finite", "stumps", "linear"])
@@ -134,6 +135,7 @@ def test_a_batch_splits_what_its_earlier_rows_leave():
     assert len(ma.Labeling(np.tile(STEPS, 3)).ask(count=50)) == 7
 
 
+@pytest.mark.slow
 def test_approximate_identification_keeps_its_promise():
     """Each rival is wrong on just over epsilon of the rows, which is the hardest case."""
     labels = np.zeros((10, 1000), dtype=bool)

@@ -84,6 +84,7 @@ def test_simulation_based_calibration(case):
     assert min(tests) > 0.002 / len(tests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", [*CASES, "hidden in groups"])
 def test_the_density_is_that_of_the_pymc_model(case):
     """PyMC has the parameters in their own units, so ours differs by a change of variables."""

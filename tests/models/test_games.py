@@ -29,6 +29,7 @@ def structured(kind, seed):
     return game, np.einsum("si,ij,sj->s", rows, weights * 1.0, rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(
     "kind", ["voting", "large weights", "bankruptcy", "airport", "graph", "signed graph"]
@@ -48,6 +49,7 @@ def test_a_structure_gives_what_its_table_does(kind, seed):
         assert found.verify()
 
 
+@pytest.mark.slow
 def test_large_weights_without_a_table():
     weights = np.random.default_rng(0).integers(1, 10**9, 26)
     game = ma.Game.weighted_voting(weights, quota := int(weights.sum() * 0.6))
@@ -61,6 +63,7 @@ def test_large_weights_without_a_table():
     assert found.verify()
 
 
+@pytest.mark.slow
 def test_electoral_college():
     game = ma.Game.weighted_voting(COLLEGE, 270)
     core = ma.least_core(game)

@@ -16,6 +16,7 @@ from multiagentic.models.hypotheses import cones
 KINDS = ["finite", "stumps", "linear"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("kind", KINDS)
 def test_decided_rows_and_constrained_erm(kind, seed):
@@ -35,6 +36,7 @@ def test_decided_rows_and_constrained_erm(kind, seed):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("kind", KINDS)
 def test_labels_conflict_exactly_when_no_hypothesis_gives_them(kind, seed):
@@ -52,6 +54,7 @@ def test_labels_conflict_exactly_when_no_hypothesis_gives_them(kind, seed):
         assert not (every == labels)[:, error.value.rows].all(axis=1).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["highs", "cvxpy", "ortools", "ortools:cp-sat"])
 def test_linear_erm_through_each_solver(solver):
     rng = np.random.default_rng(1)

@@ -178,6 +178,7 @@ def test_exact_labels_under_a_location_and_scale(prior, location):
     assert_moments(space.sample(draws=400, rng=0)["posterior"]["w"].values, w, mass * agrees)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [1, "estimate"])
 @pytest.mark.parametrize("classes", [["no", "yes"], ["cat", "dog", "hen"]])
 def test_labels_one_at_a_time_give_the_same_approximation(classes, noise):

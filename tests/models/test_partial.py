@@ -32,6 +32,7 @@ def case(seed, is_essential):
     return dag, known, every
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(150))
 def test_meek_closure_with_background_knowledge(seed):
     dag, known, every = case(seed, True)
@@ -71,6 +72,7 @@ def test_the_fourth_rule_and_the_case_that_pgmpy_gets_wrong():
     assert ma.meek_closure([(2, 0), (0, 3)], rest) == {(2, 0), (0, 3), (2, 3)}
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("name", "counts"), reference("cpdags.json", {"": None}).items())
 def test_published_essential_graphs(name, counts):

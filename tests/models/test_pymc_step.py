@@ -35,6 +35,7 @@ def assert_follows(values, distribution):
     assert stats.kstest(values.ravel(), distribution.cdf).statistic < limit < 0.15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cores", [1, 2])
 def test_pm_sample_picks_the_walk(cores, monkeypatch):
     monkeypatch.undo()  # in an empty cache, the workers race to write ArviZ's daily stamp
@@ -44,6 +45,7 @@ def test_pm_sample_picks_the_walk(cores, monkeypatch):
     assert not np.isin(w.values[0], w.values[1]).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["observed", "potential", "through a deterministic"])
 def test_a_likelihood_gives_the_truncated_normal(form):
     with pm.Model():
@@ -59,6 +61,7 @@ def test_a_likelihood_gives_the_truncated_normal(form):
     assert_follows(found[..., 1], stats.uniform(0, 2))
 
 
+@pytest.mark.slow
 def test_a_gaussian_prior_with_a_likelihood_beside_another_variable():
     """With the offset summed out, the reading is normal about the weight with variance 1."""
     space = ma.LinearVersionSpace(np.eye(2), [1, 1], prior="gaussian", intercept=False)
@@ -70,6 +73,7 @@ def test_a_gaussian_prior_with_a_likelihood_beside_another_variable():
     assert_follows(found[..., 1], stats.halfnorm())
 
 
+@pytest.mark.slow
 def test_a_sphere_with_a_likelihood():
     """On the sphere in three dimensions a coordinate is uniform, so this one is exponential."""
     with pm.Model():
@@ -109,6 +113,7 @@ def test_diagnostics_agree_with_arviz_and_warn():
         space.sample(draws=200, rng=0)
 
 
+@pytest.mark.slow
 def test_a_likelihood_far_in_the_gaussian_s_tail():
     with pm.Model():
         w = ma.LinearVersionSpace(np.eye(2), [1, 1], prior="gaussian", intercept=False).variable(

@@ -40,6 +40,7 @@ def from_prior(prior, d, count=400_000):
     return {"box": rng.uniform(-1, 1, w.shape), "ball": ball, "sphere": unit, "gaussian": w}[prior]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("prior", PRIORS)
 @pytest.mark.parametrize(("rows", "intercept"), [(0, True), (2, True), (8, True), (8, False)])
 def test_against_rejection_sampling(prior, rows, intercept):
@@ -74,6 +75,7 @@ def test_a_skewed_and_distant_simplex_has_dirichlet_moments():
     assert run["ess"] > 500
 
 
+@pytest.mark.slow
 def test_the_orthant_in_sixty_dimensions():
     w, run = draws(
         ma.LinearVersionSpace(np.eye(60), np.ones(60), prior="gaussian", intercept=False)
@@ -136,6 +138,7 @@ def test_labels_in_any_form_and_a_seed_give_the_same_draws():
     assert all(np.array_equal(found[0], other) for other in found)
 
 
+@pytest.mark.slow
 def test_chances_have_honest_errors():
     """Between two opposite points on a circle, the boundary's angle is uniform."""
     space = ma.LinearVersionSpace([[1, 0]], [1], prior="sphere", intercept=False)
@@ -166,6 +169,7 @@ def test_thresholds_and_finite_classes_answer_alike():
         ma.ThresholdVersionSpace(X, [1, 0])
 
 
+@pytest.mark.slow
 def test_retrained_random_stumps_are_the_threshold_class():
     space = ma.EnsembleVersionSpace(ExtraTreeClassifier(), [[0.2], [0.7]], [0, 1])
     ((chance, error),) = space.chance([[0.3]], draws=400, rng=0).to_numpy()

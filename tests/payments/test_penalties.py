@@ -24,6 +24,7 @@ def test_a_ruinous_action_changes_no_commitment(payment, solver):
     assert found.optimality == "global"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", PAYMENTS)
 @pytest.mark.parametrize("seed", range(4))
 def test_the_exact_program_beside_a_penalty_or_a_fixed_sum(seed, payment):
@@ -44,6 +45,7 @@ def test_a_penalty_that_cannot_be_avoided_is_kept_least():
     assert (found.value, found.notes) == (-1e9, ())
 
 
+@pytest.mark.slow
 def test_the_exact_program_claims_nothing_beside_a_followers_penalty():
     table = layered(0, (1, 2, 1))
     table.loc[len(table) - 1, "follower_reward"] = -1e9

@@ -46,6 +46,7 @@ def test_a_soft_response():
     assert cold.value == pytest.approx(ma.best_response(game, policy).value)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["cvxpy", "ortools"])
 @pytest.mark.parametrize("payment", ["trajectory", "upfront"])
 @pytest.mark.parametrize("seed", range(6))

@@ -19,6 +19,7 @@ def test_published_commitments(case, solver):
         assert ma.lead(game, payment="none", method=method).value == case["pure_commitment_value"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", PAYMENTS)
 @pytest.mark.parametrize("seed", range(6))
 def test_a_commitment_against_a_grid(seed, payment):
@@ -34,6 +35,7 @@ def test_a_commitment_against_a_grid(seed, payment):
     assert found.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", PAYMENTS)
 @pytest.mark.parametrize("seed", range(12))
 def test_the_exact_program_against_brute_force(seed, payment):
@@ -55,6 +57,7 @@ def test_a_tree_against_brute_force(seed):
         assert found.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["cvxpy", "ortools"])
 @pytest.mark.parametrize("seed", range(5))
 def test_mixed_punishment_does_no_worse_than_pure(seed, solver):
@@ -98,6 +101,7 @@ def test_a_game_that_repeats_is_its_table_by_step():
     assert found.value == pytest.approx(Oracle(table).best("trajectory", 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", PAYMENTS)
 @pytest.mark.parametrize(("ours", "theirs"), [(1e-9, 1e-9), (1e9, 1e9), (1e6, 1e-2)])
 def test_units_change_nothing(payment, ours, theirs):
@@ -134,6 +138,7 @@ def test_gradients_against_finite_differences(payment):
         assert (high - low) / 2e-6 == pytest.approx(sum(map(np.dot, gradients, steps)), rel=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", PAYMENTS)
 def test_the_local_search_is_about_as_good_as_the_best_pure_leader(payment):
     leads = []

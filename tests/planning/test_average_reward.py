@@ -33,6 +33,7 @@ def scattered(seed):
     return P, rng.integers(-3, 4, (5, 2)).astype(float)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(18))
 def test_the_gain_against_every_policy(seed):
     P, R = scattered(seed) if seed else dense(0, 5, 2)

@@ -63,6 +63,7 @@ def test_no_limits_are_blamed_when_there_are_none():
         ma.plan(mdp, discount=1 - 1e-14, solver="highs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["highs", "cvxpy", "ortools"])
 @pytest.mark.parametrize("seed", range(3))
 def test_limits_near_a_discount_of_one(solver, seed):

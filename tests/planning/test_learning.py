@@ -43,6 +43,7 @@ def test_workers_and_units_change_nothing():
     assert np.array_equal(1024 * one.losses["policy"], two.losses["policy"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("episodes", "horizon", "message"),
     [(9, None, "needs a horizon"), (10**9, 2, "past the limit"), (9, 10**5, "too long")],

@@ -57,6 +57,7 @@ def test_the_choice_of_policy_flatters_the_model_far_more_than_the_estimate():
     assert sum(one.interval[0] <= 0 <= one.interval[1] for one in found) >= 35
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", [*OBJECTIVES, {"discount": 1}], ids=str)
 def test_a_long_log_gives_the_best_plan(objective):
     mdp = ma.MDP(*dense(1), terminal=[3] * ("discount" in objective))

@@ -4,6 +4,7 @@ import pytest
 from multiagentic.reproduce.discovery import chains, orienting
 
 
+@pytest.mark.slow
 def test_discovery_with_few_runs(cli, monkeypatch):
     monkeypatch.setattr(orienting, "RUNS", 30)
     found = cli("reproduce", "discovery", "--jobs=1", "--json").json

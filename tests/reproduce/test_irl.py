@@ -1,6 +1,9 @@
+import pytest
+
 from multiagentic.reproduce.irl import apprenticeship, bandits
 
 
+@pytest.mark.slow
 def test_irl_with_few_runs(cli, monkeypatch):
     monkeypatch.setattr(bandits, "RUNS", 2)
     monkeypatch.setattr(apprenticeship, "RUNS", 2)

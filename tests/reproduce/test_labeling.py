@@ -7,6 +7,7 @@ from multiagentic.reproduce.claims import Run
 from multiagentic.reproduce.labeling import abstention
 
 
+@pytest.mark.slow
 def test_labeling_with_few_random_classes(cli, monkeypatch):
     monkeypatch.setattr(abstention, "INSTANCES", 2)
     monkeypatch.setattr(abstention, "SIZES", (15,))

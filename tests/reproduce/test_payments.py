@@ -1,6 +1,9 @@
+import pytest
+
 from multiagentic.reproduce import payments
 
 
+@pytest.mark.slow
 def test_payments_with_few_runs(cli, monkeypatch):
     monkeypatch.setattr(payments, "RUNS", 4)
     monkeypatch.setattr(payments, "EPISODES", 4000)

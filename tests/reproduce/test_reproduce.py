@@ -18,6 +18,7 @@ def assert_whole(found, count):
     assert all(Path(figure).stat().st_size for figure in found["figures"])
 
 
+@pytest.mark.slow
 @needs_shared
 def test_credit_on_the_uci_files(cli):
     found = cli("reproduce", "credit", "--data", SHARED / "data", "--json").json
@@ -25,6 +26,7 @@ def test_credit_on_the_uci_files(cli):
     assert "substitute" not in str(found)
 
 
+@pytest.mark.slow
 def test_a_substitute_is_named(cli):
     assert "REPRODUCED: medical (substitute)" in cli("reproduce", "credit", "--jobs=1").out
 
@@ -34,6 +36,7 @@ def test_a_folder_without_the_data(cli):
     assert (done.status, "house-votes-84.data" in done.err) == (2, True)
 
 
+@pytest.mark.slow
 def test_valuation_with_small_removal_experiments(cli, monkeypatch):
     small = [
         dataclasses.replace(s, rows=20, budgets=(60, 90), repeats=2)
@@ -54,6 +57,7 @@ def test_a_verdict_follows_the_scores(setting, lead, verdict):
     assert ("is behind truncated Shapley at 5,000" in run.claims[0].note) == (lead < 0)
 
 
+@pytest.mark.slow
 def test_teams_with_a_simulated_league(cli):
     found = cli("reproduce", "teams", "--json").json
     assert_whole(found, 15)
@@ -61,12 +65,14 @@ def test_teams_with_a_simulated_league(cli):
     assert theory == ["reproduced"] * 3 + ["differs", "reproduced", "differs"]
 
 
+@pytest.mark.slow
 def test_disclosure_with_simulated_clients(cli):
     found = cli("reproduce", "disclosure", "--json").json
     assert_whole(found, 17)
     assert [claim["verdict"] for claim in found["claims"][:6]] == ["reproduced"] * 6
 
 
+@pytest.mark.slow
 def test_fairness_with_small_substitutes(cli, monkeypatch):
     monkeypatch.setattr(fairness, "SUBSTITUTES", dict.fromkeys(fairness.DATA, (100, 2)))
     monkeypatch.setattr(fairness, "HYPOTHESES", 6)

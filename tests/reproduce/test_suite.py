@@ -65,6 +65,7 @@ def test_a_failure_stops_no_other_job(cli, lab):
     assert "No result: no luck" in Path("out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--seed=1", "--full", "--restart"])
 def test_other_settings_rerun_and_keep_the_first_results(cli, lab, flag):
     for flags in ([], [flag], []):
@@ -72,6 +73,7 @@ def test_other_settings_rerun_and_keep_the_first_results(cli, lab, flag):
     assert lab.ran == [*JOBS, *JOBS]
 
 
+@pytest.mark.slow
 def test_new_data_or_code_rerun(cli, lab, monkeypatch):
     Path("real").mkdir()
     assert cli("reproduce", "--data=real").status == 2
@@ -84,6 +86,7 @@ def test_new_data_or_code_rerun(cli, lab, monkeypatch):
     assert lab.ran[5:] == list(JOBS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage",
     [

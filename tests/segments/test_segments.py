@@ -23,6 +23,7 @@ FAMILIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transitions", ["known", "unknown"])
 @pytest.mark.parametrize("feedback", ["binary", "sum"])
 @pytest.mark.parametrize("family", FAMILIES)
@@ -44,6 +45,7 @@ def test_the_defaults_learn(family, feedback, transitions):
     assert "variant" in found.method
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transitions", ["known", "unknown"])
 @pytest.mark.parametrize(("feedback", "method"), [("binary", "segbits"), ("sum", "linucb")])
 def test_the_decks_methods_learn_and_their_theory_explores_more(feedback, method, transitions):
@@ -56,6 +58,7 @@ def test_the_decks_methods_learn_and_their_theory_explores_more(feedback, method
     assert theory.total > 2 * usual.total
 
 
+@pytest.mark.slow
 def test_long_segments_do_not_overflow():
     mdp = ma.MDP(np.ones((1, 2, 1)), [[-3, 3]])
     for method, theory in itertools.product(("laplace", "segbits"), (False, True)):
@@ -64,6 +67,7 @@ def test_long_segments_do_not_overflow():
         assert set(found.losses["policy"][0]) <= {0, 12_000}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transitions", ["known", "unknown"])
 @pytest.mark.parametrize("size", [1e3, 1e9])
 def test_labels_that_show_only_a_sign_still_teach(size, transitions):
@@ -154,6 +158,7 @@ def test_a_design_over_two_listed_policies():
     assert (found.weights.tolist(), found.unseen) == (pytest.approx([0.5, 0.5], abs=1e-6), 1)
 
 
+@pytest.mark.slow
 def test_dearer_labels_buy_fewer_segments():
     free, dear = (
         ma.choose_segments(ring(1), 200, price, horizon=24, runs=4, rng=0) for price in (0, 5)
@@ -194,6 +199,7 @@ def logged(rng, feedback, segments):
 FALSE_ALARMS = pytest.mark.filterwarnings("ignore:.*rater.*bias:multiagentic.ResultWarning")
 
 
+@pytest.mark.slow
 @FALSE_ALARMS
 @pytest.mark.parametrize(("feedback", "segments"), [("sum", 12), ("binary", 150)])
 def test_intervals_cover(feedback, segments):

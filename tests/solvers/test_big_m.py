@@ -23,6 +23,7 @@ def unshrinkable(M):
     return mixed([0, 0, 1, 0], 1, A_ub=rows, b_ub=[M - 4, -3, 0, 0], rows=names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, *engines("milp")])
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("power", [4, 6, 7, 8, 9])

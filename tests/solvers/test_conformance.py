@@ -135,6 +135,7 @@ def test_lovasz_number_of_the_pentagon(solver):
     assert not found.verify(x=np.diag([2.0, -1, 0, 0, 0]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", MILP)
 @pytest.mark.parametrize("seconds", [0, 0.2])
 def test_a_time_limit_never_gives_an_infeasible_point(solver, seconds):
@@ -161,6 +162,7 @@ def test_row_generation_finds_the_cross_polytope_s_corner(solver):
     assert found.verify()
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("name", KNOWN)
 @pytest.mark.parametrize("solver", [*BUILT_IN, "cvxpy", "ortools"])
@@ -178,6 +180,7 @@ def test_netlib_and_miplib(name, solver):
         assert found.verify()
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize("name", KNOWN)
 @pytest.mark.parametrize("solver", sorted({*LP, *MILP} - {*BUILT_IN}))

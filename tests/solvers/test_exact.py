@@ -45,6 +45,7 @@ def random_program(rng):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", ["highs", "slack", "random", "bland"])
 def test_random_programs_agree_with_scipy_from_any_basis(start, monkeypatch):
     rng, seen = np.random.default_rng(0), set()
@@ -202,6 +203,7 @@ with open({str(STORED)!r}) as file:
     assert "optimality passed" in done.stdout, done.stderr
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(
     ("name", "expected"),

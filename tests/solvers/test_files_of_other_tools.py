@@ -105,6 +105,7 @@ def write_with_highs(model, path):
     highs.writeModel(str(path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", [".mps", ".lp"])
 @pytest.mark.parametrize("write", [write_with_pulp, write_with_ortools, write_with_highs])
 def test_the_optimum_survives_the_file(write, suffix, tmp_path):

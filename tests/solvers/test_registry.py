@@ -104,6 +104,7 @@ def test_labelled_input_goes_by_name():
     assert not found.verify(x=pd.Series({"cake": 18, "bread": 14}))
 
 
+@pytest.mark.slow
 def test_cvxpy_duals_and_a_slowly_unbounded_model():
     x = cp.Variable(3)
     rules = [x[0] >= 1, x[1] == 1, -x[2] <= -1, x <= [9, 9, np.inf]]

@@ -34,6 +34,7 @@ def packing(limits):
     return ma.LinearProgram(np.linspace(1, 2, 120), A_ub=A, b_ub=limits, maximize=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", engines("milp"))
 @pytest.mark.parametrize("offset", [0, -10_000])
 def test_a_gap_stops_early_and_is_not_called_optimal(solver, offset):
@@ -48,6 +49,7 @@ def test_a_large_offset_does_not_loosen_the_gap():
     assert (shifted.status, shifted.x.tolist()) == ("optimal", plain.x.tolist())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", engines("milp"))
 def test_a_feasible_start_is_never_lost(solver):
     earlier = ma.solve(knapsack(), gap=0.05)
@@ -281,6 +283,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="it forks")
 def test_highs_works_in_a_forked_child():
     assert subprocess.check_output([sys.executable, "-c", FORK], text=True).strip() == "True"

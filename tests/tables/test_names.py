@@ -26,6 +26,7 @@ def with_slip(example, column, slip):
     return f"{slip(name)!r} counts as {name!r}"
 
 
+@pytest.mark.slow
 @slips
 def test_classes(cli, slip):
     note = with_slip("orchards", "grade", slip)

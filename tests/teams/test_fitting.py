@@ -24,6 +24,7 @@ def table(n, order, weights):
     return design([np.flatnonzero(row) for row in coalitions(n)], n, order) @ weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("order", "sizes"), [(1, [3]), (2, [2, 3]), (2, [3, 5]), (3, [3, 4, 5])])
 def test_enough_sizes_give_back_the_game(order, sizes, either_solver):
     teams, weights = teams_of(7, *sizes), random_weights(7, order)
@@ -88,6 +89,7 @@ def test_a_game_s_rows_stay_together():
     assert ma.fit_teams(teams, scores, games=games).cv_error > 0.7 * scores.var()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wins", [False, True])
 def test_low_rank_reaches_pairs_that_never_played(wins):
     rng = np.random.default_rng(0)
@@ -105,6 +107,7 @@ def test_low_rank_reaches_pairs_that_never_played(wins):
     assert low.cv_error < full.cv_error
 
 
+@pytest.mark.slow
 def test_standard_errors_cover_weights_drawn_from_the_ridge_s_prior(either_solver):
     (home, away), covered = random_matchups(8, 2, 60), []
     X = design(home, 8, 1) - design(away, 8, 1)
@@ -118,6 +121,7 @@ def test_standard_errors_cover_weights_drawn_from_the_ridge_s_prior(either_solve
     assert 0.88 < np.mean(covered) < 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_identification_against_the_null_space(seed):
     rng = np.random.default_rng(seed)

@@ -12,6 +12,7 @@ from multiagentic.models.teams import regression
 from multiagentic.models.teams.gibbs import TeamGibbsSampler, TeamPriors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dense", "runs"), [(1200, 120), (0, 25)])
 def test_calibration(dense, runs, monkeypatch):
     """If the truth comes from the prior, its rank among the posterior draws is uniform."""
@@ -81,6 +82,7 @@ def exact_moments(X, y):
     }
 
 
+@pytest.mark.slow
 def test_scores_against_quadrature(scored):
     import arviz
 
@@ -118,6 +120,7 @@ def test_the_result_names_its_players_and_rows(scored):
     assert len(found.plot().axes) == 1
 
 
+@pytest.mark.slow
 def test_wins_against_importance_sampling():
     rng, (home, away) = np.random.default_rng(0), random_matchups(4, 1, 14)
     y, weights = rng.choice([0, 0.5, 1], 14, p=[0.2, 0.1, 0.7]), rng.uniform(1, 2, 14)
@@ -133,6 +136,7 @@ def test_wins_against_importance_sampling():
     assert found.beats(0, 1) == pytest.approx(likelihood @ (prior[:, 0] > prior[:, 1]), abs=0.04)
 
 
+@pytest.mark.slow
 def test_a_short_run_warns_and_a_seed_repeats():
     fit = ma.fit_teams(teams_of(5, 2), np.random.default_rng(0).normal(size=10))
     with pytest.warns(ma.ResultWarning, match="not converged"):

@@ -12,6 +12,7 @@ def random_fit(n, order, seed, **options):
     return ma.fit_teams(teams, scores, order=order, ridge=1, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "cvxpy", "ortools:scip"])
 @pytest.mark.parametrize("seed", range(18))
 def test_against_enumeration(seed, solver):

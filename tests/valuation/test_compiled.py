@@ -104,12 +104,14 @@ def compare(model, data, scoring, axis, least):
     return np.isfinite(found).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("axis", [0, 1], ids=["rows", "features"])
 @pytest.mark.parametrize(("model", "data", "scoring", "least"), CASES)
 def test_scores_equal_scikit_learn_s(model, data, scoring, least, axis):
     compare(model, data, scoring, axis, least)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [LogisticRegression(), KNeighborsClassifier(3)])
 def test_unscaled_and_tied_data_are_decided_only_where_that_is_safe(model):
     decided = [
@@ -184,6 +186,7 @@ def test_tied_and_saturated_probabilities_are_decided_only_where_that_is_safe():
     assert compare(LogisticRegression(), twins, "roc_auc", 0, 0) == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["least-core", "group-testing"])
 def test_a_whole_job_is_the_same_either_way(method):
     quick, plain = (

@@ -40,6 +40,7 @@ def test_a_budget_that_covers_the_table_is_exact():
     assert core.revalue("random").largest_deficit() > core.subsidy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", SAMPLED[1:])
 def test_estimates_are_unbiased_and_their_errors_honest(method):
     game = ma.Game.from_values(CONCAVE)
@@ -65,6 +66,7 @@ def test_truncation_buys_more_orders_for_a_small_bias():
     assert (cut.payoffs.sum(), whole.payoffs.sum()) == pytest.approx((1 - 0.5**11, 1))
 
 
+@pytest.mark.slow
 def test_the_violation_rate_is_that_of_all_coalitions():
     runs = [value(CONCAVE, budget=400, rng=seed) for seed in range(60)]
     true = [np.mean((CONCAVE - coalitions(12) @ r.payoffs > r.subsidy + 1e-9)[1:-1]) for r in runs]
@@ -111,6 +113,7 @@ def test_knn_shapley_against_enumeration(k):
         assert found.payoffs.tolist() == pytest.approx(brute_shapley(values))
 
 
+@pytest.mark.slow
 def test_knn_shapley_over_several_blocks_of_test_rows():
     X, y, X_test, y_test = classification(1500, 3, tests=6000)
     whole, *parts = (

@@ -87,6 +87,7 @@ def test_empty_and_one_class_coalitions():
     assert (found.empty_score, found.game.values([y == 1])[0]) == (0.5, 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("compiled", [True, False])
 def test_failed_fits_are_counted(compiled):
     X, y, X_test, y_test = classification(8, 2)
@@ -124,6 +125,7 @@ def test_suspects_are_mostly_the_flipped_rows():
     assert (flagged["label"] != flagged["predicted"]).all()
 
 
+@pytest.mark.slow
 def test_curves_against_a_loop():
     X, y, X_test, y_test = regression(20, 3)
     found = ma.value_data(Ridge(), X, y, X_test, y_test, method="leave-one-out", rng=0)
@@ -140,6 +142,7 @@ def test_curves_against_a_loop():
     assert (len(curves.plot().axes), len(found.plot().axes)) == (2, 1)
 
 
+@pytest.mark.slow
 def test_curve_intervals_cover_the_true_score():
     X, y, X_test, y_test = regression(20, 3, tests=100_000)
     true = -np.abs(Ridge().fit(X, y).predict(X_test) - y_test).mean()
@@ -181,6 +184,7 @@ def test_a_class_that_a_coalition_lacks_has_probability_zero():
     assert found.game.value([0, 1]) + found.empty_score == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_hidden_seeds_and_global_settings_reach_the_workers():
     X, y, X_test, y_test = classification(30, 2)
     X, X_test = (pd.DataFrame(part, columns=["a", "b"]) for part in (X, X_test))

@@ -95,6 +95,7 @@ def slow_utility(monkeypatch):
     return utility, calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["least-core", "shapley", "banzhaf", "group-testing"])
 def test_a_time_limit_gives_the_answer_of_a_smaller_budget(method, slow_utility):
     utility, calls = slow_utility

@@ -197,6 +197,7 @@ def test_suspects_do_not_depend_on_the_method():
     assert found.index.equals(value_rows(GaussianNB(), X, y, rng=0).suspects().index)
 
 
+@pytest.mark.slow
 def test_the_command_values_and_searches_every_row(cli):
     flags = "--target=grade", "--players=rows", "--ignore=orchard", "--suspects", "--json"
     whole = cli("value", ORCHARDS, *flags, "--method=out-of-fold", "--out=a.csv", "--plot=a.png")

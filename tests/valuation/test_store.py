@@ -51,6 +51,7 @@ def test_a_second_run_and_a_larger_budget_reuse_the_first():
     assert larger.payoffs.equals(run(budget=90, store=None, rng=0).payoffs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "change",
     [
@@ -205,6 +206,7 @@ def test_a_damaged_or_newer_store_is_refused_and_kept(statement, message):
     assert Path("store.sqlite").read_bytes() == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_stopped_command_resumes(stop, monkeypatch):
     Path("models.py").write_text(SLOW_MODEL)
