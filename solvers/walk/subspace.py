@@ -120,7 +120,7 @@ def _equilibrate(A: Floats, b: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     A = A * units
     sizes = np.abs(A).max(axis=1)
     divisors = 2.0 ** np.round(np.log2(np.where(sizes > 0, sizes, np.abs(b))))
-    return A / divisors[:, None], b / divisors, units, divisors
+    return A / divisors[:, None], b / divisors, units, np.asarray(divisors, dtype=np.float64)
 
 
 def _always_tight(A: Floats, b: Floats, is_equality: Bools, solver: str | None) -> Bools | None:

@@ -161,3 +161,19 @@ def test_rieskamps_people_weigh_losses_about_as_gains():
     choices = pd.read_csv(SHARED / "data/choices/rieskamp.csv")
     found = bs.fit_people(choices, one_power=True, draws=50, chains=2, rng=0)
     assert found.summary.loc["aversion_at_stake", "mean"] == pytest.approx(1, abs=0.2)
+
+
+@pytest.mark.slow
+def test_the_pymc_model_has_the_samplers_density(fit):
+    own, rng = fit._population, np.random.default_rng(0)
+    centre, spread = own.prior_centre + 0.3, own.prior_deviation
+    logs = rng.normal(centre, spread, (len(own.choices.people), len(centre)))
+    point = {"centre": centre, "spread_log__": np.log(spread), "logs": logs}
+    expected = (
+        own.log_likelihood(logs).sum()
+        + stats.norm.logpdf(logs, centre, spread).sum()
+        + stats.norm.logpdf(centre, own.prior_centre, own.prior_deviation).sum()
+        + stats.halfnorm.logpdf(spread, scale=SPREAD_PRIOR * own.prior_deviation).sum()
+    )
+    density = fit.model.compile_logp(jacobian=False, mode="FAST_COMPILE")
+    assert density(point) == pytest.approx(expected)

@@ -1,6 +1,7 @@
 """Many people's distortions, partly pooled, from their choices between lotteries."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
@@ -18,7 +19,7 @@ from multiagentic.models.choices.lottery_choices import LotteryChoices
 from multiagentic.models.choices.person import Person
 from multiagentic.models.choices.population_model import PopulationDraws, PopulationModel
 from multiagentic.solvers import arrays
-from multiagentic.solvers.aliases import InferenceData
+from multiagentic.solvers.aliases import InferenceData, PyMCModel
 from multiagentic.solvers.arrays import Floats, Seed
 from multiagentic.solvers.frames import accepts_polars
 from multiagentic.solvers.results import Json
@@ -54,7 +55,16 @@ class PeopleFit(posteriors.Posterior):
     notes: tuple[str, ...]
     _people: pd.Index
     _draws: dict[str, Floats]  # draws × people, by parameter
+    _population: PopulationModel
     _assumed_zone: float = 0.0
+
+    @functools.cached_property
+    def model(self) -> PyMCModel:
+        """The ``pm.Model``, in each person's ``logs``, their ``centre`` and their ``spread``."""
+        with posteriors.quiet_pymc(compiled=False):
+            from multiagentic.models.choices.population_pymc import pymc_model
+
+            return pymc_model(self._population)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -263,6 +273,7 @@ def fit_people(
         notes=(),
         _people=trials.people,
         _draws=by_person,
+        _population=model,
     )
     others = ["person_" + name for name in by_person] + (["spread"] if size > 1 else [])
     diagnostics = [pd.DataFrame(posteriors.diagnostics(fit.data, name)) for name in others]
