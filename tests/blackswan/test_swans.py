@@ -26,6 +26,7 @@ def human_value(P, R, policy, discount):
     return ma.prospect_value(R.ravel(), shares).value / (1 - discount)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("aim", AIMS)
 def test_without_distortion_every_view_is_the_truth(aim):
     mdp = ma.MDP(*dense(0), terminal=[3])

@@ -27,6 +27,7 @@ def test_the_three_arms(delta, probability):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arms", "size"), SHAPES)
 def test_probabilities_and_gradients(arms, size):
     rng = np.random.default_rng(arms * size)

@@ -60,6 +60,7 @@ def test_robust_errors_match_a_clustered_logistic_regression():
     )
 
 
+@pytest.mark.slow
 def test_a_mixed_logit_matches_quadrature(monkeypatch):
     monkeypatch.setattr(mixed_logit, "_BLOCK", 20_000)
     table = survey(1, choosers=60, situations=4, sigmas=(1, 0))
@@ -95,6 +96,7 @@ def test_a_mixed_logit_matches_quadrature(monkeypatch):
     assert fit.predict(table.drop(columns="choice")).tolist() == pytest.approx(expected, abs=3e-3)
 
 
+@pytest.mark.slow
 def test_one_sigma_is_recovered_and_none_is_invented():
     options = {"varying": ["price", "comfort"], "same_sigma": True, "draws": 128}
     fit = fit_choices(survey(2, situations=6, sigmas=(1, 1)), **options)
@@ -180,6 +182,7 @@ def test_refusals(change, options, message):
         fit_choices(survey(0, choosers=20, situations=2).assign(**change), **options)
 
 
+@pytest.mark.slow
 def test_the_command_gives_the_librarys_fit(cli):
     table = survey(6, choosers=40, situations=3, sigmas=(1, 0))
     table.assign(remark="fine").to_csv("t.csv", index=False)

@@ -51,6 +51,7 @@ def typed_game(seed, shape):
     return leader, follower, rng.dirichlet(np.full(shape[0], 3))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", ["trajectory", "none"])
 @pytest.mark.parametrize("seed", range(6))
 def test_a_wide_game_against_a_loop_of_programs(seed, payment):
@@ -68,6 +69,7 @@ def test_a_wide_game_with_huge_penalties(solver):
     assert found.value == pytest.approx(by_enumeration(leader, follower, prior, "trajectory"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "size"), [(0, 3), (1, 3), (2, 4), (3, 4), (4, 5)])
 def test_hidden_types_against_the_harsanyi_expansion(seed, size):
     leader, follower, prior = typed_game(seed, (size, size, size))
@@ -82,6 +84,7 @@ def test_hidden_types_against_the_harsanyi_expansion(seed, size):
     assert (found.optimality, expected.optimality, found.verify()) == ("global", "global", True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", profiles.PAYMENTS)
 @pytest.mark.parametrize("seed", range(6))
 def test_hidden_types_against_enumeration(seed, payment):
@@ -154,6 +157,7 @@ def test_types_are_matched_by_name():
     assert found.policy[0, "careful", "inspect"] == pytest.approx(0.6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "message"),
     [

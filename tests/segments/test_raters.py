@@ -31,6 +31,7 @@ def totals_of(log):
     return counts, log.groupby("segment")["feedback"].first()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [(1, 6), (4, 5)])
 def test_a_rater_who_says_yes_at_random_gives_no_state_a_reward(lengths):
     significant = {False: [], None: []}
