@@ -166,14 +166,17 @@ def test_measured_fluxes_mix_at_the_default_settings():
     prior = fluxes.sample(rng=0)["posterior"]["w"].values[0]
     varies = np.ptp(prior, axis=0) > 0
     measured = np.flatnonzero(varies)[::25]
-    truth = prior[-1, measured]
+    truth = prior[:, measured].mean(axis=0)  # one draw would differ between installations
     with pm.Model():
         pm.Potential("readings", -(((fluxes.variable("w")[measured] / truth - 1) / 0.02) ** 2) / 2)
         w = sample(1000, tune=1000)["posterior"]["w"].values
     chains = np.moveaxis(w, 2, 0)[varies]
     assert min(map(arviz.ess, chains)) > 400
     assert max(map(arviz.rhat, chains)) < 1.01
-    assert (w[..., measured] / truth).std(axis=(0, 1)) == pytest.approx(0.02, rel=0.15)
+    # The prior is nearly flat over a reading's error, except where a bound cuts it off.
+    errors = 0.02 * np.abs(truth)
+    cut_off = stats.truncnorm((lb[measured] - truth) / errors, (ub[measured] - truth) / errors)
+    assert w[..., measured].std(axis=(0, 1)) == pytest.approx(errors * cut_off.std(), rel=0.15)
 
 
 class Simulator(Op):
