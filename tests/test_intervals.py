@@ -32,6 +32,7 @@ def test_one_run_has_none():
     assert np.isnan(interval([3.0])[1:]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mean", [0.1, 0.5, 0.9])
 def test_betting_errs_at_any_time_no_more_than_its_risk(mean):
     """The exact chance, over every sequence of eight coins, that some bound is above the mean."""

@@ -33,6 +33,7 @@ def test_the_example_in_each_help_works(cli, command, monkeypatch):
     assert done.out.endswith(".")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arguments", [["--help"], ["value", "--help"]])
 def test_nothing_heavy_loads(arguments):
     code = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"

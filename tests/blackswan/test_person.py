@@ -182,6 +182,7 @@ def test_textbook_utilities(utility, outcomes, sure):
     assert found.certainty_equivalent == pytest.approx(sure, rel=1e-9, abs=0)
 
 
+@pytest.mark.slow
 def test_the_sampled_density_is_the_models():
     from multiagentic.blackswan.choice_tables import lottery_choices
     from multiagentic.blackswan.person_fit import trial_arrays

@@ -119,6 +119,7 @@ def test_the_wait_keeps_its_digits(monkeypatch, chance, dense_limit):
     assert bounds["printed"] < 1 < bounds["exact"] < bounds["corrected"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dense_limit", [600, 0])
 @pytest.mark.parametrize("aim", [{"discount": 0.9}, {"horizon": 12}])
 def test_the_wait_against_simulation(monkeypatch, aim, dense_limit):

@@ -71,6 +71,7 @@ def test_a_population_and_the_losses_that_it_misses(cli):
     assert 0 < max(loss["share_missing"] for loss in both["by_loss"]) < 1
 
 
+@pytest.mark.slow
 def test_the_policy_that_a_log_followed(cli):
     log = pd.DataFrame({"episode": 0, "state": "on", "action": "run"}, range(2000))
     log.assign(next_state="on", reward=[10] * 1999 + [-5e4]).to_csv("log.csv", index=False)

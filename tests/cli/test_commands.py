@@ -47,6 +47,7 @@ def test_a_game_s_own_output_passes_its_check(cli):
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "flags", "payoffs"),
     [
@@ -64,6 +65,7 @@ def test_structured_files(cli, text, flags, payoffs):
     assert cli("game", "game.csv", "--method=core", *flags, "--json").json["empty"] is False
 
 
+@pytest.mark.slow
 def test_a_sample_of_coalitions(cli):
     rows = coalitions(8)[1::2].tolist() + coalitions(8)[2::6].tolist()
     lines = [f"{'+'.join(np.array(list('abcdefgh'))[row])},{sum(row) ** 0.5}" for row in rows]
@@ -98,6 +100,7 @@ def test_text_messages(cli):
     assert (found["model"], found["score"] > 0.95) == ("naive-bayes", True)
 
 
+@pytest.mark.slow
 def test_the_provider_with_wrong_labels_comes_last(cli):
     flags = "--players=rows", "--group=Orchard", "--method=shapley,least-core", "--deficits"
     found = cli("value", ORCHARDS, "--target=grade", *flags, "--out=ranked.xlsx", "--json").json
@@ -128,6 +131,7 @@ def test_regression_with_a_test_file(cli):
     assert (found["model"], found["split"]["train"], found["split"]["test"]) == ("ridge", 200, 40)
 
 
+@pytest.mark.slow
 def test_a_messy_data_file_gives_the_clean_result(cli):
     messy = (
         ORCHARDS.read_text()

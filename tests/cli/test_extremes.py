@@ -63,6 +63,7 @@ def test_a_file_that_was_pasted_twice(cli, name):
         assert changed(cli, line, lambda table, _: pd.concat([table, table])).status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kinds", [3, 30, 300, 3000, 30_000])
 def test_rows_that_agree_by_chance_are_no_copies(kinds):
@@ -76,6 +77,7 @@ def test_rows_that_agree_by_chance_are_no_copies(kinds):
         Table(Path("a.csv"), pasted, Format()).warn_of_copies()
 
 
+@pytest.mark.slow
 def test_a_limit_or_a_cap_far_beyond_reach(cli):
     plan = ("plan", EXAMPLES / "pump.csv", "--discount=0.95", "--json")
     free = cli(*plan).json["value"]

@@ -17,6 +17,7 @@ def test_a_maze(cli):
         assert sum(one["goal"].startswith(row) for one in goals["policy"]["goals"]) >= 3
 
 
+@pytest.mark.slow
 def test_a_rater_through_files(cli):
     line = ["hierarchy", OFFICE, "--record=r.json", "--json"]
     assert cli(*line, "--ask=q.csv", "--batch=5").json["answers"] == 0

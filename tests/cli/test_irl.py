@@ -37,6 +37,7 @@ def test_the_learnt_reward_goes_into_plan(cli):
     assert planned == pytest.approx(learnt, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_numbered_states_on_a_grid(cli):
     Path("t.csv").write_text("agent,step,state,action\n1,1,0,1\n1,2,1,0\n1,3,3,\n2,1,0,0\n2,2,3,\n")
     assert cli("irl", "t.csv", "--width=2", "--method=occupancy", "--plot=p.svg").status == 0
@@ -53,6 +54,7 @@ def test_choices_listed_or_counted(cli):
     assert "balanced, with the chance 0.99" in cli("irl", OFFERS, *ARMS, "--bayes").out
 
 
+@pytest.mark.slow
 def test_a_best_arm_that_is_in_doubt(cli):
     Path("c.csv").write_text("arm\nbalanced\nhigh pay\nshort hours\n")
     found = cli("irl", "c.csv", *ARMS).out
@@ -83,6 +85,7 @@ def test_bad_input(cli, text, flags, message):
     assert message in " ".join(found.err.split())
 
 
+@pytest.mark.slow
 def test_the_likelihood_recovers_the_simulated_weights(cli):
     files = EXAMPLES / "vans.csv", "--features", EXAMPLES / "van-features.csv"
     found = cli(
@@ -94,6 +97,7 @@ def test_the_likelihood_recovers_the_simulated_weights(cli):
     assert cli("plan", "m.csv", "--discount=.95").status == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["irl", "plan", "blackswan"])
 def test_a_name_that_is_folded_in_a_log_is_not_hidden(cli, command):
     log = pd.read_csv(EXAMPLES / "pump-log.csv").replace("service", "full service")

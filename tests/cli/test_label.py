@@ -35,6 +35,7 @@ def fill(path, answer):
     asked.assign(answer=asked.iloc[:, 0].map(answer)).to_csv(path, index=False)
 
 
+@pytest.mark.slow
 def test_the_terminal(cli, typed):
     typed("u", "what", "Y", "undo", "n")
     done = cli(*SMALL, "--price", "fee")

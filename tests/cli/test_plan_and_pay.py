@@ -58,6 +58,7 @@ def test_bad_input(cli, old, new, flags, message):
     assert message in " ".join(found.err.split())
 
 
+@pytest.mark.slow
 def test_whom_to_pay_what(cli):
     """Testing gives the supplier 28.8 against 32 by rushing, and the old line gives it 12."""
     found = cli("pay", SUPPLIER, "--json").json
@@ -91,6 +92,7 @@ def test_learning(cli):
     assert "95% interval" in cli("plan", PUMP, "--horizon=5", "--learn=50").out
 
 
+@pytest.mark.slow
 def test_a_plan_from_a_log(cli):
     log = EXAMPLES / "pump-log.csv"
     found = cli("plan", log, "--discount=.95", "--json", "--out=p.csv", "--plot=p.png").json
@@ -103,6 +105,7 @@ def test_a_plan_from_a_log(cli):
     assert timid["value"] == pytest.approx(timid["behaviour_value"])
 
 
+@pytest.mark.slow
 def test_a_log_with_no_next_states(cli):
     Path("t.csv").write_text(
         "Episode,State,Action,Reward\n1,a,go,0\n1,b,go,4\n2,a,go,0\n2,b,go,2\n"

@@ -45,6 +45,7 @@ def test_candidates_and_the_frontier(reward):
     assert points[0]["degree"] < 0.01 < 0.2 < points[-1]["degree"]
 
 
+@pytest.mark.slow
 def test_untidy_files_give_the_same_answer(reward):
     rows = pd.read_csv(DATA).fillna({"target": "control"}).replace("reply_hours", "Reply Hours")
     Path("d.csv").write_text("Support\n\n" + rows.to_csv(sep=";", index=False))
@@ -110,6 +111,7 @@ def test_the_reproduction_on_fewer_graphs(monkeypatch):
     assert (len(run.claims), len(run.figures)) == (13, 3)
 
 
+@pytest.mark.slow
 def test_bounds_and_an_outcome_to_lower(reward):
     flags = "--json", "--minimize", "--bound=resolved=-0.5:,training=0:0", "--candidate=rating=-1"
     best = reward(*flags).json["rewards"][0]

@@ -102,6 +102,7 @@ def test_the_nba_files_as_they_are(cli):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "flags", "message"),
     [

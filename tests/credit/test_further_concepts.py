@@ -57,6 +57,7 @@ def test_the_owen_value_needs_no_table():
         credit.owen_value(found.game, [[0, 1], [1, 2]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concept", [ma.shapley, ma.banzhaf])
 def test_two_standard_errors_cover_the_exact_value(concept):
     game = ma.Game.from_values(random_values(8, 1))

@@ -82,6 +82,7 @@ def test_a_big_m_and_other_engines(big_m, solver):
     assert f"MILP engine {solver or 'highs'}" in ma.least_core(game).certificate().detail
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("can_shrink", [True, False])
 def test_a_big_m_leaks_nothing_into_the_values(can_shrink, monkeypatch):
     rng = np.random.default_rng(0)
@@ -290,6 +291,7 @@ def test_the_rules_against_coopgame_and_the_ends_of_the_core():
         assert credit.side_optimal(game, side).payoffs.tolist() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("takes_directions", [False, True])
 @pytest.mark.parametrize("kind", [knapsack, spanning_tree])
 def test_a_users_own_oracle(kind, takes_directions):

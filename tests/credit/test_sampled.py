@@ -13,6 +13,7 @@ def observed(n, count, seed=0):
     return rows, np.sqrt(rows @ rng.dirichlet([1] * n)) + rng.normal(0, 0.02, count)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "highs", "cvxpy", "ortools"])
 @pytest.mark.parametrize(("n", "count"), [(20, 400), (70, 900)])
 def test_against_the_whole_program(solver, n, count):

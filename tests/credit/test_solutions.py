@@ -102,6 +102,7 @@ def test_semivalues_against_their_definitions(seed):
     assert not ma.shapley(ma.Game.from_values(values)).verify(payoffs=brute_banzhaf(values))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("concept", CONCEPTS)
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("scale", [1e-9, 1e-3, 1e6, 1e12])
@@ -168,6 +169,7 @@ def test_core_emptiness_has_its_proof(seed):
     assert cover == pytest.approx(float(found.empty))
 
 
+@pytest.mark.slow
 def test_deficits_against_sorting():
     weights = np.random.default_rng(0).integers(1, 30, 19)
     game, x = ma.Game.weighted_voting(weights, 170), np.random.default_rng(1).dirichlet([1] * 19)
@@ -176,6 +178,7 @@ def test_deficits_against_sorting():
     assert ma.deficits(game, x, count=6)["deficit"].to_numpy() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n", "panels"), [(3, 1), (6, 2)])
 def test_plots(n, panels):
     game = ma.Game.from_values(random_values(n, 0), players=[f"$\\bad{i}$" for i in range(n)])

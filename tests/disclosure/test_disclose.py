@@ -83,6 +83,7 @@ def test_metrics_against_every_pair(threshold):
     assert found[["max", "top", "mean"]].tolist() == pytest.approx([gains[-1], top, gains.mean()])
 
 
+@pytest.mark.slow
 def test_the_first_safe_level_or_a_plain_statement():
     model, X, options = line()
     found = ma.disclose(model, X, radius=0.06, kappa=0.21, thresholds=np.arange(9) / 20, **options)
@@ -108,6 +109,7 @@ def test_the_plot_goes_on_given_axes_and_a_notebook_shows_the_curve():
     assert "a margin up to 0.1" in found._repr_html_()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [LogisticRegression(), ExtraTreesClassifier(5, random_state=0)])
 def test_pairs_against_every_distance(model):
     X, y, *_ = classification(1500, 3)
@@ -144,6 +146,7 @@ def test_shares_are_taken_class_by_class_and_access_follows():
     assert found.access(groups)["access"].tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 def test_workers_change_nothing():
     X, y, *_ = classification(100, 2)
     model = LogisticRegression().fit(X, y)

@@ -57,6 +57,7 @@ def test_count_and_rows_mean_the_same():
         lab.ask(count=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("settings", TESTS)
 @pytest.mark.parametrize("is_reloaded", [False, True])
 def test_undo_is_as_if_the_batch_had_never_been_told(settings, is_reloaded):

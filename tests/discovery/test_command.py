@@ -45,6 +45,7 @@ def test_batches_and_growing_files_count_each_row_once(cli):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [range(6), [f"e\u0301te\u0301 {k}" for k in range(6)]])
 def test_numbered_nodes_and_combining_accents(cli, names):
     """pandas writes the target 3 as 3.0, since the controls leave gaps in its column."""
@@ -73,6 +74,7 @@ def test_a_batch_in_which_a_category_is_always_none(cli):
     assert "drug → rash tested" in found.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("start", [["--skeleton", "e.csv"], ["--learn", "pc"]])
 def test_another_spelling_of_a_category_is_no_effect(cli, start):
     Path("e.csv").write_text("from,to\nrash,drug\n")
@@ -117,6 +119,7 @@ def test_other_starts(cli):
         assert note in cli("orient", DATA, "--learn", "pc", "--record", "a.json").out
 
 
+@pytest.mark.slow
 @needs_shared
 def test_the_signalling_data(cli):
     folder = SHARED / "data/sachs"

@@ -27,6 +27,7 @@ def rows(shifts, count=200, seed=0):
     return WORLD.simulate(len(target), shift=shift, rng=rng).assign(target=target)
 
 
+@pytest.mark.slow
 def test_rows_with_several_targets_test_the_edges_that_only_one_can_reach():
     data = rows({"a+c": {"a": 2, "c": 2}})
     assert ma.orient(data, CHAIN).edges == [("c", "d")]  # b could be moved by either
@@ -119,6 +120,7 @@ def test_text_beside_numbers(means, method):
     assert sorted(learn_graph(data, method=method).directed) == [("a", "c"), ("b", "c")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["pc", "ges"])
 @pytest.mark.parametrize("knowledge", [{"forbidden": [("b", "a")]}, {"tiers": [["a"], ["b", "c"]]}])
 def test_forbidden_arrows_and_tiers(knowledge, method):
@@ -180,6 +182,7 @@ def test_a_record_with_batches_shams_and_several_targets_opens():
     assert lab.undo() == {None: 16, "a+c": 16, "solvent": 16}
 
 
+@pytest.mark.slow
 def test_the_command_with_batches_and_shams_across_days(cli):
     data = rows({"a": {"a": 2}, "a+c": {"a": 2, "c": 2}, "DMSO": {}}, count=60)
     data["Plate"] = np.arange(len(data)) // 80

@@ -39,6 +39,7 @@ def term(data, arrow, intervened):
     return np.minimum(*products) if intervened == arrow[0] else sum(products) / 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_base_robust_and_combined_evidence_follow_the_formulas(seed):
     data = rows(seed)
@@ -64,6 +65,7 @@ def test_the_fixed_time_p_value():
         assert np.exp(-found) == pytest.approx(min(1, 2 * stats.norm.sf(z)))
 
 
+@pytest.mark.slow
 def test_the_paired_wealth_is_fair_over_all_swaps():
     """Its mean is exactly 1 over the ways to swap the last eight pairs, ties and gaps included."""
     rng, logs = np.random.default_rng(0), []
@@ -96,6 +98,7 @@ def test_any_wrong_arrow_is_rarer_than_alpha(test):
     assert power > 0.9
 
 
+@pytest.mark.slow
 def test_peeking_breaks_the_fixed_time_test():
     weights, test = (
         GraphFamily(2, None, strength=0).weights(np.random.default_rng(0)),

@@ -62,6 +62,7 @@ def test_contradictions_are_shown(arrows, start, why, count):
     assert len(found.to_dag(guess=True).edges) == len(found.table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("paired", [False, True])
 def test_order_units_and_batches_change_nothing(paired):
     """Only the paired test is blind to how the targets interleave."""

@@ -118,6 +118,7 @@ def test_a_surrogate_helps_if_it_can_and_costs_little_if_not():
     assert mean_width(CURVED, noise, "active") < 1.1 * mean_width(CURVED, noise, "sampling")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [None, 400])
 def test_a_sample_uses_the_observed_variance_even_in_one_batch(count):
     rare, even = X[:, 2] > 1.8, X[:, 2] > 0.2

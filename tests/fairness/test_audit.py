@@ -134,6 +134,7 @@ def test_each_kind_of_black_box():
     assert "provided that it is a linear model" in repr(found[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("against", [None, "b"])
 @pytest.mark.parametrize("has_truth", [False, True])
 def test_gaps_agree_with_fairlearn(against, has_truth):
@@ -161,6 +162,7 @@ def test_published_gaps():
     assert parity_gap(table["G1"] >= 10, table["sex"], of="F") == pytest.approx(-0.073375, abs=5e-7)
 
 
+@pytest.mark.slow
 @needs_shared
 def test_a_logistic_model_of_compas_takes_under_80_queries():
     table, X, group = compas()

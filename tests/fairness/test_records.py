@@ -105,6 +105,7 @@ def test_records_of_format_1_open(kind):
     assert auditor.result().estimate == pytest.approx(0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
 @pytest.mark.parametrize(("y", "budget"), [(Y, None), (Y, 0), (Y, 12)])
 def test_the_plot_ends_at_the_interval(y, budget):

@@ -62,6 +62,7 @@ def test_rows_may_go_by_their_ids():
     assert auditor.undo(by="id") == [f"client {by_position.queries[-1]}"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["bisection", "sampling", "active"])
 def test_answers_are_saved_as_they_arrive(method):
     asked = []

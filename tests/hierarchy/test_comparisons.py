@@ -30,6 +30,7 @@ def test_the_best_route_and_way_are_learnt(has_tolls, feedback):
     assert found.gap(weights) < 0.1
 
 
+@pytest.mark.slow
 def test_idealized_answers_ignore_a_poor_low_level():
     hierarchy, features = routes(np.random.default_rng(1), True)
     current, ideal = (
@@ -62,6 +63,7 @@ def test_the_pool_spans_even_a_thin_direction():
     assert np.linalg.matrix_rank(pool.differences) == 12
 
 
+@pytest.mark.slow
 def test_ask_and_tell_across_saves():
     maze = ma.read_maze(EXAMPLES / "office.txt")
     whole = ma.Comparisons(maze, maze.features, low=7, high=4, rng=0)

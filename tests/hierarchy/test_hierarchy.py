@@ -64,6 +64,7 @@ def test_deterministic_models_against_brute_force(seed):
     assert hierarchy.best.value <= hierarchy.check().flat_value + 1e-12
 
 
+@pytest.mark.slow
 def test_values_are_those_of_the_flat_model():
     (P, R), region = dense(0, 6), [0, 0, 0, 1, 1, 1]
     hierarchy = ma.Hierarchy(ma.MDP(P, R), region, low_steps=3, high_steps=2)

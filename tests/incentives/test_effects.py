@@ -59,6 +59,7 @@ def test_a_confounded_yes_or_no_edge_is_found():
     assert is_near(fit.effect("x", "y"), 0)
 
 
+@pytest.mark.slow
 def test_a_gap_downstream_leaves_an_upstream_slope_alone():
     rows = ma.LinearSCM({("a", "b"): 0.5, ("b", "c"): 1}).simulate(3000, rng=0)
     gaps = rows.assign(c=rows["c"].where(rows["b"] < 0.5))

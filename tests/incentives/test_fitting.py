@@ -167,6 +167,7 @@ def test_a_smooth_fit_recovers_a_curve_and_its_hacking():
     assert (hacked.optimality, hacked.draws) == ("local", 30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "mechanism"),
     [
@@ -207,6 +208,7 @@ def test_the_vectorized_draws_match_one_model_at_a_time(fit, cost):
     assert not dataclasses.replace(found, _checked_actions=0.9 * found._checked_actions).verify()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::multiagentic.ResultWarning")
 def test_the_best_reward_in_expectation_against_a_direct_search():
     """With so few rows, paying partly for the outcome's effect beats the causal predictor."""

@@ -80,6 +80,7 @@ def deaths(rows=4000):
     return pd.DataFrame({"dose": dose, "age": age, "sex": sex, "death": death})
 
 
+@pytest.mark.slow
 def test_a_risk_of_death_is_lowered_by_what_quadrature_says():
     edges = [(node, "death") for node in ("dose", "age", "sex")]
     fit = ma.fit_scm(deaths(), edges, families="auto", reward="death", **QUICK)

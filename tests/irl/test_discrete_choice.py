@@ -28,6 +28,7 @@ def survey(seed, *, choosers=200, situations=1, sigmas=(0, 0)):
     return table[is_offered.ravel()].sample(frac=1, random_state=0)
 
 
+@pytest.mark.slow
 def test_travel_modes_match_greene_and_statsmodels():
     sm = pytest.importorskip("statsmodels.api")
     trips = sm.datasets.modechoice.load_pandas().data

@@ -236,6 +236,7 @@ def test_the_bounds_are_the_papers():
     assert demonstrations_needed(4, discount=0.5, epsilon=1, delta=2 / np.e) == (1152, 4)
 
 
+@pytest.mark.slow
 @may_act_otherwise
 def test_theorem_60_by_simulation():
     _, phi, weights, mdp = world(5, states=3)

@@ -50,6 +50,7 @@ def plain_log_likelihood(P, features, log, weights):
     return special.log_softmax(action_values, axis=1)[log["state"], log["action"]].sum()
 
 
+@pytest.mark.slow
 @needs_shared
 @pytest.mark.parametrize(("discount", "published"), [(0.9999, TRUTH), (0.95, [8.499, 5.423])])
 def test_rusts_figures(discount, published):

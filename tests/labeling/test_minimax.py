@@ -33,6 +33,7 @@ def test_more_points_than_hypotheses(seed):
     assert ma.minimax_cost(labels) == brute_cost(labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("charge", "paid"), [("one", any), ("all", all)])
 @pytest.mark.parametrize("seed", range(16))
 def test_several_tasks(seed, charge, paid):
@@ -78,6 +79,7 @@ def test_a_product_of_tasks_is_played_optimally(seed, charge, paid):
     )
 
 
+@pytest.mark.slow
 def test_forty_hypotheses_on_twelve_points():
     """Where each point's label is its own, a product of classes costs the sum of their costs."""
     first, second = np.tri(8, 7, -1, dtype=bool), np.eye(5, dtype=bool)

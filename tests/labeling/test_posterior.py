@@ -71,6 +71,7 @@ def test_the_model_in_plain_numbers_gives_the_predictions(kind):
     assert (KINDS[kind][0].predict(end.model) == (end.labels["prediction"] == "yes")).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_saving_and_undoing_change_nothing(kind):
     job = begin(kind, labels={0: Y[0], 1: Y[1]}, budget=25)
@@ -186,6 +187,7 @@ def test_a_pipeline_takes_texts_and_is_never_saved():
     assert ma.Labeling.load("r.json", estimator=model, X=texts).ask() == job.ask()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
 def test_training_stops_at_a_stated_confidence(estimator):
     is_high = X[:, 0] > 0

@@ -19,6 +19,7 @@ WORDS = {1: "yes", -1: "no", 0: None}
 STEPS = np.tri(8, 7, -1, dtype=bool)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("collide", [False, True])
 @pytest.mark.parametrize("seed", range(6))
 def test_the_spaces_and_the_question_follow_their_definitions(seed, collide, monkeypatch):
@@ -66,6 +67,7 @@ def test_an_identifiable_truth_is_found(kind, method, labeler):
         assert end.model is None or (hypotheses.predict(end.model) == truth).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_the_membership_check_of_linear_models(seed):
     _, linear, every = small_class("linear", seed)
@@ -91,6 +93,7 @@ def test_sampled_bisection_ignores_what_cannot_be_identified():
     assert jobs[0].ask()[0] > 24 > jobs[1].ask()[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["finite", "linear"])
 def test_halting_when_identification_is_impossible(kind):
     _, hypotheses, every = small_class(kind, 2)
@@ -163,6 +166,7 @@ def test_approximation_saves_labels_on_a_linear_class():
     assert (linear.predict(rough.model) != truth).mean() <= 0.2
 
 
+@pytest.mark.slow
 def test_noisy_labels_are_repeated_until_they_are_safe():
     job = ma.Labeling(STEPS, noise=0.25, delta=0.1)
     ends = [simulate(job, "honest", truth=STEPS[k % 8], rng=k) for k in range(150)]
@@ -200,6 +204,7 @@ def test_contradictions_are_named_and_nothing_is_lost():
         line.tell(["p", "q", "s"], [0, 1, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "options"),
     [

@@ -114,6 +114,7 @@ def test_the_density_is_that_of_the_pymc_model(case):
     assert differences[0] == pytest.approx(differences[1], abs=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampler", [samplers._independence_metropolis, samplers._hamiltonian])
 def test_both_samplers_against_quadrature_on_a_skewed_posterior(sampler):
     regressions = model("binary", rows=25)

@@ -221,6 +221,7 @@ def test_wisconsin_s_tumours():
     assert space.approximation.probabilities(rows)[:, 1] == pytest.approx(exact, abs=0.03)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
 def test_loo_agrees_with_leaving_each_label_out():
     u, mass = grid("gaussian")

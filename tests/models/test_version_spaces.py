@@ -176,6 +176,7 @@ def test_retrained_random_stumps_are_the_threshold_class():
     assert abs(chance - 0.2) < 4 * error < 0.12
 
 
+@pytest.mark.slow
 def test_ensembles_vary_and_say_when_they_do_not():
     (X, y), asked = labelled(40, 2), labelled(300, 2, 1)[0]
     with pytest.warns(ma.ResultWarning, match="one model"):

@@ -12,6 +12,7 @@ def each_episode(found):
     return found.losses["policy"] + found.losses["payment"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "make",

@@ -14,6 +14,7 @@ def mixed_policy(oracle, seed):
     return {s: {0: p, 1: 1 - p} for s, p in zip(oracle.policies[0], shares, strict=True)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("payment", ["trajectory", "upfront"])
 @pytest.mark.parametrize("seed", range(8))
 def test_the_response_is_the_best_with_ties_to_the_leader(seed, payment):

@@ -47,6 +47,7 @@ def test_the_exact_program_against_brute_force(seed, payment):
     assert found.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_a_tree_against_brute_force(seed):
     table = tree(seed + 10, 3, whole=seed % 2)
@@ -75,6 +76,7 @@ def test_a_mixed_threat_saves_money():
     assert [ma.lead(game, method=method).spent for method in ("tree", "milp")] == [2, 4]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_cooperative_game_needs_no_payment(seed):
     table = layered(seed, shared=True)
@@ -87,6 +89,7 @@ def test_a_cooperative_game_needs_no_payment(seed):
     assert found.value == pytest.approx(Oracle(table).best("none", 1))
 
 
+@pytest.mark.slow
 def test_a_game_that_repeats_is_its_table_by_step():
     rng = np.random.default_rng(0)
     P, (leader, follower) = rng.dirichlet([1, 1], (2, 2, 2)), rng.normal(size=(2, 2, 2, 2))

@@ -27,6 +27,7 @@ def test_a_policy_may_list_the_environments_states_or_the_end_too(name):
         assert found.values.tolist() == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", [None, np.eye(16), np.eye(17)])
 def test_inverse_rl_tells_the_goal_from_the_holes(features):
     lake = ma.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1", is_slippery=False))

@@ -14,6 +14,7 @@ FAMILIES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_the_defaults_learn(family):
     make, horizon = FAMILIES[family]

@@ -115,6 +115,7 @@ def test_simulation_has_the_planned_mean_and_visits():
     assert rows.equals(mdp.simulate(found, episodes=20_000, rng=0))
 
 
+@pytest.mark.slow
 def test_as_an_environment():
     check_env(ma.MDP(*dense(0)).to_gymnasium(horizon=9), skip_render_check=True)
     P, R = dense(1)

@@ -209,6 +209,7 @@ def test_bad_policies(policy, message):
         ma.evaluate_policy(ma.MDP(P, R), policy, discount=0.9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "cvxpy", "cvxpy:clarabel", "ortools"])
 @pytest.mark.parametrize("seed", range(3))
 def test_limits_against_mixtures_of_pure_policies(seed, solver):

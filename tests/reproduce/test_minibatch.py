@@ -5,6 +5,7 @@ from sklearn.neural_network import MLPClassifier
 from multiagentic.reproduce.disclosure import minibatch
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("hidden", [(6,), (6, 4)])
 def test_its_steps_are_those_of_scikit_learn(hidden):

@@ -6,6 +6,7 @@ from sklearn.neural_network import MLPClassifier
 from multiagentic.reproduce.valuation import network, removal
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("share", [0.05, 0.5, 1.0])
 def test_the_compiled_network_is_scikit_learns(share):

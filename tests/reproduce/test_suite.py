@@ -49,6 +49,7 @@ def test_the_report_stands_alone(cli, lab):
     assert f"numpy&nbsp;{sys.modules['numpy'].__version__}" in page
 
 
+@pytest.mark.slow
 def test_a_stopped_run_resumes(cli, lab):
     lab.faults["teams"] = KeyboardInterrupt()
     assert cli("reproduce").status == 1

@@ -64,6 +64,7 @@ def test_sums_with_a_bias_and_a_feature_match_statsmodels():
     assert found.steps_p_value == pytest.approx(peer.f_pvalue, rel=1e-6, abs=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("feedback", "cuts"), [("binary", (-1, 1)), ("graded", (-2, 0, 0.5, 1.5))])
 def test_ties_and_grades_match_statsmodels(feedback, cuts):
     ordinal = pytest.importorskip("statsmodels.miscmodels.ordinal_model")
@@ -144,6 +145,7 @@ def test_labels_without_noise_are_said_to_rest_on_the_prior():
     assert "nearly certain" in ma.segment_rewards(log, "graded").notes[-1]
 
 
+@pytest.mark.slow
 def test_the_command_reads_ties_and_features(cli):
     log = rated(6, cuts=(-1, 1), slope=0.05).sort_index()
     words = log["feedback"].map({0: "no", 1: "Tie", 2: "yes"})

@@ -133,6 +133,7 @@ def test_known_designs(segments, z):
     assert (abs(found.rounded(37) - 37 * found.weights) < 1).all()
 
 
+@pytest.mark.slow
 def test_a_singular_design():
     assert segment_design(ring(1), 100, 1).unseen == 1
     found = ma.learn_segments(ring(1), 300, horizon=100, feedback="sum", method="linucb", rng=0)
@@ -140,6 +141,7 @@ def test_a_singular_design():
     assert found.learned.value > 0.9 * found.optimum
 
 
+@pytest.mark.slow
 def test_a_design_for_one_long_segment():
     """The first step's two actions are told apart only by a few steps in thousands."""
     mdp = ma.MDP(np.eye(3)[[[1, 2]] * 3], np.zeros((3, 2)))

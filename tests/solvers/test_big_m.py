@@ -100,6 +100,7 @@ def test_an_open_gap_is_not_optimal(monkeypatch):
     assert (found.status, found.objective, found.bound) == ("feasible", 130, 90)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", [None, "cvxpy", "ortools"])
 @pytest.mark.parametrize("family", [fixed_charge, either_or])
 def test_a_cvxpy_model(solver, family):

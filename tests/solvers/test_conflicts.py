@@ -57,6 +57,7 @@ def test_named_rows_and_bounds(solver):
     assert conflict.verify()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(12))
 def test_random_systems_in_mixed_units(seed):
     rng = np.random.default_rng(seed)

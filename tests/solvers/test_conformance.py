@@ -15,6 +15,7 @@ LP, MILP = engines("lp"), engines("milp")
 BUILT_IN = [one.name for one in registry.named(None) if one.name in LP + MILP]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", LP)
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("sign", [1, -1])
@@ -42,6 +43,7 @@ def test_textbook_program_and_its_shadow_prices(solver, form, sign):
     assert not found.verify(x=[7, 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", LP)
 @pytest.mark.parametrize("seed", range(3))
 def test_duals_are_the_objective_s_slopes(solver, seed):

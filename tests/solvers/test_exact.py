@@ -190,6 +190,7 @@ def test_a_damaged_certificate_is_refused(change, message):
         check_certificate(OPTIMAL, solve_exactly(OPTIMAL).certificate_data() | change)
 
 
+@pytest.mark.slow
 def test_a_certificate_of_format_1_is_checked_with_no_solver():
     script = f"""
 import json, sys

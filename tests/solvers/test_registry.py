@@ -42,6 +42,7 @@ def test_a_name_is_registered_once(register):
         register(None)
 
 
+@pytest.mark.slow
 def test_entry_point(tmp_path):
     (info := tmp_path / "plugin-1.dist-info").mkdir()
     (info / "METADATA").write_text("Name: plugin\nVersion: 1\n")

@@ -193,6 +193,7 @@ def test_integer_least_squares_against_enumeration(solver):
         assert (found.status, found.objective) == ("optimal", pytest.approx(least))
 
 
+@pytest.mark.slow
 def test_a_quadratic_program_with_a_big_m():
     """Holding both of two targets, 3 and 1, is not allowed, so the smaller is missed."""
     found = ma.solve(

@@ -36,6 +36,7 @@ def test_classes(cli, slip):
     assert note in " ".join(found.json["notes"])
 
 
+@pytest.mark.slow
 def test_a_test_file_whose_every_class_ends_in_a_full_stop(cli):
     rows = pd.read_csv(EXAMPLES / "orchards.csv").drop(columns="orchard")
     rows[:150].to_csv("train.csv", index=False)

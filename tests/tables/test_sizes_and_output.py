@@ -90,6 +90,7 @@ def test_text_in_a_workbook_is_never_a_formula_or_a_link():
     assert not any(cell.hyperlink for cell in found)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("out", ["o.csv", "o.tsv", "o.xlsx", "o.parquet"])
 def test_output_reads_back_with_a_decimal_comma(cli, out):
     Path("a.csv").write_text("coalition;value\nA;-1,5\nB;2\nA+B;1\n")

@@ -55,6 +55,7 @@ def test_values_within_teams_against_enumeration(order):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [1, 2])
 @pytest.mark.parametrize("wins", [False, True])
 def test_matchups_against_scikit_learn(order, wins, either_solver):

@@ -94,6 +94,7 @@ def test_scores_against_quadrature(scored):
                 assert abs(seen.mean() - exact) < 4 * arviz.mcse(seen), name
 
 
+@pytest.mark.slow
 def test_the_model_has_the_density_that_is_sampled(scored):
     X, y, found = scored
     density, rng = found.model.compile_logp(mode="FAST_COMPILE"), np.random.default_rng(0)

@@ -51,6 +51,7 @@ def test_trees_against_a_loop_and_tree_shap():
     assert found == pytest.approx(peer.shap_values(X[50]), abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.array, pd.DataFrame, sparse.csr_matrix, np.float32])
 @pytest.mark.parametrize("method", ["shapley", "least-core"])
 def test_a_wide_linear_model_has_a_closed_form(form, method):
@@ -81,6 +82,7 @@ def test_a_row_that_is_its_own_background_gets_nothing():
         assert not explain(tangled, np.ones(6), np.ones((2, 6)), budget=budget).payoffs.any()
 
 
+@pytest.mark.slow
 def test_a_pipeline_gets_frames_of_the_user_s_types():
     X = pd.DataFrame(
         {

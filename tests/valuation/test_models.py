@@ -20,6 +20,7 @@ from support import brute_shapley, classification, coalitions, regression
 import multiagentic as ma
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.array, sparse.coo_matrix, pd.DataFrame, np.ndarray.tolist])
 def test_providers_against_a_loop(form):
     X, y, X_test, y_test = classification(40, 3)
@@ -105,6 +106,7 @@ def test_a_model_that_never_fits_is_an_error():
         ma.value_data(LogisticRegression(), X, y, X_test, y_test)
 
 
+@pytest.mark.slow
 def test_an_unset_random_state_follows_the_seed_and_not_the_workers():
     def payoffs(**options):
         model = make_pipeline(ExtraTreesClassifier(2))

@@ -26,6 +26,7 @@ def with_coin_flips():
     return (X, y, X_test, y_test), owner
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::multiagentic.solvers.errors.ResultWarning")
 @pytest.mark.parametrize("method", ["least-core", "shapley", "banzhaf", "leave-one-out"])
 def test_the_part_over_the_baseline_is_the_payoff_with_that_empty_score(method):
@@ -54,6 +55,7 @@ def test_a_paid_provider_of_coin_flips_gets_a_warning_and_equal_ones_do_not():
     assert not ma.value_data(GaussianNB(), *clean, groups=np.arange(400) % 2).notes
 
 
+@pytest.mark.slow
 def test_a_sampled_least_core_over_the_baseline_takes_no_new_fit():
     found, other = (
         ma.value_data(NearestCentroid(), *classification(20, 2), budget=90, rng=0, empty=empty)

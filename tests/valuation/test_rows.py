@@ -49,6 +49,7 @@ def test_numbers_and_weights_against_leave_one_out(targets):
     assert found.payoffs.tolist() == pytest.approx(-errors.mean(axis=1))
 
 
+@pytest.mark.slow
 def test_standard_errors_are_the_spread_over_seeds():
     X, y, *_ = regression(60, 8)
     runs = [value_rows(Ridge(), X, y, folds=2, rng=seed) for seed in range(30)]
@@ -215,6 +216,7 @@ def test_the_command_values_and_searches_every_row(cli):
         assert rows["orchard"].mode()[0] == "Ridge"
 
 
+@pytest.mark.slow
 def test_the_command_on_a_long_file_with_weights_and_a_plain_model(cli):
     X, y, *_ = regression(7200, 2)
     weights = 1.0 + np.arange(7200) % 3
@@ -232,6 +234,7 @@ def test_the_command_on_a_long_file_with_weights_and_a_plain_model(cli):
     assert "at most 5,000 rows" in found["notes"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flag", "message"),
     [

@@ -44,6 +44,7 @@ def saved():
     return 0
 
 
+@pytest.mark.slow
 def test_a_second_run_and_a_larger_budget_reuse_the_first():
     first, again, larger = run(), run(), run(budget=90)
     assert (first.reused, again.reused, larger.reused) == (0, first.calls, first.calls)
@@ -105,6 +106,7 @@ def test_a_setting_changed_at_run_time_is_seen_though_the_full_score_is_the_same
         assert run(model).reused == first.calls
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["", "1.0"])
 def test_own_code_is_named_in_a_warning_unless_it_has_a_key(own_model, version, monkeypatch):
     model, _ = own_model
@@ -232,6 +234,7 @@ def test_a_stopped_command_resumes(stop, monkeypatch):
     assert resumed["payoffs"] == expected["payoffs"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Scores came from the store")
 def test_a_scorer_that_reads_a_changed_file_reuses_nothing():
     def score(model, X, y):
